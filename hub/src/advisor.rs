@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use muster_broker::messages::*;
-use muster_broker::{Bus, Code, Refusal, TaskKey, WorkspaceId};
+use muster_broker::{Bus, Refusal, TaskKey, WorkspaceId};
 
 use crate::analyzer;
 use crate::host::{Host, workspace_root};
@@ -71,11 +71,8 @@ impl Advisor {
 async fn answer(bus: Bus, host: Arc<Host>, workspace: WorkspaceId, task: Task, consult: Consult) {
     let advice = advice(&bus, &host, &workspace, &task, consult.about).await.unwrap_or_else(Advice::Failed);
     let advise = Advise { key: task.key, consult: consult.id, advice };
-    while let Err(Refusal { code: Code::Unavailable | Code::Expired | Code::Failed, .. }) =
-        bus.request(&workspace, &advise).await
-    {
-        tokio::time::sleep(RETRY_PAUSE).await;
-    }
+    // The board refuses advice that is no longer wanted.
+    let _ = bus.insist(&workspace, &advise).await;
 }
 
 async fn advice(

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use muster_broker::messages::{AttachImage, Attached, ChatPage, GetChat};
-use muster_broker::{Bus, Code, Incoming, Paths, Refusal, Who, chat_file};
+use muster_broker::{Bus, Code, Incoming, Paths, Refusal, chat_file};
 
 const DEFAULT_LINES: usize = 100;
 
@@ -26,14 +26,14 @@ pub async fn start(bus: Bus, paths: Paths) -> Result<(), Refusal> {
 }
 
 fn page(paths: &Paths, request: &Incoming) -> Result<ChatPage, Refusal> {
-    only_for_user(request)?;
+    request.only_user("use the chats")?;
     let GetChat { agent, before, limit } = request.decode()?;
     let file = paths.chat_file(&agent);
     chat_file::page(&file, before, limit.unwrap_or(DEFAULT_LINES)).map_err(|error| Refusal::of_file(&file, &error))
 }
 
 fn attach(paths: &Paths, request: &Incoming) -> Result<Attached, Refusal> {
-    only_for_user(request)?;
+    request.only_user("use the chats")?;
     let AttachImage { media_type, base64 } = request.decode()?;
     let not_an_image = || Refusal::new(Code::Invalid, "That is not an image.", "Paste a PNG, JPEG, GIF or WebP.");
     let kind = media_type.strip_prefix("image/").filter(|kind| ["png", "jpeg", "gif", "webp"].contains(kind));
@@ -45,11 +45,4 @@ fn attach(paths: &Paths, request: &Incoming) -> Result<Attached, Refusal> {
         .and_then(|()| std::fs::write(&path, bytes))
         .map_err(|error| Refusal::of_file(&path, &error))?;
     Ok(Attached { path })
-}
-
-fn only_for_user(request: &Incoming) -> Result<(), Refusal> {
-    match request.who {
-        Who::User => Ok(()),
-        _ => Err(Refusal::new(Code::Forbidden, "Chats are the user's.", "")),
-    }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use muster_broker::messages::{GetHub, HubStatus, StopHub};
 use muster_broker::server::{Broker, Runners};
-use muster_broker::{Code, Incoming, Paths, Refusal, Who};
+use muster_broker::{Incoming, Paths, Refusal};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -68,10 +68,9 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
 }
 
 fn status(request: &Incoming, paths: &Paths, broker: &Broker) -> Result<HubStatus, Refusal> {
-    if request.is::<StopHub>() && request.who != Who::User {
-        return Err(Refusal::new(Code::Forbidden, "Only the user stops the hub.", ""));
-    }
-    if !request.is::<StopHub>() && !request.is::<GetHub>() {
+    if request.is::<StopHub>() {
+        request.only_user("stop the hub")?;
+    } else if !request.is::<GetHub>() {
         return Err(request.unknown());
     }
     let version = env!("CARGO_PKG_VERSION").to_owned();

@@ -77,6 +77,14 @@ fn is_own_inbox(who: &Who, reply: &str) -> bool {
 }
 
 impl Incoming {
+    /// Refuses any other sender. `action` follows "Only the user may".
+    pub fn only_user(&self, action: &str) -> Result<(), Refusal> {
+        match self.who {
+            Who::User => Ok(()),
+            _ => Err(Refusal::new(Code::Forbidden, format!("Only the user may {action}."), "Ask them to do it.")),
+        }
+    }
+
     fn read(kind: Kind, who: Who, message: &Message, sender: ReturnAddress) -> Result<Self, Refusal> {
         let invalid = |message: String, hint| Refusal::new(Code::Invalid, message, hint);
         let [_, _, _, workspace, topic, verb] = message.subject.split('.').collect::<Vec<_>>()[..] else {

@@ -84,6 +84,19 @@ impl Bus {
         self.request_within(workspace, request, DEFAULT_WAIT).await
     }
 
+    /// Asks until there is a real answer: the broker may be restarting, or the disk full.
+    pub async fn insist<R: Request>(&self, workspace: &WorkspaceId, request: &R) -> Result<R::Reply, Refusal> {
+        loop {
+            match self.request(workspace, request).await {
+                Err(Refusal { code: Code::Unavailable | Code::Expired | Code::Failed, message, .. }) => {
+                    tracing::debug!("A request is sent again: {message}");
+                    tokio::time::sleep(Duration::from_secs(2)).await;
+                }
+                answer => return answer,
+            }
+        }
+    }
+
     /// Sends again, under the same id, after each reconnect and while nobody serves the topic.
     pub async fn request_within<R: Request>(
         &self,

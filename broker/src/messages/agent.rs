@@ -39,7 +39,7 @@ pub struct Agent {
     pub usage: Usage,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
-    /// Its chat is read-only.
+    /// Its chat is put away. An archived Coordinator takes no more messages.
     pub archived: bool,
     /// The number of its current or last runner.
     pub launch: u32,

@@ -38,6 +38,12 @@ impl Change {
     pub fn is_empty(&self) -> bool {
         self.file_count == 0
     }
+
+    /// All that its reader should take note of, a sentence each, but for the alarms.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let unresolved = self.unresolved.iter().map(|file| format!("{file} still holds conflict markers."));
+        unresolved.chain(self.touches_hooks.then(|| "It changes a git hook.".into())).chain(self.cautions.clone())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

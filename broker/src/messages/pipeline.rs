@@ -39,7 +39,7 @@ pub enum PipelineState {
     Running,
     Paused,
     Finished,
-    /// It was declined, or the task was moved on without it.
+    /// The task was moved on without it.
     Dropped,
 }
 
@@ -115,6 +115,11 @@ pub enum SlotState {
 impl SlotState {
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
+    }
+
+    /// A resume runs it again.
+    pub fn fell_short(self) -> bool {
+        matches!(self, Self::Unreported | Self::Idle | Self::Capped | Self::Blocked | Self::Failed)
     }
 
     pub fn label(self) -> &'static str {

@@ -11,6 +11,11 @@ request!(Cmd "repo" "init": InitRepository => FirstCommit);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InitRepository {}
 
+impl InitRepository {
+    /// It goes through every file of the project.
+    pub const WAIT: std::time::Duration = std::time::Duration::from_secs(600);
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FirstCommit {

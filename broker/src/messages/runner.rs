@@ -12,6 +12,9 @@ use super::{Answer, Prompt, SlotSignal, SlotTerms, Usage};
 use crate::request::request;
 use crate::{AgentId, Harness, Paths, Role, TaskKey, WorkspaceId};
 
+/// Names the agent in the environment of all that its harness starts.
+pub const AGENT_VARIABLE: &str = "MUSTER_AGENT";
+
 /// All that a runner needs, as JSON on its stdin. The hub writes it once the runner's pid is on disk; a runner whose
 /// stdin closes without it exits. It can hold keys, so it is never saved.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,6 +127,12 @@ pub struct Orders {
     #[serde(default)]
     pub signalled: u64,
     pub stop: bool,
+}
+
+impl Orders {
+    pub fn ends(&self, launch: u32) -> bool {
+        self.launch > launch || (self.launch == launch && self.stop)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -75,7 +75,7 @@ pub struct McpServer {
 pub enum Scope {
     #[default]
     User,
-    /// The workspace's `.team/config.toml`, which holds only `[team]` and its tables.
+    /// The workspace's `.team/config.toml`, which holds only `[team]`, its tables and a few keys of `[git]`.
     Project,
 }
 
@@ -108,7 +108,7 @@ pub struct SettingsView {
     pub project_file: Option<PathBuf>,
     /// The built-in roles, then the user's own.
     pub roles: Vec<RoleView>,
-    /// Every key of `[team]` but the roles' own, and of `[git]`, `[timeouts]` and `[commands]`, in the manual's order.
+    /// Every key that is not a role's own, in the manual's order.
     pub settings: Vec<Setting>,
     pub desktop: DesktopSettings,
     /// What is wrong in the files. Each names the file, the key and the fix.

@@ -28,7 +28,7 @@ pub struct Task {
     /// This task's own coder model and effort.
     pub model: Option<String>,
     pub effort: Option<String>,
-    /// Why the task is not moving. `None` in Backlog and Done, and while a worker or the hub is at it.
+    /// Why the task is not moving. `None` while a worker or the hub is at it, or nothing is to be done.
     pub waiting: Option<Waiting>,
     pub base: Option<String>,
     pub branch: Option<String>,
@@ -70,6 +70,9 @@ pub struct Task {
 }
 
 impl Task {
+    /// How many ports from `port` on are the task's own.
+    pub const PORTS: u16 = 10;
+
     /// The agents that have the task now: its worker, or its pipeline's slots.
     pub fn workers(&self) -> impl Iterator<Item = &AgentId> {
         self.worker.iter().chain(self.pipeline.iter().flat_map(|run| &run.at_work))

@@ -45,6 +45,15 @@ impl Usage {
     pub fn dollars(&self) -> String {
         format!("{}${:.2}", if self.estimated { "~" } else { "" }, self.cost.max(0.0))
     }
+
+    /// `1200 tokens, $1.25`. A harness that reports no cost is not shown as free.
+    pub fn summary(&self) -> String {
+        match self.unpriced {
+            0 => format!("{} tokens, {}", self.tokens(), self.dollars()),
+            _ if self.cost > 0.0 => format!("{} tokens, {} for those with a price", self.tokens(), self.dollars()),
+            _ => format!("{} tokens", self.tokens()),
+        }
+    }
 }
 
 impl std::ops::AddAssign for Usage {

@@ -121,8 +121,8 @@ async fn serve_stock_logins(mut requests: impl Stream<Item = Incoming> + Unpin, 
     while let Some(request) = requests.next().await {
         let answer = if !request.is::<BusEnv>() {
             Err(request.unknown())
-        } else if request.who != Who::User {
-            Err(Refusal::new(Code::Forbidden, "Only the user may have a login for the bus.", "Use your own tools."))
+        } else if let Err(refusal) = request.only_user("have a login for the bus") {
+            Err(refusal)
         } else {
             async { supervisor.stock_login(request.decode::<BusEnv>()?.publish).await }.await
         };

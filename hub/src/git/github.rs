@@ -66,6 +66,7 @@ pub struct Check {
     #[serde(alias = "state")]
     conclusion: Option<String>,
     started_at: Option<String>,
+    completed_at: Option<String>,
     #[serde(alias = "targetUrl")]
     pub details_url: Option<String>,
 }
@@ -98,12 +99,15 @@ impl Pull {
         self.status_check_rollup.as_ref().is_some_and(|checks| !checks.is_empty())
     }
 
-    /// A failure does not count once the same check has been started again.
+    /// A failure does not count once the same check has been started again. One that began while it ran is no repeat:
+    /// a workflow can run for both the push and the pull request.
     pub fn checks(&self, verdict: Verdict) -> Vec<&Check> {
         let all = self.status_check_rollup.as_deref().unwrap_or_default();
         let run_again = |check: &Check| {
             let same = |other: &&Check| other.name == check.name && other.workflow_name == check.workflow_name;
-            all.iter().filter(same).any(|other| other.started_at > check.started_at)
+            all.iter()
+                .filter(same)
+                .any(|other| other.started_at > check.started_at && other.started_at >= check.completed_at)
         };
         let counts = |check: &&Check| check.verdict() == verdict && !(verdict == Verdict::Failed && run_again(check));
         all.iter().filter(counts).collect()
@@ -284,14 +288,17 @@ mod tests {
             {"name": "slow", "status": "COMPLETED", "conclusion": "TIMED_OUT"},
             {"name": "flaky", "status": "COMPLETED", "conclusion": "FAILURE", "startedAt": "2030-01-01T10:00:00Z"},
             {"name": "flaky", "status": "COMPLETED", "conclusion": "SUCCESS", "startedAt": "2030-01-01T11:00:00Z"},
+            {"name": "twice", "conclusion": "FAILURE",
+             "startedAt": "2030-01-01T10:00:00Z", "completedAt": "2030-01-01T10:05:00Z"},
+            {"name": "twice", "conclusion": "SUCCESS", "startedAt": "2030-01-01T10:00:03Z"},
             {"context": "deploy", "state": "PENDING"},
             {"context": "licence", "state": "ERROR"},
         ]}))
         .unwrap();
         let names = |verdict| pull.checks(verdict).iter().map(|check| check.name.as_str()).collect::<Vec<_>>();
-        assert_eq!(names(Verdict::Passed), ["built", "skipped", "flaky"]);
+        assert_eq!(names(Verdict::Passed), ["built", "skipped", "flaky", "twice"]);
         assert_eq!(names(Verdict::Pending), ["queued", "deploy"]);
-        assert_eq!(names(Verdict::Failed), ["slow", "licence"]);
+        assert_eq!(names(Verdict::Failed), ["slow", "twice", "licence"]);
     }
 
     #[test]

@@ -145,7 +145,9 @@ pub fn in_the_way(worktree: &Worktree, record: &Record, tree: Oid) -> Result<Vec
 /// Notes as a build's the files that have become precious since `before` was listed.
 pub fn note_built(worktree: &Worktree, record: &mut Record, before: &[PathBuf]) -> Result<bool> {
     let mut built = precious(worktree, record)?;
-    built.retain(|path| before.binary_search(path).is_err());
+    // A copy of the user's own file, such as `.env`, is more likely to have been edited by them meanwhile.
+    let is_copied = |path: &Path| path.to_str().is_some_and(|path| record.copied.contains(path));
+    built.retain(|path| before.binary_search(path).is_err() && !is_copied(path));
     let stamped = |path: &PathBuf| Some((path.to_str()?.to_owned(), stamp(&worktree.path.join(path))?));
     record.placed.extend(built.iter().filter_map(stamped));
     Ok(!built.is_empty())

@@ -27,6 +27,8 @@ pub struct Record {
     pub stage: Stage,
     /// The branch was merged, so more work needs a new one.
     pub merged: bool,
+    /// The commit that was landed on the local base, and so not through a pull request.
+    pub landed: Option<String>,
     /// Files copied in from the main checkout, which are never staged.
     pub copied: BTreeSet<String>,
     /// The ignored files that Muster, the set-up or the tests wrote.

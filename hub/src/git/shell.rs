@@ -12,8 +12,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use muster_broker::Refusal;
+use muster_broker::messages::Process;
 use muster_broker::process::descendants;
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -150,7 +151,8 @@ impl Shell {
         Ok(match end {
             End::Exited(status) if status.success() => Ran { passed: true, output: tail },
             End::Exited(status) if sandboxed && tail.to_lowercase().contains("read-only file system") => {
-                let note = "It ran in Muster's sandbox. `[sandbox] writable` lets it write in more places.";
+                let note = "It ran in Muster's sandbox. `[sandbox] writable` lets it write in more places. If it \
+                    writes in the home folder itself, start the command with `HOME=$(mktemp -d)`.";
                 Ran { passed: false, output: format!("{tail}\n[{status}. {note}]") }
             }
             End::Exited(status) => Ran { passed: false, output: format!("{tail}\n[{status}]") },
@@ -366,13 +368,9 @@ fn end_marked(mark: &str, turn: &Path) {
     const MAX_ROUNDS: usize = 20;
     let wanted = [mark.as_bytes(), b"=", turn.as_os_str().as_bytes()].concat();
     for _ in 0..MAX_ROUNDS {
-        let marked = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|process| {
-            let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-            let environment = std::fs::read(process.path().join("environ")).ok()?;
-            environment.split(|&byte| byte == 0).any(|variable| variable == wanted).then_some(pid)
-        });
-        let others = marked.filter(|&pid| pid != rustix::process::getpid());
-        if others.filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count() == 0 {
+        let others = Process::all().filter(|process| process.pid != std::process::id());
+        let marked = others.filter(|process| process.environment().contains(&wanted));
+        if marked.filter(|process| process.signal(Signal::KILL).is_ok()).count() == 0 {
             return;
         }
     }

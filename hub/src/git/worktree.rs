@@ -162,6 +162,8 @@ pub fn exclude_team_dir(repo: &Repository) -> Result<()> {
     let write = || -> std::io::Result<()> {
         fs::create_dir_all(repo.commondir().join("info"))?;
         let mut file = File::options().append(true).create(true).open(&path)?;
+        // Runners rewrite the file under the same lock.
+        file.lock()?;
         let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
         if text.lines().any(|line| line.trim().trim_matches('/') == TEAM_DIR) {
             return Ok(());

@@ -8,6 +8,7 @@ use muster_broker::messages::{Definitions, ListDefinitions, Origin, SavePipeline
 use muster_broker::paths::team_dir;
 use muster_broker::{Code, Refusal};
 
+use super::saving::unsaved;
 use super::{Host, lock};
 use crate::atomic_file::replace_file;
 use crate::config::{Layer, Layers};
@@ -123,9 +124,4 @@ fn put_aside(file: &Path) -> PathBuf {
     let endings = std::iter::once(".removed".to_owned()).chain((2..).map(|number| format!(".removed-{number}")));
     let named = |ending: String| PathBuf::from([file.as_os_str(), ending.as_ref()].join(std::ffi::OsStr::new("")));
     endings.map(named).find(|path| !path.exists()).expect("names never run out")
-}
-
-fn unsaved(file: &Path, error: std::io::Error) -> Refusal {
-    let message = format!("Cannot save {}: {error}.", file.display());
-    Refusal::new(Code::Failed, message, "Check the folder's permissions and the disk's free space.")
 }

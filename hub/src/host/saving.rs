@@ -10,7 +10,7 @@ use muster_broker::{Code, Refusal};
 use super::{Host, lock};
 use crate::atomic_file::replace_file;
 use crate::config::{Edit, Layer, Layers, edited, project_file, trust_line};
-use crate::git::worktree::exclude_team_dir;
+use crate::records::hide_team_dir;
 
 /// By project and dotted path, the lines that the user put there themselves. They need no trust.
 type SavedLines = BTreeMap<PathBuf, BTreeMap<String, String>>;
@@ -52,10 +52,7 @@ impl Host {
 
         let written =
             project.map_or(Ok(()), |root| self.prepare_project(root, &edits)).and_then(|()| replace_file(&file, &text));
-        written.map_err(|error| {
-            let message = format!("Cannot save {}: {error}.", file.display());
-            Refusal::new(Code::Failed, message, "Check the folder's permissions and the disk's free space.")
-        })?;
+        written.map_err(|error| unsaved(&file, error))?;
         self.watcher.signal();
         Ok(self.view(root))
     }
@@ -82,9 +79,7 @@ impl Host {
         root: &Path,
         own: impl Iterator<Item = (String, Option<String>)>,
     ) -> io::Result<()> {
-        if let Ok(repo) = git2::Repository::open(root) {
-            exclude_team_dir(&repo).map_err(io::Error::other)?;
-        }
+        hide_team_dir(root)?;
         let mut saved = self.lines_saved_by_user();
         let lines = saved.entry(root.into()).or_default();
         for (path, line) in own {
@@ -95,4 +90,9 @@ impl Host {
         }
         replace_file(&self.saved_lines_file(), &serde_json::to_string(&saved)?)
     }
+}
+
+pub(super) fn unsaved(file: &Path, error: io::Error) -> Refusal {
+    let message = format!("Cannot save {}: {error}.", file.display());
+    Refusal::new(Code::Failed, message, "Check the folder's permissions and the disk's free space.")
 }

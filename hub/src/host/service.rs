@@ -8,7 +8,7 @@ use muster_broker::messages::{
     Ack, CheckProgram, GetSettings, ListDefinitions, ListWorkspaces, RefreshEnvironment, RunDoctor, RunInstall,
     SavePipeline, SaveRole, SetMcpServer, SetRole, SetSetting,
 };
-use muster_broker::{Bus, Code, Incoming, Refusal, Request, Who, WorkspaceId};
+use muster_broker::{Bus, Code, Incoming, Refusal, Request, WorkspaceId};
 
 use super::{Host, environment};
 
@@ -93,11 +93,7 @@ impl Service {
 }
 
 pub(crate) fn only_the_user(incoming: &Incoming) -> Result<(), Refusal> {
-    if incoming.who == Who::User {
-        return Ok(());
-    }
-    let message = format!("Only the user may send {}.{:.80}.", incoming.topic, incoming.verb);
-    Err(Refusal::new(Code::Forbidden, message, "Ask them to do it."))
+    incoming.only_user(&format!("send {}.{:.80}", incoming.topic, incoming.verb))
 }
 
 /// The folder of a workspace, or `None` for `all`.

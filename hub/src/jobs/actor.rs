@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use muster_broker::messages::{AwaitChecks, FinishJob, Job, Outcome, Task, Work};
-use muster_broker::{Bus, Code, TaskKey, WorkspaceId};
+use muster_broker::{Bus, TaskKey, WorkspaceId};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,8 +13,6 @@ use tokio_util::sync::CancellationToken;
 use super::feed::Update;
 use super::site::{self, Order};
 use crate::host::Host;
-
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 pub async fn run(bus: Bus, host: Arc<Host>, mut updates: mpsc::Receiver<Update>, takes: fn(&Work) -> bool) {
     // The latest job that was started for each task.
@@ -79,13 +76,12 @@ async fn perform(
     let outcome = outcome.await.unwrap_or_else(|fault| Outcome::Failed { why: fault.to_string() });
 
     let mut finish = FinishJob { key, job: id, outcome };
-    while let Err(refusal) = bus.request(&workspace, &finish).await {
+    while let Err(refusal) = bus.insist(&workspace, &finish).await {
         tracing::warn!("{workspace} {key}: the outcome of job {id} was not taken: {refusal}");
-        match refusal.code {
-            Code::Unavailable | Code::Expired | Code::Failed => tokio::time::sleep(RETRY_PAUSE).await,
-            _ if matches!(finish.outcome, Outcome::Failed { .. }) => return,
-            // Otherwise the task would wait for this job for ever.
-            _ => finish.outcome = Outcome::Failed { why: format!("The result could not be recorded. {refusal}") },
+        if matches!(finish.outcome, Outcome::Failed { .. }) {
+            return;
         }
+        // Otherwise the task would wait for this job for ever.
+        finish.outcome = Outcome::Failed { why: format!("The result could not be recorded. {refusal}") };
     }
 }

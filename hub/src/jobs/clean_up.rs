@@ -9,7 +9,7 @@ use muster_broker::messages::Outcome;
 use muster_broker::{TaskKey, paths};
 
 use super::site::{Site, describe, lock_repository};
-use super::{inspect, merge, publish, test};
+use super::{inspect, land, publish, test};
 use crate::git::base::{self, contains};
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
@@ -29,8 +29,7 @@ pub fn clean_up(site: &mut Site) -> Result<Outcome> {
         let tree = inspect::snapshot(site, &worktree)?;
         inspect::checkpoint(site, &worktree, tree, "before the clean-up")?;
         let landed = site.task.commit.as_ref().and_then(|commit| worktree.tree_of(commit.parse().ok()?).ok());
-        let landed = landed
-            .filter(|_| site.task.pull_request.is_none() || site.record.pushed.last() == site.task.commit.as_ref());
+        let landed = landed.filter(|_| landed_locally(site) || site.record.pushed.last() == site.task.commit.as_ref());
         if merged.is_some() && landed != Some(tree) {
             notices.push(format!(
                 "The worktree held changes that were not merged. `muster task restore {key}` brings them back."
@@ -129,11 +128,15 @@ pub fn remove_folder(main: &Worktree, path: &Path) -> Result<()> {
     Ok(())
 }
 
+fn landed_locally(site: &Site) -> bool {
+    site.task.pull_request.is_none() || (site.record.landed.is_some() && site.record.landed == site.task.merged)
+}
+
 fn delete_remote_branch(site: &Site) -> Result<()> {
     let (branch, remote) = (site.branch()?, site.base()?.push_remote(&site.main.repo));
     let Some(remote) = remote.filter(|_| !site.record.pushed.is_empty()) else { return Ok(()) };
     match publish::remote_tip(site, &remote, &branch)? {
-        Some(_) if site.task.pull_request.is_none() => {
+        Some(_) if landed_locally(site) => {
             bail!("The task landed only locally, so {branch} may be all that {remote} has of it.")
         }
         Some(tip) if site.record.pushed.contains(&tip.to_string()) => {
@@ -176,5 +179,5 @@ fn update_users_base(site: &Site, merged: Oid) -> Result<()> {
     if !contains(repo, tip, local) {
         bail!("It has commits that are not pushed.");
     }
-    merge::fast_forward(&site.main, tip)
+    land::fast_forward(&site.main, tip)
 }

@@ -1,14 +1,15 @@
-//! Lands a task, through its pull request or locally, and only on the base that it was tested with.
+//! Watches a pull request, and merges it once its checks have passed.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use git2::{Oid, Repository, TreeWalkMode, TreeWalkResult};
+use git2::{Oid, TreeWalkMode, TreeWalkResult};
 use jiff::Timestamp;
 use muster_broker::messages::{Outcome, PullRequest};
 
+use super::catch_up::catch_up;
+use super::publish;
 use super::site::{Site, describe};
-use super::{inspect, publish};
 use crate::git::base::{self, contains};
 use crate::git::github::{Pull, State, Unusable, Verdict};
 use crate::git::worktree::Worktree;
@@ -226,107 +227,4 @@ fn fetch_tip(site: &Site) -> Result<Oid> {
 fn catch_up_with_remote(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid) -> Result<Option<Outcome>> {
     let tip = fetch_tip(site)?;
     catch_up(site, worktree, tree, commit, tip)
-}
-
-pub fn land(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
-    let (worktree, base) = (site.worktree_on_branch()?, site.base()?);
-    let tip = base.local_tip(&worktree.repo).or(base.remote_tip(&worktree.repo));
-    let tip = tip.with_context(|| format!("The base {} is gone. Bring it back, then retry.", base.name))?;
-    if contains(&worktree.repo, tip, commit) {
-        return Ok(Outcome::Merged { commit: commit.to_string() });
-    }
-    if let Some(outcome) = catch_up(site, &worktree, tree, commit, tip)? {
-        return Ok(outcome);
-    }
-    let commit = publish::approved_commit(&worktree, tree, commit)?;
-    site.shell().unless_cancelled()?;
-    let _lock = site.lock_repository()?;
-    if base::current_branch(&site.main.repo).as_ref() == Some(&base.name) {
-        fast_forward(&site.main, commit)?;
-    } else {
-        // A fetch moves a branch only forwards, and not if another worktree has it checked out.
-        let refspec = format!("{commit}:refs/heads/{}", base.name);
-        site.main.git(["fetch", "--quiet", "--no-write-fetch-head", "--no-recurse-submodules", ".", &refspec]).run()?;
-    }
-    Ok(Outcome::Merged { commit: commit.to_string() })
-}
-
-/// git refuses if that would overwrite any file of the user's, an ignored one too.
-pub fn fast_forward(checkout: &Worktree, to: Oid) -> Result<()> {
-    let safely = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet"];
-    checkout.git(["merge"]).args(safely).arg(to.to_string()).run().map(drop)
-}
-
-/// Gives an outcome unless the worktree holds the approved tree and its branch holds the base's `tip`.
-fn catch_up(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid, tip: Oid) -> Result<Option<Outcome>> {
-    let repo = &worktree.repo;
-    if site.record.merging == Some(site.job) {
-        // This job began the merge before a crash.
-        let head = repo.find_commit(worktree.head()?)?;
-        if (head.parent_count() == 2 && head.parent_id(0)? == commit) || !worktree.unmerged()?.is_empty() {
-            return base_merged(site, worktree, tree, tip).map(Some);
-        }
-        abort_merge(site, worktree)?;
-    }
-    if let Some(change) = inspect::unless_approved(site, worktree, tree)? {
-        return Ok(Some(Outcome::Changed { change }));
-    }
-    let head = publish::approved_commit(worktree, tree, commit)?;
-    if contains(repo, head, tip) {
-        return Ok(None);
-    }
-    site.shell().unless_cancelled()?;
-    site.record.merging = Some(site.job);
-    site.save()?;
-
-    let branch = site.branch()?;
-    let message = format!("Merge branch '{}' into {branch}", site.base()?.name);
-    // The user's settings could otherwise replay an old resolution, favour a side, or skip the commit.
-    let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
-    let merge = worktree.git(plainly.iter().flat_map(|setting| ["-c", setting]));
-    let merge =
-        merge.args(["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message]);
-    if let Err(error) = merge.arg(tip.to_string()).run()
-        && worktree.unmerged()?.is_empty()
-    {
-        abort_merge(site, worktree)?;
-        return Err(error.context("The base has moved, and could not be merged into the task's branch"));
-    }
-    base_merged(site, worktree, tree, tip).map(Some)
-}
-
-/// For a merge that has no conflicts and yet no commit, as when a hook or the signer refuses.
-fn abort_merge(site: &Site, worktree: &Worktree) -> Result<()> {
-    if base::merge_head(&worktree.repo).is_some() {
-        inspect::checkpoint(site, worktree, inspect::snapshot(site, worktree)?, "a merge of the base that failed")?;
-        worktree.git(["merge", "--abort"]).run()?;
-    }
-    Ok(())
-}
-
-fn base_merged(site: &Site, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
-    site.lock_repository().and_then(|_lock| worktree.update_submodules())?;
-    let (files, head) = (worktree.unmerged()?, worktree.head()?);
-    let change = inspect::now(site, worktree, "after merging the base")?;
-    Ok(if !files.is_empty() {
-        Outcome::Conflicted { change, files }
-    } else if change.tree == worktree.tree_of(head)?.to_string()
-        && is_plain_merge(&worktree.repo, head, approved, tip).unwrap_or(false)
-    {
-        Outcome::BaseMerged { change, commit: head.to_string() }
-    } else {
-        Outcome::Changed { change }
-    })
-}
-
-/// Whether `head` is the approved tree, the base, and nothing else. Only then may the review and the OKs stand: a
-/// hook, a merge driver, or someone who concluded the merge while the hub was down can have put anything in it.
-fn is_plain_merge(repo: &Repository, head: Oid, approved: Oid, tip: Oid) -> Result<bool> {
-    let head = repo.find_commit(head)?;
-    let [ours, theirs] = &head.parents().collect::<Vec<_>>()[..] else { return Ok(false) };
-    if ours.tree_id() != approved || !contains(repo, tip, theirs.id()) {
-        return Ok(false);
-    }
-    let mut plain = repo.merge_commits(ours, theirs, None)?;
-    Ok(!plain.has_conflicts() && plain.write_tree_to(repo)? == head.tree_id())
 }

@@ -2,14 +2,17 @@
 //! board's jobs, the watcher of worktrees, and the server of the topic `repo`.
 
 mod actor;
+mod catch_up;
 mod clean_up;
 mod commit;
 mod feed;
 mod feedback;
+mod first_commit;
 mod garbage;
 mod handoff;
 mod inspect;
 mod issues;
+mod land;
 mod merge;
 mod prepare;
 mod publish;
@@ -19,6 +22,7 @@ mod site;
 mod test;
 #[cfg(test)]
 mod tests;
+mod usual_tests;
 mod watcher;
 
 use std::path::{Path, PathBuf};
@@ -30,7 +34,8 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::issues::open_issues;
-pub use self::test::{detect as detect_test_command, port_variables};
+pub use self::test::port_variables;
+pub use self::usual_tests::detect as detect_test_command;
 use crate::git::shell::{Programs, Shell};
 use crate::host::Host;
 

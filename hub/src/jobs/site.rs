@@ -9,7 +9,7 @@ use git2::{ErrorCode, Repository};
 use muster_broker::messages::{Job, Outcome, Task, Work};
 use muster_broker::{TaskKey, paths};
 
-use super::{clean_up, commit, feedback, handoff, inspect, merge, prepare, publish, restore, test};
+use super::{clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, restore, test};
 use crate::config::Settings;
 use crate::git::base::{self, Base};
 use crate::git::github::{GitHub, Unusable};
@@ -125,7 +125,7 @@ impl Site {
             Work::OpenPr { tree, title, body } => publish::open_pull_request(self, tree.parse()?, title, body),
             Work::WatchPr => merge::watch(self),
             Work::Merge { tree, commit } => merge::merge(self, tree.parse()?, commit.parse()?),
-            Work::Land { tree, commit } => merge::land(self, tree.parse()?, commit.parse()?),
+            Work::Land { tree, commit } => land::land(self, tree.parse()?, commit.parse()?),
             Work::ReadFeedback => feedback::read(self),
             Work::CleanUp => clean_up::clean_up(self),
             Work::Restore { checkpoint } => restore::restore(self, *checkpoint),

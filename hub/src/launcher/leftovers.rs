@@ -31,7 +31,7 @@ pub fn mark_of(paths: &Paths, agent: &AgentId) -> u64 {
 /// have the same one, and then the environment that the runner gave them tells.
 fn processes_of(paths: &Paths, agent: &AgentId) -> Vec<Process> {
     let signs = [
-        format!("MUSTER_AGENT={agent}").into_bytes(),
+        format!("{}={agent}", muster_broker::messages::AGENT_VARIABLE).into_bytes(),
         [b"MUSTER_DATA_DIR=", paths.data.as_os_str().as_bytes()].concat(),
     ];
     let own_mark = Process::of(std::process::id()).and_then(|hub| hub.mark_level());

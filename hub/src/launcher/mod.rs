@@ -9,17 +9,14 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Duration;
 
 use muster_broker::messages::*;
 use muster_broker::server::Runners;
-use muster_broker::{AgentId, Bus, Code, Refusal, Request, WorkspaceId, process};
+use muster_broker::{AgentId, Bus, Code, Refusal, WorkspaceId, process};
 use tokio::io::AsyncWriteExt;
 
 use crate::host::Host;
 use crate::listener::{Heard, Listener};
-
-const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 struct Launcher {
@@ -39,7 +36,7 @@ pub async fn start(bus: Bus, host: Arc<Host>, runners: Runners, muster: PathBuf)
             if matches!(&heard, Heard::Event(event) if !matches!(&event.fact, Fact::Agent(agent) if is_new(agent))) {
                 continue;
             }
-            let intents = launcher.insist(&WorkspaceId::all(), &ListRunners {}).await.unwrap_or_default();
+            let intents = launcher.bus.insist(&WorkspaceId::all(), &ListRunners {}).await.unwrap_or_default();
             attended.retain(|id, _| intents.iter().any(|intent| intent.agent.id == *id));
             for intent in intents {
                 if attended.insert(intent.agent.id.clone(), intent.agent.launch) != Some(intent.agent.launch) {
@@ -78,7 +75,7 @@ impl Launcher {
                 RunnerStatus { ending: Some(Ending::Unusable { why: refusal.to_string() }), ..unheard }
             }
         };
-        if let Err(refusal) = self.insist(&workspace, &RunnerGone { agent: id.clone(), status }).await {
+        if let Err(refusal) = self.bus.insist(&workspace, &RunnerGone { agent: id.clone(), status }).await {
             tracing::error!("The board did not take the end of {id}: {refusal}");
         }
         if checkout_watch::has_begun(&self.host.paths, &intent.agent)
@@ -94,7 +91,7 @@ impl Launcher {
         let tasks = self.bus.request_all(&workspace, ListTasks::default()).await?.0;
         let changed = tokio::task::spawn_blocking(move || checkout_watch::end(&paths, &intent, &tasks)).await??;
         if !changed.is_empty() {
-            self.insist(&workspace, &CheckoutChanged { agent, what: crate::git::some_of(&changed) }).await?;
+            self.bus.insist(&workspace, &CheckoutChanged { agent, what: crate::git::some_of(&changed) }).await?;
         }
         Ok(())
     }
@@ -130,7 +127,7 @@ impl Launcher {
         // It does nothing until it has read its launch, so no hub can meet a runner that the journal does not know.
         self.runners.insert(process, agent.id.clone());
         let spawned = RunnerSpawned { agent: agent.id.clone(), launch: agent.launch, process };
-        if let (Some(mut stdin), Ok(_)) = (child.stdin.take(), self.insist(&agent.workspace, &spawned).await) {
+        if let (Some(mut stdin), Ok(_)) = (child.stdin.take(), self.bus.insist(&agent.workspace, &spawned).await) {
             // A runner that cannot read it exits, and is then reported as lost.
             let _ = stdin.write_all(&serde_json::to_vec(&launch).map_err(cannot_start)?).await;
         }
@@ -146,18 +143,6 @@ impl Launcher {
         let notice = ChatItem::Notice { text, failure };
         if let Err(error) = self.bus.post_chat(&self.host.paths, &agent.workspace, &agent.id, notice).await {
             tracing::warn!("A notice is missing from the chat of {}: {error}", agent.id);
-        }
-    }
-
-    /// Asks until the board has really answered: the broker may be restarting, or the disk full.
-    async fn insist<R: Request>(&self, workspace: &WorkspaceId, request: &R) -> Result<R::Reply, Refusal> {
-        loop {
-            match self.bus.request(workspace, request).await {
-                Err(Refusal { code: Code::Unavailable | Code::Expired | Code::Failed, .. }) => {
-                    tokio::time::sleep(RETRY_AFTER).await;
-                }
-                answer => return answer,
-            }
         }
     }
 }

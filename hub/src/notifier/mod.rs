@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::StreamExt;
 use muster_broker::messages::*;
-use muster_broker::{Bus, Code, Incoming, Refusal, TaskKey, Who, WorkspaceId, process, subject};
+use muster_broker::{Bus, Incoming, Refusal, TaskKey, WorkspaceId, process, subject};
 
 use crate::host::Host;
 
@@ -54,9 +54,7 @@ impl Notifier {
         if !request.is::<SetView>() {
             return Err(request.unknown());
         }
-        if request.who != Who::User {
-            return Err(Refusal::new(Code::Forbidden, "Only the user's own window says what is in view.", ""));
-        }
+        request.only_user("say what is in view")?;
         let SetView { pid, tasks } = request.decode()?;
         self.open_windows().extend(Process::of(pid).map(|window| (window, (request.workspace.clone(), tasks))));
         Ok(Ack {})

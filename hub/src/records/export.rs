@@ -4,7 +4,7 @@ use std::path::Path;
 
 use futures_util::StreamExt;
 use muster_broker::messages::*;
-use muster_broker::{Bus, Code, Incoming, Refusal, Who, WorkspaceId};
+use muster_broker::{Bus, Code, Incoming, Refusal, WorkspaceId};
 
 use super::markdown::literal;
 
@@ -25,9 +25,7 @@ async fn export(bus: &Bus, request: &Incoming) -> Result<Exported, Refusal> {
     if !request.is::<ExportBoard>() {
         return Err(request.unknown());
     }
-    if request.who != Who::User {
-        return Err(Refusal::new(Code::Forbidden, "Only the user exports the board.", ""));
-    }
+    request.only_user("export the board")?;
     let ExportBoard { out, all } = request.decode()?;
     let mut tasks = bus.request_all(&request.workspace, ListTasks { all, from: 0 }).await?.0;
     tasks.sort_by(|a, b| a.rank.total_cmp(&b.rank));

@@ -46,7 +46,7 @@ pub fn request(run: &Run, task: Option<&Task>) -> String {
 pub fn result(agent: &Agent) -> String {
     let Agent { id, harness, model, effort, usage, .. } = agent;
     let verdict = agent.report.as_ref().map_or(agent.state.label(), |report| report.status.label());
-    let facts = format!("{harness}, {model}, {effort}; {} tokens, {}", usage.tokens(), usage.dollars());
+    let facts = format!("{harness}, {model}, {effort}; {}", usage.summary());
     let mut page = format!("# {id}: {verdict}\n\n{}\n", list([agent.title.clone(), facts]).trim_end());
     section(&mut page, "Failure", agent.failure.as_deref().unwrap_or_default());
     if let Some(report) = &agent.report {
@@ -69,7 +69,7 @@ pub fn final_report(run: &Run, task: Option<&Task>, workers: &[Agent]) -> String
     let usage: Usage = workers.iter().map(|agent| agent.usage).sum();
     let mut outcome = task.map(outcome_of).unwrap_or_default();
     outcome.push(format!("From {:.0} to {:.0}", run.started_at, run.finished_at.unwrap_or(run.started_at)));
-    outcome.push(format!("{} tokens, {}", usage.tokens(), usage.dollars()));
+    outcome.push(usage.summary());
     section(&mut page, "Outcome", &list(outcome));
     let files = task.iter().flat_map(|task| &task.change).flat_map(|change| &change.files);
     section(&mut page, "Changed files", &list(files.map(ToString::to_string)));

@@ -124,7 +124,7 @@ impl Command {
             AttachAgent(command) => attach::request(draft, *command),
             InterruptAgent(command) => crew::interrupt(draft, command.agent),
             StopAgent(command) => crew::stop_on_request(draft, command.agent),
-            AnswerPrompt(command) => crew::answer(draft, *command),
+            AnswerPrompt(command) => prompts::answer(draft, *command),
             Report(report) => results::take_report(draft, *report),
             StartRun(command) => runs::start(draft, *command),
             FinishRun(command) => runs::finish(draft, *command),

@@ -100,7 +100,7 @@ pub fn take_tests(draft: &mut Draft, key: TaskKey, mut result: TestResult) {
     if result.base_red == Some(true) && !base_was_known {
         let mut notice = "The tests fail on the base too, without this change.".to_owned();
         if draft.settings.team.setup_command.is_none() {
-            notice += " If the project must be installed first, set `team.setup_command`.";
+            notice += " If the project must be installed first: `muster config set --project team.setup_command …`.";
         }
         draft.notice(key, notice);
     }

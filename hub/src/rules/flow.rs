@@ -8,7 +8,6 @@ use super::*;
 use crate::state::TaskRecord;
 
 const FIRST_PORT: u64 = 20_000;
-const PORTS_PER_TASK: u64 = 10;
 /// Keeps the ranges below 32768, where Linux hands out ports of its own.
 const PORT_RANGES: u64 = 1_200;
 
@@ -102,7 +101,7 @@ fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
     }
 }
 
-/// Done is said only once the worktree is saved and gone.
+/// Done is said only after the clean-up. What that could not do becomes a notice.
 fn wind_up(draft: &mut Draft, key: TaskKey) -> Step {
     let TaskRecord { task, progress } = draft.task_record(key);
     if task.worktree.is_some() && !progress.cleanup_failed {
@@ -144,13 +143,25 @@ fn prepare(draft: &mut Draft, key: TaskKey) -> Step {
     }
     // Workspaces start at different ranges, so that the T-1 of each does not ask for the same ports.
     let offset = u64::from(crc32fast::hash(draft.workspace.as_str().as_bytes()));
-    draft.task_mut(key).port = u16::try_from(FIRST_PORT + (offset + key.0) % PORT_RANGES * PORTS_PER_TASK).ok();
+    draft.task_mut(key).port = u16::try_from(FIRST_PORT + (offset + key.0) % PORT_RANGES * u64::from(Task::PORTS)).ok();
     runs::open_for_task(draft, key);
     let TaskRecord { task, progress } = draft.task_record(key);
     let name = progress.worktree_name.clone().unwrap_or_else(|| key.lower());
     let earlier = task.after.iter().chain(&progress.subtasks);
-    let containing = earlier.filter_map(|other| draft.task(*other).merged.clone()).collect();
+    let containing = earlier.flat_map(|other| merges_of(draft, *other)).collect();
     start_job(draft, key, Work::Prepare { name, containing })
+}
+
+/// A task that was done through its subtasks has no merge of its own.
+fn merges_of(draft: &Draft, key: TaskKey) -> Vec<String> {
+    let (mut pending, mut merges) = (vec![key], Vec::new());
+    while let Some(key) = pending.pop() {
+        match &draft.task(key).merged {
+            Some(commit) => merges.push(commit.clone()),
+            None => pending.extend(&draft.progress(key).subtasks),
+        }
+    }
+    merges
 }
 
 fn testing(draft: &mut Draft, key: TaskKey) -> Step {

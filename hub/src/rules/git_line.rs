@@ -14,6 +14,11 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         moves::put(draft, key, Column::Testing, &Who::Hub, "this tree has not been reviewed");
         return Step::Busy;
     }
+    // The job that saw it closed was cancelled at that moment.
+    if step == GitStep::Merge && task.pull_request.is_none() {
+        lose_pull_request(draft, key);
+        return Step::Busy;
+    }
     let Some(texts) = &task.texts else {
         return flow::start_worker(draft, key, Role::git_coder(), briefs::describing);
     };
@@ -124,4 +129,11 @@ pub fn watch_pull_request(draft: &mut Draft, key: TaskKey) {
     if task.column == Column::ToMerge && task.pull_request.is_some() && task.job.is_none() && !progress.watch_failed {
         flow::start_job(draft, key, Work::WatchPr);
     }
+}
+
+/// Someone has closed it, so no switch opens another.
+pub fn lose_pull_request(draft: &mut Draft, key: TaskKey) {
+    let TaskRecord { task, progress } = draft.edit_task(key);
+    (task.approval, progress.hold, progress.needs_own_ok) = (None, None, true);
+    moves::put(draft, key, Column::ToOpenPr, &Who::Hub, "its pull request was closed");
 }

@@ -19,6 +19,7 @@ mod moves;
 mod outcomes;
 mod pipeline;
 mod post;
+mod prompts;
 mod queue;
 mod results;
 mod runners;

@@ -148,7 +148,7 @@ fn send_back(draft: &mut Draft, key: TaskKey, reason: &str) {
         progress.feedback = briefs::objections(task);
         progress.sent_back = task.change.as_ref().map(|change| change.tree.clone());
     }
-    if task.column >= Column::Working {
+    if task.column >= Column::Working || !reason.trim().is_empty() {
         progress.claim = None;
     }
     if !reason.trim().is_empty() {
@@ -269,7 +269,8 @@ pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Subject,
     interrupt_work(draft, key);
     send_back(draft, key, &text);
     put(draft, key, Column::Working, draft.who, &text);
-    draft.progress_mut(key).errand = has_pull_request.then_some(Work::ReadFeedback);
+    let progress = draft.progress_mut(key);
+    (progress.claim, progress.errand) = (None, has_pull_request.then_some(Work::ReadFeedback));
     Ok(Subject::Task(key))
 }
 
@@ -277,6 +278,10 @@ pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     let task = draft.find_task(key)?;
     let column = task.column;
     let Some(waiting) = task.waiting.clone() else {
+        // A message to one of its finished workers can wait on that cap.
+        if spending::is_at_own_cap(draft, key) {
+            return spending::allow_for_task(draft, key);
+        }
         return Err(conflict(format!("{key} is not waiting for anything."), format!("See `muster task show {key}`.")));
     };
     match (waiting.on, waiting.remedy) {
@@ -298,7 +303,8 @@ pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
 
 pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     let task = draft.find_task(key)?;
-    if task_is_finished(task) || (task.column == Column::Backlog && !task.has_workers()) {
+    let is_idle = task.column == Column::Backlog && !task.has_workers() && draft.progress(key).errand.is_none();
+    if task_is_finished(task) || is_idle {
         return Err(conflict(format!("Nothing is running for {key}."), format!("It is in {}.", task.column)));
     }
     let stays_put = task.column == Column::Backlog;

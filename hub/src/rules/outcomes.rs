@@ -19,7 +19,8 @@ pub fn finish_job(draft: &mut Draft, FinishJob { key, job: id, outcome }: Finish
     let TaskRecord { task, progress } = draft.edit_task(key);
     task.job = None;
     progress.awaited_checks.clear();
-    if !job.cancelled && progress.errand.as_ref() == Some(&job.work) {
+    let has_failed = matches!(outcome, Outcome::Failed { .. } | Outcome::Cancelled);
+    if !job.cancelled && !has_failed && progress.errand.as_ref() == Some(&job.work) {
         progress.errand = None;
     }
     // What happened in the world is recorded whatever the user has done meanwhile. Only what was wanted moves the task.
@@ -126,7 +127,10 @@ fn follow(draft: &mut Draft, key: TaskKey, work: &Work, outcome: Outcome) {
         Outcome::Tested { result, .. } => evidence::take_tests(draft, key, result),
         Outcome::Unstable { change } => {
             let files = text::some_of(&change.since_previous);
-            let why = format!("The tests change files each time they run: {files}. Have git ignore them; then {retry}");
+            let why = format!(
+                "The tests change files each time they run. Changed since the coder finished: {files}. \
+                 Have git ignore what the tests write; then {retry}"
+            );
             flow::hold(draft, key, why, Remedy::Retry);
         }
         // The tree is the same after all: something wrote to the worktree and took it back.
@@ -145,11 +149,7 @@ fn follow(draft: &mut Draft, key: TaskKey, work: &Work, outcome: Outcome) {
             let why = format!("Checks failed: {checks}. `muster task fix {key}` gives them to a fresh coder; {retry}");
             flow::hold(draft, key, why, Remedy::Fix);
         }
-        Outcome::PrClosed => {
-            let TaskRecord { task, progress } = draft.edit_task(key);
-            (task.approval, progress.hold, progress.needs_own_ok) = (None, None, true);
-            moves::put(draft, key, Column::ToOpenPr, &Who::Hub, "its pull request was closed");
-        }
+        Outcome::PrClosed => git_line::lose_pull_request(draft, key),
         Outcome::Feedback { text } => {
             let feedback = &mut draft.progress_mut(key).feedback;
             *feedback = format!("{feedback}\n\nFrom the pull request:\n{}", text::quote(&text::shorten(&text, 40_000)));
@@ -167,7 +167,13 @@ fn fail(draft: &mut Draft, key: TaskKey, work: &Work, why: &str) {
         Work::WatchPr => progress.watch_failed = true,
         Work::CleanUp => (progress.cleanup_failed, progress.landing) = (true, false),
         _ => {
-            return flow::hold(draft, key, format!("{failure}\n`muster task retry {key}` tries again."), Remedy::Retry);
+            let way_out = if progress.errand.is_some() {
+                format!("; `muster task stop {key}` gives it up")
+            } else {
+                String::new()
+            };
+            let why = format!("{failure}\n`muster task retry {key}` tries again{way_out}.");
+            return flow::hold(draft, key, why, Remedy::Retry);
         }
     }
     draft.notice(key, failure);

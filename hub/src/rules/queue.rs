@@ -58,10 +58,8 @@ fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
     }
     let record = draft.agent_record(&coordinator);
     // The Coordinator may yet set a model or split the task, so it starts on their word or at the end of their turn.
-    let is_in_turn =
-        record.has_waking_mail() || matches!(record.agent.state, AgentState::Starting | AgentState::Working);
-    // A question to the user can hold that turn open all night.
-    if is_in_turn && (!has_brief || record.agent.prompts.is_empty()) {
+    // A question to the user can hold that turn open all night. Only a split, which may be half made, waits for it.
+    if record.is_in_turn() && (task.details.is_empty() || record.agent.prompts.is_empty()) {
         let writing = gates::waiting(WaitingOn::Coordinator, "The Coordinator is writing its Details.");
         return Some(Step::Waits(record.agent.waiting.clone().unwrap_or(writing)));
     }

@@ -90,7 +90,7 @@ fn absorb(draft: &mut Draft, id: &AgentId, status: RunnerStatus) {
         draft.shared.limit_strikes.remove(&harness);
     }
     spending::book(draft, id, spent);
-    crew::take_prompts(draft, id, status.prompts);
+    prompts::take_prompts(draft, id, status.prompts);
     signals.into_iter().for_each(|(_, signal)| pipeline::signals::from_runner(draft, id, signal));
     if let Some(ending) = status.ending {
         end_launch(draft, id, ending, &status.last_words, was_working);

@@ -226,7 +226,7 @@ pub fn restore(draft: &mut Draft, RestoreTask { key, checkpoint }: RestoreTask) 
         let progress = draft.progress_mut(key);
         // The worktree may be the very thing that was lost.
         (progress.prepared, progress.inspect) = (false, None);
-        progress.errand = Some(Work::Restore { checkpoint });
+        (progress.claim, progress.errand) = (None, Some(Work::Restore { checkpoint }));
     }
     Ok(Subject::Task(key))
 }

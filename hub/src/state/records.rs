@@ -194,6 +194,10 @@ impl AgentRecord {
         self.duty.mailbox.iter().any(|mail| mail.wakes)
     }
 
+    pub fn is_in_turn(&self) -> bool {
+        self.has_waking_mail() || matches!(self.agent.state, AgentState::Starting | AgentState::Working)
+    }
+
     pub fn is_live(&self) -> bool {
         self.duty.runner.is_some() || self.has_waking_mail() || self.agent.waiting.is_some()
     }

@@ -236,3 +236,16 @@ fn a_pull_request_that_was_merged_into_another_branch_does_not_finish_the_task()
     assert_eq!(bench.run(&mut task, merge), Outcome::PrClosed);
     assert_eq!(unpack!(bench.run(&mut task, open), Outcome::Opened { pull_request } => pull_request.number), 2);
 }
+
+#[test]
+fn landing_a_fix_locally_spares_the_branch_of_the_open_pull_request() {
+    let bench = Bench::new();
+    let (world, mut task) = (&bench.world, bench.opened(1));
+    let pushed = task.commit.clone();
+    bench.edit(&mut task, &[("later.txt", "later")]);
+    bench.run(&mut task, commit);
+    unpack!(bench.run(&mut task, land), Outcome::Merged { .. } => ());
+    let notices = unpack!(bench.run(&mut task, clean_up), Outcome::CleanedUp { notices } => notices);
+    assert!(matches!(&notices[..], [only] if only.contains("landed only locally")), "{notices:?}");
+    assert_eq!(Some(world.git_in(world.origin(), &["rev-parse", "muster/t-1"])), pushed);
+}

@@ -52,8 +52,8 @@ fn a_deleted_task_keeps_its_work_its_precious_files_and_its_remote_branch() {
     let world = &bench.world;
     world.commit("Ignore", &[(".gitignore", "*.local\nout/\nnode_modules\n"), (".worktreeinclude", "*.local")]);
     world.git(&["push"]);
-    ["same.local", "edited.local"].iter().for_each(|file| world.write(file, "copied"));
-    world.add_config("[team]\nsetup_command = 'mkdir out; touch out/set-up'\ntest_command = 'date +%N > out/built'");
+    ["same.local", "edited.local", "mid-test.local"].iter().for_each(|file| world.write(file, "copied"));
+    world.add_config("[team]\nsetup_command = 'mkdir out; touch out/set-up'\ntest_command = 'date +%N | tee out/built > mid-test.local'");
     let mut task = bench.committed(1);
     bench.run(&mut task, push);
     bench.run(&mut task, test);
@@ -66,7 +66,10 @@ fn a_deleted_task_keeps_its_work_its_precious_files_and_its_remote_branch() {
     let kept = world.repo().join(".team/kept/t-1");
     assert_eq!(
         notices,
-        [format!("Ignored files from the worktree are kept in {}: edited.local, out/my notes.", kept.display())]
+        [format!(
+            "Ignored files from the worktree are kept in {}: edited.local, mid-test.local, out/my notes.",
+            kept.display()
+        )]
     );
     assert_eq!((world.read(kept.join("out/my notes")), path.exists()), ("mine".into(), false));
     assert_eq!(Some(world.git_in(world.origin(), &["rev-parse", "muster/t-1"])), task.commit);

@@ -141,7 +141,7 @@ fn a_plain_folder_gets_a_first_commit_without_its_secrets() {
     assert_eq!(bench.run_unheard(&task(1), prepare), Outcome::NoRepository);
     std::fs::remove_dir_all(world.repo().join(".git")).unwrap();
     for _twice in 0..2 {
-        crate::jobs::repo::init(&world.repo(), &bench.shell()).unwrap();
+        crate::jobs::first_commit::init(&world.repo(), &bench.shell()).unwrap();
     }
     assert_eq!(world.git(&["ls-files"]), "Makefile\nREADME.md\nstats.sh\ntest.sh");
     assert!(world.git(&["log", "--format=%B"]).ends_with("very large:\n- .env\n- deploy.sh"));

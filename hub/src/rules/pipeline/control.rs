@@ -239,9 +239,8 @@ pub fn resume(draft: &mut Draft, ResumePipeline { key, from }: ResumePipeline) -
     if run.state == PipelineState::Proposed {
         return next(draft, key);
     }
-    use SlotState::{Blocked, Capped, Failed, Idle, Unreported};
     let mut unfinished = Place::all(draft, key);
-    unfinished.retain(|place| matches!(place.get(draft).state, Unreported | Idle | Capped | Blocked | Failed));
+    unfinished.retain(|place| place.get(draft).state.fell_short());
     let TaskRecord { task, progress } = draft.task_record(key);
     let is_held = run.state == PipelineState::Paused || progress.hold.is_some() || task.column != Column::Working;
     if unfinished.is_empty() && !is_held {

@@ -184,12 +184,12 @@ pub fn answered(draft: &mut Draft, id: &AgentId, from: &Who, answer: &str) {
 /// A question that the manager left unanswered goes to the user, and in full auto one for the user to the analyzer.
 pub(super) fn route_questions(draft: &mut Draft, place: Place, id: &AgentId) {
     let manager_is_at_it = |manager: Place| match manager.running_agent(draft) {
-        Some(id) => slots::is_in_turn(draft.agent_record(&id)) || manager.desk(draft).awaiting == Some(Awaiting::User),
+        Some(id) => draft.agent_record(&id).is_in_turn() || manager.desk(draft).awaiting == Some(Awaiting::User),
         None => manager.get(draft).state == SlotState::Pending,
     };
     if let Some(Awaiting::Manager(question)) = place.desk(draft).awaiting.clone()
         && !Place::manager(draft, place.key).is_some_and(manager_is_at_it)
-        && !slots::is_in_turn(draft.agent_record(id))
+        && !draft.agent_record(id).is_in_turn()
         && draft.agent(id).report.is_none()
     {
         ask_user(draft, place, id, question);
@@ -231,7 +231,7 @@ pub fn advise(draft: &mut Draft, Advise { key, consult, advice }: Advise) -> Res
             let answers = answers.iter().map(|it| format!("(From a small local model, not the user.) {it}")).collect();
             let answer = AnswerPrompt { agent: id, prompt, answer: Answer::Reply { answers } };
             // The user may have been quicker.
-            if crew::answer(draft, answer).is_ok() {
+            if prompts::answer(draft, answer).is_ok() {
                 place.log(draft, &Who::Hub, ActivityKind::Verdict, &said);
             }
         }
@@ -296,7 +296,7 @@ pub(super) fn have_manager_wrap_up(draft: &mut Draft, key: TaskKey) {
     // A manager in its turn may be about to end the stage, and need not be paid for another.
     let is_busy = manager.running_agent(draft).is_some_and(|id| {
         let record = draft.agent_record(&id);
-        slots::is_in_turn(record)
+        record.is_in_turn()
             || record.agent.report.is_some()
             || desk.ending_as.is_some()
             || desk.awaiting.as_ref().is_some_and(|awaiting| *awaiting != Awaiting::Guess)

@@ -161,10 +161,6 @@ pub fn hear_user(draft: &mut Draft, id: &AgentId) {
     }
 }
 
-pub(super) fn is_in_turn(record: &AgentRecord) -> bool {
-    record.has_waking_mail() || matches!(record.agent.state, AgentState::Starting | AgentState::Working)
-}
-
 /// A manager between turns has nothing to do until the others need it.
 pub(super) fn stands_by(draft: &Draft, place: Place) -> bool {
     place.get(draft).manager && place.others(draft).iter().any(|other| !other.get(draft).state.is_over())
@@ -182,7 +178,7 @@ pub(super) fn watch(draft: &mut Draft, place: Place) {
     let is_live = duty.runner.as_ref().is_some_and(|runner| runner.stop.is_none());
     // The analyzer's guess stops no clock, even if it has put a question in the inbox.
     let is_held = (agent.waiting.is_some() || !agent.prompts.is_empty()) && !is_guess;
-    let is_working = is_live && !is_held && (is_in_turn(record) || !may_rest);
+    let is_working = is_live && !is_held && (record.is_in_turn() || !may_rest);
     // Between turns, a letter is about to end the silence. In a turn, it may be the one that the model never answers.
     let is_silent = agent.silent && (agent.state == AgentState::Working || !record.has_waking_mail());
 

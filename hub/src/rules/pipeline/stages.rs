@@ -87,7 +87,7 @@ pub fn is_active(draft: &Draft, key: TaskKey) -> bool {
     let at_work = draft.task(key).pipeline.iter().flat_map(|run| &run.at_work);
     at_work.map(|id| draft.agent_record(id)).any(|record| {
         let is_held = record.agent.waiting.as_ref().is_some_and(|waiting| waiting.on != WaitingOn::Place);
-        !is_held && slots::is_in_turn(record)
+        !is_held && record.is_in_turn()
     })
 }
 

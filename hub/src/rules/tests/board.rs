@@ -308,3 +308,54 @@ fn no_worktree_is_made_before_its_dependencies_are_merged() {
     );
     assert_eq!(code(bench.send(&Who::User, edit(T1, after(&[T3])))), Code::Conflict);
 }
+
+#[test]
+fn a_restore_that_failed_is_tried_again_until_the_user_gives_it_up() {
+    let mut bench = Bench::new();
+    bench.task_in(Column::Review);
+    bench.user(DeleteTask { key: T1 });
+    bench.end(&bench.worker(T1), Ending::Stopped);
+    bench.run_jobs(T1, "a");
+    let restore = Work::Restore { checkpoint: Some(1) };
+    let fail_at_it = |bench: &mut Bench| {
+        while bench.work(T1) != Some(&restore) {
+            bench.finish(T1, good_outcome(bench.work(T1).expect("the restore is forgotten"), "a"));
+        }
+        bench.finish(T1, Outcome::Failed { why: "It is on another branch.".into() });
+    };
+    bench.user(RestoreTask { key: T1, checkpoint: Some(1) });
+    fail_at_it(&mut bench);
+    bench.user(RetryTask { key: T1 });
+    fail_at_it(&mut bench);
+    assert_says(bench.why(T1), "`muster task stop T-1` gives it up");
+    bench.user(StopTask { key: T1 });
+    bench.run_jobs(T1, "a");
+    assert_eq!(bench.place(T1), (Column::Backlog, None));
+
+    // What a coder said of the tree before the restore does not stand for this one.
+    bench.move_to(T1, Column::Queue);
+    bench.run_jobs(T1, "a");
+    assert_eq!(bench.agent(&bench.worker(T1)).agent.role, Role::coder());
+}
+
+#[test]
+fn a_split_task_is_done_only_once_the_split_is_whole_and_later_work_builds_on_its_subtasks() {
+    let mut bench = Bench::with_team();
+    bench.create_with(CreateTask { queue: true, ..Default::default() });
+    let subtask = CreateTask {
+        title: "Part".into(),
+        details: "Do it.".into(),
+        parent: Some(T1),
+        queue: true,
+        ..Default::default()
+    };
+    bench.as_coordinator(subtask).unwrap();
+    bench.status(&bench.coordinator(), |status| status.prompts = vec![permission("p")]);
+    bench.carry(T2, Column::Done, "a");
+    assert_eq!(bench.place(T1), (Column::Queue, USER));
+
+    bench.end_coordinators_turn();
+    assert_eq!(bench.place(T1), (Column::Done, None));
+    bench.create_with(CreateTask { details: "Next.".into(), after: vec![T1], queue: true, ..Default::default() });
+    assert_eq!(bench.work(T3), Some(&Work::Prepare { name: "t-3".into(), containing: vec!["merge-a".into()] }));
+}

@@ -35,7 +35,7 @@ fn a_red_base_is_tested_once_and_told_to_the_next_coder() {
     assert_eq!(
         bench.task(T1).notices,
         [
-            "The tests fail on the base too, without this change. If the project must be installed first, set `team.setup_command`."
+            "The tests fail on the base too, without this change. If the project must be installed first: `muster config set --project team.setup_command …`."
         ]
     );
     assert_says(&bench.letters(&bench.worker(T1)), "Report `blocked` unless that failure is this task's to fix");

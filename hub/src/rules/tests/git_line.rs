@@ -256,3 +256,14 @@ fn an_ok_does_not_cover_a_hook_that_turns_up_after_it() {
     bench.finish(T1, Outcome::Changed { change: Change { touches_hooks: true, ..change("a") } });
     assert_says(bench.why(T1), "It changes a git hook");
 }
+
+#[test]
+fn a_pull_request_that_is_closed_just_as_its_merge_is_approved_strands_no_task() {
+    let mut bench = Bench::new();
+    bench.task_in(Column::ToMerge);
+    bench.settings.git.auto_open_pr = true;
+    bench.user(ApproveTask::next_step(T1));
+    assert!(bench.task(T1).job.as_ref().is_some_and(|watch| watch.cancelled));
+    bench.finish(T1, Outcome::PrClosed);
+    assert_eq!(bench.place(T1), (Column::ToOpenPr, USER));
+}

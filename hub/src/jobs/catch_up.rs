@@ -1,0 +1,84 @@
+//! Merges a base that has moved into a task's branch, so that a task lands only on the base that it was tested with.
+
+use anyhow::Result;
+use git2::{Oid, Repository};
+use muster_broker::messages::Outcome;
+
+use super::site::Site;
+use super::{inspect, publish};
+use crate::git::base::{self, contains};
+use crate::git::worktree::Worktree;
+
+/// Gives an outcome unless the worktree holds the approved tree and its branch holds the base's `tip`.
+pub fn catch_up(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid, tip: Oid) -> Result<Option<Outcome>> {
+    let repo = &worktree.repo;
+    if site.record.merging == Some(site.job) {
+        // This job began the merge before a crash.
+        let head = repo.find_commit(worktree.head()?)?;
+        if (head.parent_count() == 2 && head.parent_id(0)? == commit) || !worktree.unmerged()?.is_empty() {
+            return base_merged(site, worktree, tree, tip).map(Some);
+        }
+        abort_merge(site, worktree)?;
+    }
+    if let Some(change) = inspect::unless_approved(site, worktree, tree)? {
+        return Ok(Some(Outcome::Changed { change }));
+    }
+    let head = publish::approved_commit(worktree, tree, commit)?;
+    if contains(repo, head, tip) {
+        return Ok(None);
+    }
+    site.shell().unless_cancelled()?;
+    site.record.merging = Some(site.job);
+    site.save()?;
+
+    let branch = site.branch()?;
+    let message = format!("Merge branch '{}' into {branch}", site.base()?.name);
+    // The user's settings could otherwise replay an old resolution, favour a side, or skip the commit.
+    let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
+    let merge = worktree.git(plainly.iter().flat_map(|setting| ["-c", setting]));
+    let merge =
+        merge.args(["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message]);
+    if let Err(error) = merge.arg(tip.to_string()).run()
+        && worktree.unmerged()?.is_empty()
+    {
+        abort_merge(site, worktree)?;
+        return Err(error.context("The base has moved, and could not be merged into the task's branch"));
+    }
+    base_merged(site, worktree, tree, tip).map(Some)
+}
+
+/// For a merge that has no conflicts and yet no commit, as when a hook or the signer refuses.
+fn abort_merge(site: &Site, worktree: &Worktree) -> Result<()> {
+    if base::merge_head(&worktree.repo).is_some() {
+        inspect::checkpoint(site, worktree, inspect::snapshot(site, worktree)?, "a merge of the base that failed")?;
+        worktree.git(["merge", "--abort"]).run()?;
+    }
+    Ok(())
+}
+
+fn base_merged(site: &Site, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
+    site.lock_repository().and_then(|_lock| worktree.update_submodules())?;
+    let (files, head) = (worktree.unmerged()?, worktree.head()?);
+    let change = inspect::now(site, worktree, "after merging the base")?;
+    Ok(if !files.is_empty() {
+        Outcome::Conflicted { change, files }
+    } else if change.tree == worktree.tree_of(head)?.to_string()
+        && is_plain_merge(&worktree.repo, head, approved, tip).unwrap_or(false)
+    {
+        Outcome::BaseMerged { change, commit: head.to_string() }
+    } else {
+        Outcome::Changed { change }
+    })
+}
+
+/// Whether `head` is the approved tree, the base, and nothing else. Only then may the review and the OKs stand: a
+/// hook, a merge driver, or someone who concluded the merge while the hub was down can have put anything in it.
+fn is_plain_merge(repo: &Repository, head: Oid, approved: Oid, tip: Oid) -> Result<bool> {
+    let head = repo.find_commit(head)?;
+    let [ours, theirs] = &head.parents().collect::<Vec<_>>()[..] else { return Ok(false) };
+    if ours.tree_id() != approved || !contains(repo, tip, theirs.id()) {
+        return Ok(false);
+    }
+    let mut plain = repo.merge_commits(ours, theirs, None)?;
+    Ok(!plain.has_conflicts() && plain.write_tree_to(repo)? == head.tree_id())
+}
