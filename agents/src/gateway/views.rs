@@ -49,7 +49,7 @@ pub fn task(task: &Task) -> String {
     let change = task.change.as_ref().map(|change| {
         let head = format!("{} files; the whole diff is in {}", change.file_count, change.diff_file.display());
         let files = change.files.iter().take(MAX_FILES).map(ToString::to_string);
-        let warnings = change.cautions.iter().cloned().chain(change.alarms.iter().map(ToString::to_string));
+        let warnings = change.warnings().chain(change.alarms.iter().map(ToString::to_string));
         joined([head].into_iter().chain(files).chain(warnings), "\n")
     });
     let tests = task.tests.as_ref().map(|tests| format!("{:?}\n{}", tests.status, tail(&tests.output, 1500)));
@@ -90,7 +90,7 @@ pub fn worker(agent: &Agent) -> String {
     let facts = [
         Some(format!("{} [{}] {}", agent.id, agent.state.label(), one_line(&agent.title, 120))),
         agent.task.map(|key| key.to_string()),
-        Some(format!("{} {}, {}", agent.harness, agent.model, agent.usage.dollars())),
+        Some(format!("{} {}, {}", agent.harness, agent.model, agent.usage.summary())),
         agent.silent.then(|| "silent for long".into()),
         agent.waiting.as_ref().map(waiting),
         agent.failure.as_ref().map(|why| one_line(why, 300)),

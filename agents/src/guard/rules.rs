@@ -87,8 +87,8 @@ impl Rules<'_> {
             return Err("Muster's guard cannot tell which git command this is. Write the command out.".into());
         }
         git_rule(verb, rest)?;
-        if *verb == "checkout" && checkout_target(rest).is_some_and(|word| !(self.is_only_file)(word)) {
-            return Err(format!("Muster does not let agents run this `git checkout`. {REFS}"));
+        if ["checkout", "reset"].contains(verb) && target(rest).is_some_and(|word| !(self.is_only_file)(word)) {
+            return Err(format!("Muster does not let agents run this `git {verb}`. {REFS}"));
         }
         match (*verb, operands(rest, &[]).as_slice()) {
             ("submodule", ["foreach", ..]) | ("bisect", ["run", ..]) => {
@@ -156,35 +156,22 @@ fn git_rule(verb: &str, arguments: &[&str]) -> Verdict {
         "reflog" if ["expire", "delete", "drop"].contains(&first) => REFS,
         "worktree" if !["", "list"].contains(&first) => REFS,
         "fetch" if operands.iter().skip(1).any(|refspec| refspec.contains(':')) => REFS,
-        "reset" if reset_moves_branch(arguments, &operands) => REFS,
+        "reset" if flag("", &["--soft", "--hard", "--keep", "--merge"]) && target(arguments).is_some() => REFS,
         _ => return Ok(()),
     };
     Err(format!("Muster does not let agents run this `git {verb}`. {advice}"))
 }
 
-/// The word that may be a branch to switch to. A lone one can be a file too, but git takes the branch first.
-fn checkout_target<'a>(arguments: &[&'a str]) -> Option<&'a str> {
+/// The word that may be a commit to switch or reset to. A lone one can be a file too, but git takes the commit first.
+fn target<'a>(arguments: &[&'a str]) -> Option<&'a str> {
     let names_files = arguments.iter().rev().skip(1).any(|word| *word == "--")
         || has_flag(arguments, "p", &["--patch", "--ours", "--theirs", "--pathspec-from-file"]);
     match operands(arguments, &["--conflict"])[..] {
         _ if names_files => None,
         [] => arguments.contains(&"-").then_some("-"),
-        [word] if word != "HEAD" && !word.starts_with('.') && !word.contains('*') => Some(word),
+        [word] if !["HEAD", "@"].contains(&word) && !word.starts_with('.') && !word.contains('*') => Some(word),
         _ => None,
     }
-}
-
-/// With paths, or with no commit but `HEAD`, a reset changes only the index and the files.
-fn reset_moves_branch(arguments: &[&str], operands: &[&str]) -> bool {
-    let [target] = operands else { return false };
-    let is_path = arguments.iter().rev().skip(1).any(|word| *word == "--");
-    let is_commit = has_flag(arguments, "", &["--soft", "--mixed", "--hard", "--keep", "--merge"])
-        || target.contains(['~', '^', '@'])
-        || target.ends_with("_HEAD")
-        || target.starts_with("origin/")
-        || ["main", "master"].contains(target)
-        || (target.len() >= 7 && target.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    is_commit && !is_path && !["HEAD", "@"].contains(target)
 }
 
 fn gh(arguments: &[&str]) -> Verdict {

@@ -44,6 +44,8 @@ git fetch origin main:main
 git reset --hard HEAD~1
 git reset --soft trunk
 git reset HEAD^
+git reset develop
+git reset upstream/main
 /usr/bin/git push
 \git push
 "git" 'push'
@@ -136,7 +138,8 @@ git restore file
 git reset
 git reset --hard HEAD
 git reset HEAD~1 -- file
-git reset src/main.rs
+git reset file
+git reset .
 git push --help
 git help commit
 git st

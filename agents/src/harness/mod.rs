@@ -219,7 +219,7 @@ fn base_command(launch: &Launch) -> Command {
 fn muster_variables(launch: &Launch) -> std::collections::BTreeMap<&'static str, String> {
     let own = [
         ("MUSTER_ROLE", launch.role.to_string()),
-        ("MUSTER_AGENT", launch.agent.to_string()),
+        (muster_broker::messages::AGENT_VARIABLE, launch.agent.to_string()),
         (crate::gateway::WORKSPACE_VARIABLE, launch.workspace.to_string()),
     ];
     let folders = launch.paths.variables().map(|(name, path)| (name, path.to_string_lossy().into_owned()));

@@ -44,8 +44,7 @@ pub async fn run(launch: Arc<Launch>, terminal: Terminal) -> anyhow::Result<()> 
                     _ = terminated.recv() => Some(Ending::Stopped),
                     () = terminal.owner.exited(), if cause.is_none() => Some(Ending::Completed),
                     Some(Heard { orders, .. }) = link.heard.recv() => {
-                        let is_over = orders.launch > launch.launch || orders.launch == launch.launch && orders.stop;
-                        is_over.then_some(Ending::Stopped)
+                        orders.ends(launch.launch).then_some(Ending::Stopped)
                     }
                     _ = tick.tick() => {
                         refresh(adapter.as_mut(), &mut status);

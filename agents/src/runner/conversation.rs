@@ -172,7 +172,7 @@ impl Runner {
     }
 
     fn obey(&mut self, Heard { orders, answers }: Heard) {
-        if orders.stop && orders.launch >= self.launch.launch || orders.launch > self.launch.launch {
+        if orders.ends(self.launch.launch) {
             return self.end(Ending::Stopped);
         }
         if orders.launch != self.launch.launch {
@@ -343,6 +343,8 @@ impl Runner {
         let Phase::Turn(turn) = &self.phase else { return };
         let after = match outcome {
             Outcome::Ended(ending) => return self.end(ending),
+            // Nobody knows of an interrupt that was the harness's own, so nobody would tell it to go on.
+            Outcome::Interrupted if turn.cut.is_none() => Pause::Finished,
             Outcome::Interrupted => Pause::Interrupted,
             Outcome::Finished { denied } => {
                 let after = if turn.cut.is_some() { Pause::Interrupted } else { Pause::Finished };

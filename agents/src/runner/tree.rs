@@ -1,6 +1,7 @@
 //! The harness's process and everything below it.
 //!
-//! The runner is a subreaper and starts nothing else, so its descendants are exactly the harness's, however they detach.
+//! The runner is a subreaper, so its descendants are exactly the harness's, however they detach. Its own calls of git
+//! block its one thread, and are over before it looks.
 
 use std::fs::File;
 use std::io::{self, Write};

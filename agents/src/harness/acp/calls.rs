@@ -33,17 +33,22 @@ struct Open {
 }
 
 impl Calls {
-    pub fn update(&mut self, update: ToolCallUpdate, port: &Port) {
+    /// Gives the size of the call's input and output, once it has ended.
+    pub fn update(&mut self, update: ToolCallUpdate, port: &Port) -> usize {
         let id = update.tool_call_id.to_string();
         let open = self.merge(update);
         let status = open.call.status;
         if status != ToolCallStatus::Pending {
             open.show(port);
         }
-        if matches!(status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
-            port.tool_result(&id, output(&open.call), status == ToolCallStatus::Failed);
-            self.0.remove(&id);
+        if !matches!(status, ToolCallStatus::Completed | ToolCallStatus::Failed) {
+            return 0;
         }
+        let output = output(&open.call);
+        let bytes = detail(&open.call).len() + output.len();
+        port.tool_result(&id, output, status == ToolCallStatus::Failed);
+        self.0.remove(&id);
+        bytes
     }
 
     /// Rules on a permission request.

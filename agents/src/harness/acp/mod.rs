@@ -33,6 +33,7 @@ use super::{
 /// A refusal carries no reason in this protocol, so the model is told beforehand.
 const ABOUT_REFUSALS: &str = "Muster cancels any command that would commit, push, merge, stash, change a branch or \
     write to a pull request, because it does those itself. Do not try another way: leave your changes uncommitted.";
+const BYTES_PER_TOKEN: usize = 4;
 
 pub struct Acp {
     launch: Arc<Launch>,
@@ -61,6 +62,8 @@ struct Turn {
     cancelled: bool,
     /// Stands in for the turn's tokens, which come only at its end, and not at all if it is cut short.
     estimate: Usage,
+    /// The agent's words, and its tools' input and output.
+    bytes_seen: usize,
 }
 
 struct Request {
@@ -143,6 +146,7 @@ impl Acp {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 self.hold();
                 if let ContentBlock::Text(piece) = chunk.content {
+                    self.turn.bytes_seen += piece.text.len();
                     self.turn.text.push(&piece.text, &self.port);
                 }
                 return;
@@ -154,13 +158,21 @@ impl Acp {
         };
         self.hold();
         self.turn.text.flush(&self.port);
-        self.turn.calls.update(call, &self.port);
+        self.turn.bytes_seen += self.turn.calls.update(call, &self.port);
     }
 
     /// Counts only what the context grew by, the least that can be uncached, since the hub never takes tokens back.
     fn estimate(&mut self, context: u64) {
         let growth = context.saturating_sub(std::mem::replace(&mut self.context, context));
         self.turn.estimate += tokens::unpriced(growth, 0, 0);
+    }
+
+    /// An agent need not report any usage. A cap must hold all the same, so it then counts what has passed by.
+    fn turn_usage(&self) -> Usage {
+        match self.turn.estimate.tokens() {
+            0 if !self.is_gemini() => tokens::unpriced((self.turn.bytes_seen / BYTES_PER_TOKEN) as u64, 0, 0),
+            _ => self.turn.estimate,
+        }
     }
 
     fn permission(&mut self, request: RequestPermissionRequest, responder: Responder<RequestPermissionResponse>) {
@@ -209,7 +221,7 @@ impl Acp {
 
     fn end_turn(&mut self) -> Turn {
         self.turn.text.flush(&self.port);
-        self.usage += self.turn.estimate;
+        self.usage += self.turn_usage();
         std::mem::take(&mut self.turn)
     }
 
@@ -328,7 +340,7 @@ impl Adapter for Acp {
         if let Some(log) = &self.terminal_log {
             return log.usage();
         }
-        [self.usage, self.turn.estimate].into_iter().sum()
+        [self.usage, self.turn_usage()].into_iter().sum()
     }
 
     fn finish(&mut self) {

@@ -39,8 +39,16 @@ impl Meter {
         Usage { estimated: self.estimated, ..[self.settled, self.earlier, self.call.usage()].into_iter().sum() }
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.earlier.tokens() + self.call.usage().tokens() == 0
+    /// Keeps the estimate of a turn that will get no `result`, so that the next process's does not replace it.
+    pub fn abandon(&mut self) {
+        let turn = self.take_turn();
+        self.estimated |= turn.tokens() > 0;
+        self.settled += turn;
+        self.total = None;
+    }
+
+    fn take_turn(&mut self) -> Usage {
+        [std::mem::take(&mut self.earlier), std::mem::take(&mut self.call).usage()].into_iter().sum()
     }
 
     pub fn start_call(&mut self, message: &Value) {
@@ -58,8 +66,7 @@ impl Meter {
 
     /// Replaces the turn's estimate with the figures of its `result`.
     pub fn settle(&mut self, result: &Value) {
-        let mut turn = std::mem::take(&mut self.earlier);
-        turn += std::mem::take(&mut self.call).usage();
+        let mut turn = self.take_turn();
         let total = result["total_cost_usd"].dollars();
         if let Some(models) = result["model_usage_since_last_result"].as_object().filter(|models| !models.is_empty()) {
             turn = models.values().map(model_usage).sum();
@@ -109,5 +116,24 @@ impl Call {
                 * self.dollars_per_input_token,
             ..Usage::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_result_of_the_next_process_does_not_refund_a_killed_turn() {
+        let call = |tokens: u64| json!({"model": "sonnet", "usage": {"input_tokens": tokens}});
+        let mut meter = Meter::from_zero();
+        meter.start_call(&call(1_000_000));
+        meter.abandon();
+        meter.start_call(&call(10));
+        meter.settle(&json!({"model_usage_since_last_result": {"sonnet": {"inputTokens": 10, "costUSD": 0.5}}}));
+        let usage = meter.usage();
+        assert_eq!((usage.input, usage.dollars()), (1_000_010, "~$2.50".into()));
     }
 }

@@ -312,6 +312,8 @@ impl Adapter for Claude {
     fn exited(&mut self, exit: &Exit) -> Outcome {
         self.queued.clear();
         self.requests.clear();
+        self.meter.abandon();
+        (self.guard_ready, self.running, self.interrupting, self.turn) = Default::default();
         Outcome::Ended(match failure::crashed(NAME, exit) {
             // It refused its flags or settings, and would again.
             Ending::Failed { why } if !self.initialised && exit.status.code() == Some(1) => Ending::Unusable {
@@ -330,6 +332,6 @@ impl Adapter for Claude {
     }
 
     fn finish(&mut self) {
-        self.meter.estimated |= !self.meter.is_settled();
+        self.meter.abandon();
     }
 }
