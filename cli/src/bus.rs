@@ -32,16 +32,11 @@ pub enum BusCommand {
 
 pub async fn run(command: BusCommand, paths: &Paths, json: bool) -> anyhow::Result<()> {
     let connect = async { anyhow::Ok(Bus::connect_or_start(paths, &muster_broker::process::own_program()?).await?) };
-    let outcome = match command {
+    match command {
         BusCommand::Env { publish } => env(&connect.await?, publish, json).await,
         BusCommand::Tail { subject } => tail(&connect.await?, subject, json).await,
         BusCommand::Decode => decode(),
-    };
-    // A reader such as `head` has had enough.
-    outcome.or_else(|error| match error.downcast_ref::<io::Error>() {
-        Some(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        _ => Err(error),
-    })
+    }
 }
 
 async fn env(bus: &Bus, publish: bool, json: bool) -> anyhow::Result<()> {

@@ -34,9 +34,9 @@ pub enum InboxCommand {
 
 pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()> {
     let items = session.bus.request_all(&WorkspaceId::all(), ListInbox::default()).await?.0;
+    let here = session.find().await.ok().map(|workspace| workspace.id);
     let (typed, mut answer) = match command {
         None => {
-            let here = session.find().await.ok().map(|workspace| workspace.id);
             let mut elsewhere = session.bus.request(&WorkspaceId::all(), &ListWorkspaces {}).await?;
             elsewhere.retain(|workspace| Some(&workspace.id) != here.as_ref());
             return session.output.show(&items, |items| describe(items, &elsewhere));
@@ -47,7 +47,7 @@ pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()>
         Some(InboxCommand::Deny { item, reason }) => (item, Answer::Deny { reason: reason.join(" ") }),
         Some(InboxCommand::Answer { item, answers }) => (item, Answer::Reply { answers }),
     };
-    let item = find(&items, &typed)?;
+    let item = find(&items, &typed, here.as_ref())?;
     if let (Some(Prompt { ask: Asked::Questions { questions }, .. }), Answer::Reply { answers }) =
         (&item.prompt, &mut answer)
         && questions.len() == 1
@@ -77,11 +77,12 @@ async fn send<R: Request>(session: &Session, item: &InboxItem, request: R) -> Re
     session.output.show(&session.bus.request(&item.workspace, &request).await?, |_| format!("Answered {}.", item.id))
 }
 
-/// By its id, or by a task's key if only one workspace has such an item.
-fn find<'a>(items: &'a [InboxItem], typed: &str) -> Result<&'a InboxItem, Refusal> {
+/// By its id, or by a task's key. In a workspace, that is its own task and never another's of the same number.
+fn find<'a>(items: &'a [InboxItem], typed: &str, here: Option<&WorkspaceId>) -> Result<&'a InboxItem, Refusal> {
     let key = typed.parse::<TaskKey>().ok();
-    let mut found =
-        items.iter().filter(|item| item.id.eq_ignore_ascii_case(typed.trim()) || (key.is_some() && item.task == key));
+    let has_key =
+        |item: &InboxItem| key.is_some() && item.task == key && here.is_none_or(|here| item.workspace == *here);
+    let mut found = items.iter().filter(|item| item.id.eq_ignore_ascii_case(typed.trim()) || has_key(item));
     let refusal = |message| Refusal::new(Code::NotFound, message, "Use an id that `muster inbox` lists.");
     let first = found.next().ok_or_else(|| refusal(format!("Nothing called {typed:?} waits for you.")))?;
     match found.find(|other| other.id != first.id) {
@@ -101,9 +102,11 @@ fn describe(items: &[InboxItem], elsewhere: &[Workspace]) -> String {
     if items.is_empty() {
         return "Nothing waits for you.".into();
     }
-    let entry = |item: &InboxItem| {
+    let entry = |(index, item): (usize, &InboxItem)| {
         let id = &item.id;
         let body = match item.prompt.as_ref().map(|prompt| &prompt.ask) {
+            // An agent's prompts share its id, which answers the first.
+            Some(_) if index > 0 && items[index - 1].id == *id => format!("{}\nAnswer the one above first.", item.why),
             None => why(item, elsewhere),
             Some(Asked::Permission { .. }) => {
                 format!("{}\n`muster inbox allow {id} [--for-agent]` or `muster inbox deny {id} [REASON]`", item.why)
@@ -116,5 +119,5 @@ fn describe(items: &[InboxItem], elsewhere: &[Workspace]) -> String {
         };
         format!("{id}  {}\n{}", item.title, indent(&body))
     };
-    items.iter().map(entry).collect::<Vec<_>>().join("\n")
+    items.iter().enumerate().map(entry).collect::<Vec<_>>().join("\n")
 }

@@ -33,7 +33,7 @@ use output::Output;
 use session::Session;
 
 fn main() -> ExitCode {
-    // These run beside every agent or before every shell command, and take their own arguments.
+    // Muster starts these itself, some before every shell command, so they skip the parser.
     match std::env::args_os().nth(1).as_ref().and_then(|first| first.to_str()) {
         Some("runner") => return muster_agents::runner::main(),
         Some("gateway") => return muster_agents::gateway::main(),

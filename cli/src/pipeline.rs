@@ -79,7 +79,7 @@ pub enum PipelineCommand {
 
 #[derive(Args)]
 pub struct Which {
-    /// [default: the one task that has a pipeline under way]
+    /// [default: the one whose pipeline is under way, else the latest that had one]
     key: Option<TaskKey>,
 }
 
@@ -88,7 +88,7 @@ pub struct Place {
     /// By name or number [default: the present one]
     #[arg(long)]
     stage: Option<String>,
-    /// [default: the one task that has a pipeline under way]
+    /// [default: the one whose pipeline is under way, else the latest that had one]
     #[arg(long, value_name = "KEY")]
     task: Option<TaskKey>,
 }
@@ -221,7 +221,7 @@ fn status(task: &Task) -> String {
         })
     });
     let notices: String = task.notices.iter().map(|notice| format!("Note: {notice}\n")).collect();
-    let spent = format!("{} tokens, {}", task.usage.tokens(), task.usage.dollars());
+    let spent = task.usage.summary();
     format!("{brief}\nPipeline {}: {state}{modes}. Spent: {spent}.\n{}{notices}", run.name, table(rows))
 }
 

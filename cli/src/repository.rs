@@ -9,11 +9,12 @@ use muster_broker::text::size;
 use crate::output::table;
 use crate::session::Session;
 
-/// Both go through every file of the project.
+/// `gc` goes through every file of the project.
 const PATIENCE: Duration = Duration::from_secs(600);
 
 pub async fn init(session: &Session) -> Result<()> {
-    let first = session.bus.request_within(&session.workspace().await?.id, &InitRepository {}, PATIENCE).await?;
+    let first =
+        session.bus.request_within(&session.workspace().await?.id, &InitRepository {}, InitRepository::WAIT).await?;
     let mut tasks = session.list(ListTasks::default()).await?;
     tasks.retain(|task| task.waiting.as_ref().is_some_and(|waiting| waiting.remedy == Some(Remedy::InitRepository)));
     for task in &mut tasks {

@@ -96,7 +96,7 @@ fn describe(agents: &[Agent]) -> String {
             agent.model.clone(),
             format!("{:#}", jiff::SignedDuration::from_secs(seconds)),
             agent.usage.tokens().to_string(),
-            agent.usage.dollars(),
+            if agent.usage.unpriced > 0 { "no price".into() } else { agent.usage.dollars() },
             note.lines().next().unwrap_or_default().to_owned(),
         ]
     });

@@ -1,12 +1,14 @@
 //! `muster say`, `chat` and `logs AGENT`: writing to an agent, and reading its chat.
 
+mod follow;
+
 use anyhow::Result;
 use clap::Args;
-use futures_util::StreamExt;
 use muster_broker::messages::*;
-use muster_broker::{AgentId, Code, Refusal, Subscription, Who, subject};
+use muster_broker::{AgentId, Who};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
+use self::follow::{Chat, Shown};
 use crate::output::{self, indent};
 use crate::session::Session;
 use crate::{hub, team};
@@ -119,159 +121,6 @@ async fn lines_since(session: &Session, agent: &AgentId, offset: u64) -> Result<
         pages.push(lines);
         if before.is_none() {
             return Ok(pages.into_iter().rev().flatten().filter(|line| line.start >= offset).collect());
-        }
-    }
-}
-
-#[derive(PartialEq)]
-enum Shown {
-    History,
-    Nothing,
-}
-
-enum Heard {
-    Live(LiveChat),
-    Event(Box<Event>),
-    Reconnected,
-}
-
-/// One agent's chat, printed as it grows.
-struct Chat<'a> {
-    session: &'a Session,
-    agent: AgentId,
-    live: Subscription<LiveChat>,
-    events: Subscription<Event>,
-    connection: tokio::sync::watch::Receiver<bool>,
-    shown_to: u64,
-    /// What has been printed of the text being written.
-    streamed: String,
-    echoes_user: bool,
-    waiting: Option<Waiting>,
-    turn: Turn,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Turn {
-    Awaited,
-    UnderWay,
-    Over,
-}
-
-impl<'a> Chat<'a> {
-    async fn open(session: &'a Session, agent: AgentId, recent: usize, shown: Shown) -> Result<Self> {
-        let (bus, workspace) = (&session.bus, &session.workspace().await?.id);
-        let mut chat = Self {
-            live: bus.subscribe(subject::live_chat(workspace, &agent)).await?,
-            events: bus.events(Some(workspace)).await?,
-            connection: bus.connection(),
-            session,
-            agent: agent.clone(),
-            shown_to: 0,
-            streamed: String::new(),
-            echoes_user: true,
-            waiting: None,
-            turn: Turn::Over,
-        };
-        for line in session.request(&GetChat { agent, before: None, limit: Some(recent) }).await?.lines {
-            chat.shown_to = line.end;
-            if shown == Shown::History {
-                chat.print(line)?;
-            }
-        }
-        Ok(chat)
-    }
-
-    async fn send(&mut self, say: Say) -> Result<()> {
-        let agent = self.session.request(&say).await?;
-        self.turn = Turn::Awaited;
-        self.follow(&agent);
-        Ok(())
-    }
-
-    async fn until_answered(&mut self) -> Result<()> {
-        while self.turn != Turn::Over && self.waiting.is_none() {
-            let heard = self.hear().await;
-            self.show(heard).await?;
-        }
-        self.catch_up().await?;
-        match &self.waiting {
-            Some(_) => Err(Refusal::new(
-                Code::Conflict,
-                format!("{} has not answered yet.", self.agent),
-                "Your message is kept.",
-            )
-            .into()),
-            None => Ok(()),
-        }
-    }
-
-    async fn hear(&mut self) -> Heard {
-        tokio::select! {
-            biased;
-            Some(live) = self.live.next() => Heard::Live(live),
-            Some(event) = self.events.next() => Heard::Event(Box::new(event)),
-            _ = self.connection.changed() => Heard::Reconnected,
-        }
-    }
-
-    async fn show(&mut self, heard: Heard) -> Result<()> {
-        match heard {
-            Heard::Live(LiveChat::Delta(_)) if self.session.output.json => {}
-            Heard::Live(LiveChat::Delta(text)) => {
-                let opening = if self.streamed.is_empty() { format!("{}: ", self.agent) } else { String::new() };
-                output::print(&format!("{opening}{text}"))?;
-                self.streamed += &text;
-            }
-            Heard::Live(LiveChat::Line(line)) if line.start > self.shown_to => self.catch_up().await?,
-            Heard::Live(LiveChat::Line(line)) if line.start == self.shown_to => self.print(line)?,
-            Heard::Live(LiveChat::Line(_)) => {}
-            Heard::Event(event) => match event.fact {
-                Fact::Agent(agent) if agent.id == self.agent => self.follow(&agent),
-                _ => {}
-            },
-            Heard::Reconnected if !*self.connection.borrow() => {
-                output::aside("The hub is away. `muster hub start` brings it back.")
-            }
-            Heard::Reconnected => {
-                self.catch_up().await?;
-                self.turn = if self.turn == Turn::Over { Turn::Over } else { Turn::UnderWay };
-                self.follow(&self.session.request(&GetAgent { agent: self.agent.clone() }).await?);
-            }
-        }
-        Ok(())
-    }
-
-    fn follow(&mut self, agent: &Agent) {
-        self.turn = match (self.turn, agent.state) {
-            (Turn::Over, _) => Turn::Over,
-            (_, AgentState::Working | AgentState::Starting) => Turn::UnderWay,
-            (Turn::Awaited, AgentState::Idle) => Turn::Awaited,
-            _ => Turn::Over,
-        };
-        if let Some(waiting) = agent.waiting.as_ref().filter(|_| agent.waiting != self.waiting) {
-            output::aside(&format!("Waiting: {}", waiting.why));
-        }
-        self.waiting.clone_from(&agent.waiting);
-    }
-
-    async fn catch_up(&mut self) -> Result<()> {
-        lines_since(self.session, &self.agent, self.shown_to).await?.into_iter().try_for_each(|line| self.print(line))
-    }
-
-    fn print(&mut self, line: ChatLine) -> Result<()> {
-        self.shown_to = line.end;
-        if self.session.output.json {
-            return self.session.output.show(&line, |_| String::new());
-        }
-        let streamed = std::mem::take(&mut self.streamed);
-        match &line.entry.item {
-            ChatItem::Letter(Letter { from: Who::User, .. }) if !self.echoes_user && streamed.is_empty() => Ok(()),
-            ChatItem::Text { text } if !streamed.is_empty() && text.starts_with(&streamed) => {
-                output::print(&format!("{}\n", &text[streamed.len()..]))
-            }
-            item => {
-                output::print(&format!("{}{}", if streamed.is_empty() { "" } else { "\n" }, render(&self.agent, item)))
-            }
         }
     }
 }

@@ -73,6 +73,10 @@ pub enum TaskCommand {
         reason: String,
     },
     /// Give your OK for the next git step
+    #[command(
+        after_help = "Exit status 0 means that the OK is recorded, not that the steps went through. It shows the \
+        task as it stands after them, or after 30 seconds."
+    )]
     Approve(Approve),
     /// Show what the workers reported, findings first
     Result { key: TaskKey },

@@ -60,10 +60,7 @@ pub fn in_full(task: &Task) -> String {
         ("Approved", task.approval.as_ref().map(|approval| format!("through {}", approval.through))),
         ("Pull request", task.pull_request.as_ref().map(|opened| opened.url.clone())),
         ("Merged as", task.merged.clone()),
-        (
-            "Spent",
-            (task.usage.tokens() > 0).then(|| format!("{}, {} tokens", task.usage.dollars(), task.usage.tokens())),
-        ),
+        ("Spent", (task.usage.tokens() > 0).then(|| task.usage.summary())),
     ];
     let facts = table(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])));
     let change = task.change.iter();
@@ -71,8 +68,7 @@ pub fn in_full(task: &Task) -> String {
         let other = conflict.with.map_or("the base".into(), |key| key.to_string());
         format!("It conflicts with {other} in {}.", conflict.files.join(", "))
     });
-    let cautions =
-        change.clone().flat_map(|it| it.cautions.iter().cloned().chain(it.alarms.iter().map(ToString::to_string)));
+    let cautions = change.clone().flat_map(|it| it.warnings().chain(it.alarms.iter().map(ToString::to_string)));
     let texts = task.texts.as_ref().filter(|_| task.column.git_step().is_some());
     let red_tests = task.tests.as_ref().filter(|tests| tests.status != TestStatus::Passed);
     let sections = [

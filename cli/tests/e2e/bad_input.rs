@@ -60,6 +60,10 @@ fn a_plain_folder_has_a_board_and_is_offered_git_init() {
         |arguments: &[&str]| muster_kit::run(world.muster_command().current_dir(world.home()).args(arguments)).ok();
     let repo = world.repo().display().to_string();
     assert_says(&from_elsewhere(&["inbox"]).stdout, &[&format!("`muster --workspace {repo} task approve T-1`")]);
+    world.write(world.home().join("other/README.md"), "");
+    from_elsewhere(&["--workspace", "other", "task", "create", "Another T-1"]);
+    let other = world.home().join("other").display().to_string();
+    assert_refused(world.muster(&["--workspace", &other, "inbox", "allow", "T-1"]), &["Nothing called \"T-1\" waits"]);
     from_elsewhere(&["--workspace", &repo, "task", "approve", "T-1"]);
 }
 

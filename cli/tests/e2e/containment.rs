@@ -78,6 +78,23 @@ fn each_role_and_command_writes_only_what_is_its_own() {
 }
 
 #[test]
+fn tests_that_write_in_the_home_folder_pass_by_the_remedy_that_their_failure_names() {
+    let world = builder().without_claude().config(ON_AGY).build();
+    world.add_config("[team]\nmax_attempts = 1\ntest_command = 'sh ~/shim'");
+    let script = world.home().join("shim");
+    world.write(&script, "mkdir ~/.shim-$$");
+    let coder = format!("echo new > new.txt; {DONE}");
+    world.install_agy(&[&coder, &coder, DONE, DONE]);
+    queue_briefed(&world, "Cover the tests");
+    let remedy = "HOME=$(mktemp -d)";
+    assert_says(text(&wait_for_user(&world, "T-1", "working")["waiting"]["why"]), &["Read-only file system", remedy]);
+
+    world.muster(&["config", "set", "team.test_command", &format!("{remedy} sh {}", script.display())]).ok();
+    world.muster(&["task", "retry", "T-1"]).ok();
+    assert_eq!(wait_for_user(&world, "T-1", "to_commit")["tests"]["status"], "passed");
+}
+
+#[test]
 fn the_coordinators_checkout_is_read_only_even_to_the_projects_hooks() {
     let world = scripted(builder());
     let hook = json!({"type": "command", "command": "touch made; touch $TMPDIR/hook-ran"});

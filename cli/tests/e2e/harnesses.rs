@@ -5,6 +5,7 @@ use muster_broker::{Bus, Paths};
 use muster_kit::step::{self, Step, Usage, bash, mcp, report, say, unauthorized, usage_limit, write};
 use muster_kit::{Harness, Value, World, json, pinned, run, sample, wait_until};
 
+use crate::bad_input::assert_refused;
 use crate::{assert_says, builder, items, queue_briefed, scripted, text, wait_agent};
 
 const EACH_CALL: Usage = Usage { input: 700, cached: 300, output: 50 };
@@ -150,6 +151,7 @@ fn antigravity_on_its_stand_in() {
         "say 'I may not.'",
         r#"run 'git push'; run 'touch made'; run 'git status --porcelain'; mcp report '{"status":"done","summary":"Made it."}'"#,
         "say 'A file.'",
+        "fail 'it broke'",
         "run 'sleep 4244'",
         r#"mcp report '{"status":"done","summary":"Wrapped up."}'"#,
         "fail 'authentication required'",
@@ -171,12 +173,13 @@ fn antigravity_on_its_stand_in() {
     let coder = wait_agent(&world, &id, |coder| coder["launch"] == 2 && coder["state"] == "finished");
     assert!(world.agy_run(4).0.contains("--conversation conversation-3"));
     assert_eq!(tokens(&coder), [5000, 0, 250]);
+    assert_refused(world.muster(&["say", "--wait", "--to", &id, "And why?"]), &[&format!("The turn of {id} failed")]);
 
     let id = start_coder(&world, "Take your time.");
     wait_until("the sleep", || (!sleeps(&world).is_empty()).then_some(()));
     world.muster_json(&["say", "--to", &id, "Wrap up."]);
     assert_eq!(wait_over(&world, &id)["report"]["summary"], "Wrapped up.");
-    assert!(!world.agy_run(6).1.contains("Take your time.") && sleeps(&world).is_empty());
+    assert!(!world.agy_run(7).1.contains("Take your time.") && sleeps(&world).is_empty());
 
     assert_says(failure(&wait_over(&world, &start_coder(&world, "Log in."))), &["is not logged in"]);
     assert_limited_until(&world, &start_coder(&world, "Use it all up."), jiff::Timestamp::now().as_second() + 7200);
@@ -201,6 +204,32 @@ fn an_acp_agent_that_the_user_names_works_and_can_ask() {
     world.muster_json(&["inbox", "allow", text(&item["id"])]);
     assert_eq!(wait_over(&world, &id)["report"]["summary"], "Made them.");
     assert!(world.repo().join("asked").exists() && world.repo().join("too").exists());
+}
+
+/// It reports no usage, says 4,000 bytes a turn, and cancels each turn by itself.
+const BARE_ACP_AGENT: &str = r#"while read -r line; do
+  id=$(printf %s "$line" | sed -E 's/.*"id":("[^"]*"|[0-9]+).*/\1/')
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":1}' ;;
+    *'"session/new"'*) result='{"sessionId":"s"}' ;;
+    *'"session/prompt"'*)
+      update='{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"'$(printf %04000d 0)'"}}'
+      echo '{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":'$update'}}'
+      result='{"stopReason":"cancelled"}' ;;
+    *) continue ;;
+  esac
+  echo '{"jsonrpc":"2.0","id":'$id',"result":'$result'}'
+done"#;
+
+#[test]
+fn an_acp_agent_that_counts_nothing_is_counted_and_one_that_cancels_itself_is_not_waited_for() {
+    let world = builder().without_claude().build();
+    let agent = world.write_script(world.root().join("bare"), &format!("#!/bin/sh\n{BARE_ACP_AGENT}"));
+    let harness = format!("[harnesses.bare]\ncommand = '{}'", agent.display());
+    world.add_config(&format!("{harness}\n[team.skills.coder]\nharness = 'bare'"));
+    let coder = wait_over(&world, &start_coder(&world, "Say something."));
+    assert_says(failure(&coder), &["without a report, even after a reminder"]);
+    assert_eq!(coder["usage"]["unpriced"], 2000);
 }
 
 #[test]
