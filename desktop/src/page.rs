@@ -21,6 +21,7 @@ const STYLES: &[&str] = &[
     include_str!("settings/settings.css"),
     include_str!("settings/definitions.css"),
     include_str!("pipeline/pipeline.css"),
+    include_str!("usage.css"),
 ];
 
 pub fn index() -> String {

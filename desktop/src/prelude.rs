@@ -3,8 +3,7 @@
 pub use std::rc::Rc;
 
 pub use dioxus::core::spawn_forever;
-// The bus has a `Signal` too, which only agents send.
-pub use dioxus::prelude::{Signal, *};
+pub use dioxus::prelude::*;
 pub use muster_broker::messages::*;
 pub use muster_broker::{AgentId, Refusal, TaskKey, WorkspaceId};
 

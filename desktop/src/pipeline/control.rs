@@ -16,7 +16,6 @@ pub enum Control {
 impl Control {
     /// Those that would change something now, the likeliest first.
     pub fn offered(task: &Task) -> Vec<Self> {
-        use SlotState::{Blocked, Capped, Failed, Idle, Unreported};
         let Some(run) = task.pipeline.as_deref().filter(|run| run.is_open()) else { return Vec::new() };
         if run.state == PipelineState::Proposed {
             return vec![Self::Accept, Self::Decline];
@@ -24,7 +23,7 @@ impl Control {
         let mut states = run.current().slots.iter().map(|slot| slot.state);
         let is_held = run.state == PipelineState::Paused || is_stopped(task);
         let is_over = states.clone().all(SlotState::is_over);
-        let fell_short = states.any(|state| matches!(state, Unreported | Idle | Capped | Blocked | Failed));
+        let fell_short = states.any(SlotState::fell_short);
         let offers = [
             (Self::Resume, is_held || fell_short),
             (Self::Next, is_over && (is_held || task.waiting.is_some())),

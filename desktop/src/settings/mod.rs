@@ -2,17 +2,19 @@
 
 mod analyzer;
 mod doctor;
+mod form;
 mod mcp_servers;
 mod pipelines;
 mod prompts;
 mod roles;
 mod stage_editor;
 mod stage_form;
-
-use muster_broker::{Code, Request};
+mod table;
 
 pub use doctor::{FirstCheck, is_needed};
 
+use self::form::Form;
+use self::table::{Table, named};
 use crate::prelude::*;
 use crate::shell::{Command, Header, use_commands};
 
@@ -25,93 +27,6 @@ enum Section {
     Team,
     Programs,
     Appearance,
-}
-
-/// Saves changes, and holds what the hub last said of the settings.
-#[derive(Clone, Copy)]
-struct Form {
-    app: App,
-    view: Resource<Result<SettingsView, Refusal>>,
-    definitions: Resource<Result<Definitions, Refusal>>,
-    /// Where changes to `[team]`, the roles and the pipelines go.
-    scope: Signal<Scope>,
-    /// The last refusal, with the key or role that it is about.
-    refused: Signal<Option<(String, Refusal)>>,
-}
-
-impl Form {
-    fn save<R: Request<Reply = SettingsView> + 'static>(mut self, about: String, request: R) {
-        spawn_forever(async move {
-            let result = self.app.ask(request).await;
-            if let Ok(view) = &result {
-                self.app.desktop.set(view.desktop.clone());
-            }
-            if self.refused.try_peek().is_err() {
-                // The screen was left meanwhile.
-                self.app.report(result);
-                return;
-            }
-            self.refused.set(result.map(|view| self.view.set(Some(Ok(view)))).err().map(|refusal| (about, refusal)));
-        });
-    }
-
-    /// Empty text removes the key.
-    fn set(self, about: &str, key: String, text: String) {
-        let scope = if key.starts_with("team.") { self.scope.cloned() } else { Scope::User };
-        let value = (!text.trim().is_empty()).then_some(SettingValue::Text(text));
-        self.save(about.into(), SetSetting { scope, key, value });
-    }
-
-    /// Shows a refusal where it belongs, or as a toast if the screen was left meanwhile.
-    fn conclude<T>(mut self, about: &str, result: Result<T, Refusal>) -> Option<T> {
-        if self.refused.try_peek().is_err() {
-            return self.app.report(result);
-        }
-        self.refused.set(result.as_ref().err().map(|refusal| (about.into(), refusal.clone())));
-        result.ok()
-    }
-
-    fn definitions(self) -> Definitions {
-        self.definitions.cloned().and_then(Result::ok).unwrap_or_default()
-    }
-
-    /// Saves a role's or a pipeline's file.
-    fn define<R: Request<Reply = Definitions> + 'static>(self, about: String, request: R) {
-        spawn_forever(async move { _ = self.take_definitions(&about, self.app.ask(request).await) });
-    }
-
-    /// Saves a file, unless it was changed elsewhere while it was edited here. A second try then replaces it.
-    async fn replace<R: Request<Reply = Definitions>>(
-        mut self,
-        request: R,
-        is_as_it_was: impl FnOnce(&Definitions) -> bool,
-    ) -> Result<Definitions, Refusal> {
-        let now = self.app.ask(ListDefinitions {}).await?;
-        if is_as_it_was(&now) {
-            return self.app.ask(request).await;
-        }
-        if self.refused.try_peek().is_ok() {
-            self.definitions.set(Some(Ok(now)));
-        }
-        let message = "Its file has changed since you began this edit, so nothing was saved.";
-        Err(Refusal::new(Code::Conflict, message, "Save again to replace the file with what is here."))
-    }
-
-    /// Whether the file was saved.
-    fn take_definitions(mut self, about: &str, result: Result<Definitions, Refusal>) -> bool {
-        let Some(definitions) = self.conclude(about, result) else { return false };
-        if self.refused.try_peek().is_ok() {
-            self.definitions.set(Some(Ok(definitions)));
-            // A role comes and goes with its file.
-            self.view.restart();
-        }
-        true
-    }
-
-    fn refusal_about(self, about: &str) -> Element {
-        let refusal = self.refused.cloned().filter(|(key, _)| key == about);
-        rsx! { if let Some((_, refusal)) = refusal { Problem { refusal } } }
-    }
 }
 
 #[component]
@@ -252,76 +167,6 @@ fn own_command(key: &str, command: &str, about: &str) -> Setting {
         source,
         about: about.into(),
     }
-}
-
-#[component]
-fn Table(#[props(into)] title: String, settings: Vec<Setting>) -> Element {
-    rsx! {
-        section {
-            h2 { class: "section-title", "{title}" }
-            div { class: "list",
-                for setting in settings {
-                    SettingRow { key: "{setting.key}", setting: setting.clone() }
-                }
-            }
-        }
-    }
-}
-
-#[component]
-fn SettingRow(setting: Setting) -> Element {
-    let form = use_context::<Form>();
-    let Setting { key, kind, value, source, about } = setting;
-    let name = key.rsplit('.').next().unwrap_or_default();
-    let label = match key.starts_with("commands.") {
-        true => name.into(),
-        false if name == "enabled" => format!("Use the {}", key.trim_end_matches(".enabled").replace('_', " ")),
-        false => words::title(name)
-            .replace("Backend", "Back end")
-            .replace("Url", "URL")
-            .replace(" pr", " PR")
-            .replace("Wip", "WIP")
-            .replace(" secs", " (seconds)"),
-    };
-    let value = value.map(|value| value.to_string()).unwrap_or_default();
-    let refusal = form.refusal_about(&key);
-    let save = use_callback(move |text| form.set(&key, key.clone(), text));
-    let on = value == "true";
-    rsx! {
-        div { class: "setting",
-            div {
-                div { class: "line-of",
-                    strong { "{label}" }
-                    if source != Origin::Default {
-                        span { class: "badge", title: "Where the value comes from", "{source}" }
-                    }
-                }
-                p { class: "muted", "{about}" }
-            }
-            match kind {
-                SettingKind::Switch => rsx! {
-                    button { class: "switch", role: "switch", aria_label: label, aria_checked: "{on}", onclick: move |_| save((!on).to_string()) }
-                },
-                SettingKind::Choice(choices) => rsx! { Select { label, value, options: named(choices), on_change: save } },
-                kind => rsx! {
-                    SavedField {
-                        saved: value,
-                        label,
-                        placeholder: if kind == SettingKind::List { "One a line" } else { "Not set" },
-                        class: if matches!(kind, SettingKind::Whole | SettingKind::Number) { "short" } else { "" },
-                        multiline: kind == SettingKind::List,
-                        on_save: save,
-                    }
-                },
-            }
-            {refusal}
-        }
-    }
-}
-
-/// Options that are shown as they are written in the file.
-fn named(choices: Vec<String>) -> Vec<(String, String)> {
-    choices.into_iter().map(|choice| (choice.clone(), choice)).collect()
 }
 
 #[component]

@@ -31,15 +31,6 @@ pub fn RolePrompt(role: Role) -> Element {
     let Some(file) = form.definitions().roles.into_iter().find(|file| file.role == role) else { return rsx! {} };
     let RoleFile { origin, file, prompt, mistake, .. } = file;
     let name = words::title(&role);
-    let edited = (role.clone(), prompt.clone());
-    let save = move |prompt| {
-        let (role, was) = edited.clone();
-        let request = SaveRole { scope: scope_for(form, origin), role: role.clone(), prompt, remove: false };
-        spawn_forever(async move {
-            let is_as_it_was = |now: &Definitions| now.roles.iter().any(|file| file.role == role && file.prompt == was);
-            form.take_definitions(role.as_str(), form.replace(request, is_as_it_was).await);
-        });
-    };
     let removed = role.clone();
     let remove = move |file: &std::path::Path| {
         let role = removed.clone();
@@ -56,7 +47,7 @@ pub fn RolePrompt(role: Role) -> Element {
             div { class: "definition",
                 // Saving would replace a file that could not be read.
                 if mistake.is_none() {
-                    SavedField { saved: prompt, label: "{name} prompt", class: "tall source-text", multiline: true, on_save: save }
+                    PromptField { role: role.clone(), origin, saved: prompt }
                 }
                 div { class: "line-of",
                     if let Some(file) = file {
@@ -69,6 +60,26 @@ pub fn RolePrompt(role: Role) -> Element {
                 }
             }
         }
+    }
+}
+
+#[component]
+fn PromptField(role: ReadSignal<Role>, origin: ReadSignal<Origin>, saved: ReadSignal<String>) -> Element {
+    let form = use_context::<Form>();
+    let kept = use_kept_edit(&format!("prompt-{role}"), saved);
+    let save = use_callback(move |prompt: String| {
+        let (role, was) = (role(), saved());
+        let request =
+            SaveRole { scope: scope_for(form, origin()), role: role.clone(), prompt: prompt.clone(), remove: false };
+        kept.save(prompt, async move {
+            let is_as_it_was = |now: &Definitions| now.roles.iter().any(|file| file.role == role && file.prompt == was);
+            form.take_definitions(role.as_str(), form.replace(request, is_as_it_was).await)
+        });
+    });
+    let name = words::title(role());
+    rsx! {
+        SavedField { saved, text: kept.text, label: "{name} prompt", class: "tall source-text", multiline: true, on_save: save }
+        {kept.if_unsaved(save)}
     }
 }
 

@@ -8,7 +8,7 @@ mod sync;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use link::{Link, Reach, muster_program};
-pub use memory::{Memory, use_draft, use_keeping};
+pub use memory::{Draft, Memory, use_draft, use_keeping};
 pub use sync::use_sync;
 
 use crate::chat::PastedImages;

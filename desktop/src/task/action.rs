@@ -166,9 +166,8 @@ impl Action {
 fn init_and_retry(app: App, key: TaskKey) {
     let workspace = app.here();
     spawn_forever(async move {
-        let Some(FirstCommit { left_out }) = app.report(app.ask_in(&workspace, InitRepository {}).await) else {
-            return;
-        };
+        let made = app.ask_in_patiently(&workspace, InitRepository {}, InitRepository::WAIT).await;
+        let Some(FirstCommit { left_out }) = app.report(made) else { return };
         if !left_out.is_empty() {
             app.tell(Tone::Caution, format!("The first commit leaves out {}.", left_out.join(", ")));
         }

@@ -120,6 +120,7 @@ fn Decision(task: ReadSignal<Rc<Task>>, change: Change, through: Option<GitStep>
             div { class: "files", tabindex: 0, aria_label: "Diff",
                 match diffs() {
                     Some(Ok((tree, files))) => rsx! {
+                        Displaced { files: files.clone(), comments }
                         for (index, diff) in files.into_iter().enumerate() {
                             File { key: "{tree}{diff.path}", diff: diff.clone(), lazy: index >= EAGER_FILES, comments }
                         }
@@ -205,6 +206,21 @@ fn use_text(task: ReadSignal<Rc<Task>>, name: &str, pick: fn(&GitTexts) -> &Stri
     use_effect(move || text.set(wanted()));
     use_effect(move || edit.set(Some(text()).filter(|text| *text != *written.peek()).unwrap_or_default()));
     text
+}
+
+/// Comments that were written on an earlier tree, and whose lines have moved. They are still sent.
+#[component]
+fn Displaced(files: Vec<Rc<FileDiff>>, comments: Comments) -> Element {
+    let mut places = comments.places.cloned();
+    places.retain(|place| !files.iter().any(|diff| place.is_in(diff)));
+    rsx! {
+        for place in places {
+            section { key: "{place:?}", class: "file displaced",
+                div { class: "diff-note", "{place.path}:{place.number} has changed since your comment on: {place.text:.200}" }
+                LineComment { comments, place: place.clone() }
+            }
+        }
+    }
 }
 
 #[component]

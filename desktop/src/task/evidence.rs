@@ -13,9 +13,7 @@ pub fn Evidence(task: Rc<Task>) -> Element {
         .conflicts
         .iter()
         .map(|conflict| format!("{}: {}", conflict_title(&task, conflict), conflict.files.join(", ")));
-    let unresolved = change.unresolved.iter().map(|file| format!("{file} still holds conflict markers."));
-    let hooks = change.touches_hooks.then(|| "It changes a git hook.".to_owned());
-    let cautions: Vec<_> = conflicts.chain(unresolved).chain(hooks).chain(change.cautions.clone()).collect();
+    let cautions: Vec<_> = conflicts.chain(change.warnings()).collect();
     if task.change.is_none() && task.tests.is_none() && task.notices.is_empty() && cautions.is_empty() {
         return rsx! {};
     }

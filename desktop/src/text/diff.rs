@@ -18,6 +18,11 @@ impl LinePlace {
         let number = line.new.or(line.old).unwrap_or_default();
         Self { path: path.into(), number, removed: line.new.is_none(), text: line.text.clone() }
     }
+
+    pub fn is_in(&self, diff: &FileDiff) -> bool {
+        let mut lines = diff.hunks.iter().flat_map(|hunk| &hunk.lines);
+        diff.path == self.path && lines.any(|line| line.text == self.text && Self::of(&diff.path, line) == *self)
+    }
 }
 
 /// With `on_comment` each line has a button for it, and `below` draws what stands under a line.
@@ -124,5 +129,5 @@ pub fn MarkLetter(mark: Mark) -> Element {
         Mark::Deleted => (Tone::Bad, "Deleted"),
         Mark::Renamed => (Tone::Busy, "Renamed"),
     };
-    rsx! { span { class: "mark", "data-tone": tone.id(), title: name, "{mark.letter()}" } }
+    rsx! { span { class: "mark-letter", "data-tone": tone.id(), title: name, "{mark.letter()}" } }
 }

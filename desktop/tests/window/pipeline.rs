@@ -139,8 +139,10 @@ fn a_role_and_a_pipeline_are_written_in_settings_and_a_run_is_held_and_taken_bac
     window.press("Escape");
     window.see("[aria-label=Auditor] .note", "Its file has changed");
     assert_eq!(world.read(world.config_dir().join("roles/auditor.md")), "From an editor.");
-    window.click("[aria-label='Auditor prompt']", "");
-    window.press("Escape");
+    window.click(".header", "Appearance");
+    window.click(".header", "Roles");
+    window.click("[aria-label=Auditor] details:has(.source-text) summary", "");
+    window.click("[aria-label=Auditor] .unsaved", "Save");
     world.wait_for_text(world.config_dir().join("roles/auditor.md"), "You audit shell scripts.");
     window.click("[aria-label=Auditor] .servers summary", "");
     window.fill("Auditor server name", "Tracker");

@@ -91,7 +91,7 @@ fn findings_and_line_comments_go_to_a_fresh_coder_and_only_the_shown_tree_is_app
     world.model.script_when(
         "coder",
         "Say so here",
-        [write(sample::SOURCE_FILE, mended), report("done", "Mended."), say("Done.")],
+        [write(sample::SOURCE_FILE, mended.clone()), report("done", "Mended."), say("Done.")],
     );
     world.muster_json(&["start"]);
     world.muster_json(&["task", "create", "Mend the divisor"]);
@@ -115,11 +115,17 @@ fn findings_and_line_comments_go_to_a_fresh_coder_and_only_the_shown_tree_is_app
 
     window.click(".panel", "Approve…");
     window.see(".approval .files", "# Rounds down.");
-    world.write(".team/worktrees/t-1/late.txt", "Written after the user looked.\n");
+    window.click(".approval [data-sign='+']", "Comment on line 12");
+    window.fill("Your comment on line 12", "This line will move");
+    world.write(".team/worktrees/t-1/stats.sh", &format!("# Written after the user looked.\n{mended}"));
     window.see(".approval .banners", "no longer the one on screen");
     window.see_all(".approval footer button:disabled", &["Commit, push, open PR and merge", "Commit"]);
     window.click(".approval", "Show the new one");
     window.see(".approval .files", "Written after the user looked.");
+    window.see(".displaced", "stats.sh:12 has changed since your comment");
+    window.screenshot("approval-displaced");
+    window.click(".displaced", "Remove the comment");
+    window.see_none(".displaced");
     window.press("Escape");
 
     // A drag along the git line names its steps, and runs none before the diff has been seen.
