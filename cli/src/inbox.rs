@@ -34,7 +34,8 @@ pub enum InboxCommand {
 
 pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()> {
     let items = session.bus.request_all(&WorkspaceId::all(), ListInbox::default()).await?.0;
-    let here = session.find().await.ok().map(|workspace| workspace.id);
+    let found = session.find().await;
+    let here = found.as_ref().ok().map(|workspace| workspace.id.clone());
     let (typed, mut answer) = match command {
         None => {
             let mut elsewhere = session.bus.request(&WorkspaceId::all(), &ListWorkspaces {}).await?;
@@ -47,6 +48,9 @@ pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()>
         Some(InboxCommand::Deny { item, reason }) => (item, Answer::Deny { reason: reason.join(" ") }),
         Some(InboxCommand::Answer { item, answers }) => (item, Answer::Reply { answers }),
     };
+    if session.is_named && typed.parse::<TaskKey>().is_ok() {
+        found?;
+    }
     let item = find(&items, &typed, here.as_ref())?;
     if let (Some(Prompt { ask: Asked::Questions { questions }, .. }), Answer::Reply { answers }) =
         (&item.prompt, &mut answer)

@@ -14,14 +14,17 @@ pub struct Session {
     pub paths: Paths,
     pub output: Output,
     folder: PathBuf,
+    /// The folder was given with `--workspace`.
+    pub is_named: bool,
     workspace: OnceCell<Workspace>,
 }
 
 impl Session {
     pub async fn connect(paths: Paths, folder: Option<PathBuf>, output: Output) -> Result<Self> {
+        let is_named = folder.is_some();
         let folder = std::path::absolute(folder.unwrap_or(".".into())).context("The current folder cannot be found")?;
         let bus = Bus::connect_or_start(&paths, &muster_broker::process::own_program()?).await?;
-        Ok(Self { bus, paths, output, folder, workspace: OnceCell::new() })
+        Ok(Self { bus, paths, output, folder, is_named, workspace: OnceCell::new() })
     }
 
     /// As it was when the command first needed it. The user's first command in a folder adds it.

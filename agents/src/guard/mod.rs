@@ -49,7 +49,7 @@ pub(crate) fn check(script: &str, folder: &Path) -> Result<(), String> {
     let git_alias = |name: &str| ask_git(&["config", "--get", &format!("alias.{name}")], folder);
     let is_commit = |word: &str| word == "-" || ask_git(&["rev-parse", "--verify", "--quiet", word], folder).is_some();
     let is_only_file = |word: &str| folder.join(word).exists() && !is_commit(word);
-    rules::Rules { git_alias: &git_alias, is_only_file: &is_only_file }.script(script, 0)
+    rules::Rules { git_alias: &git_alias, is_only_file: &is_only_file, is_commit: &is_commit }.script(script, 0)
 }
 
 fn ask_git(arguments: &[&str], folder: &Path) -> Option<String> {

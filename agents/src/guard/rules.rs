@@ -27,6 +27,7 @@ pub struct Rules<'a> {
     pub git_alias: &'a dyn Fn(&str) -> Option<String>,
     /// Whether a word names a file in the agent's folder, and no branch or commit.
     pub is_only_file: &'a dyn Fn(&str) -> bool,
+    pub is_commit: &'a dyn Fn(&str) -> bool,
 }
 
 impl Rules<'_> {
@@ -87,10 +88,14 @@ impl Rules<'_> {
             return Err("Muster's guard cannot tell which git command this is. Write the command out.".into());
         }
         git_rule(verb, rest)?;
-        if ["checkout", "reset"].contains(verb) && target(rest).is_some_and(|word| !(self.is_only_file)(word)) {
-            return Err(format!("Muster does not let agents run this `git {verb}`. {REFS}"));
+        if *verb == "checkout" && lone_target(rest).is_some_and(|word| !(self.is_only_file)(word)) {
+            return Err(format!("Muster does not let agents run this `git checkout`. {REFS}"));
         }
         match (*verb, operands(rest, &[]).as_slice()) {
+            // Only git can tell a branch called `develop` from a file.
+            ("reset", _) if lone_target(rest).is_some_and(|word| word != "@" && (self.is_commit)(word)) => {
+                Err(format!("Muster does not let agents run this `git reset`. {REFS}"))
+            }
             ("submodule", ["foreach", ..]) | ("bisect", ["run", ..]) => {
                 let command = rest.iter().skip_while(|word| word.starts_with('-') || ["foreach", "run"].contains(word));
                 self.script(&command.copied().collect::<Vec<_>>().join(" "), depth)
@@ -156,22 +161,35 @@ fn git_rule(verb: &str, arguments: &[&str]) -> Verdict {
         "reflog" if ["expire", "delete", "drop"].contains(&first) => REFS,
         "worktree" if !["", "list"].contains(&first) => REFS,
         "fetch" if operands.iter().skip(1).any(|refspec| refspec.contains(':')) => REFS,
-        "reset" if flag("", &["--soft", "--hard", "--keep", "--merge"]) && target(arguments).is_some() => REFS,
+        "reset" if reset_moves_branch(arguments, &operands) => REFS,
         _ => return Ok(()),
     };
     Err(format!("Muster does not let agents run this `git {verb}`. {advice}"))
 }
 
-/// The word that may be a commit to switch or reset to. A lone one can be a file too, but git takes the commit first.
-fn target<'a>(arguments: &[&'a str]) -> Option<&'a str> {
+/// The word that may be a branch to switch or reset to. A lone one can be a file too, but git takes the branch first.
+fn lone_target<'a>(arguments: &[&'a str]) -> Option<&'a str> {
     let names_files = arguments.iter().rev().skip(1).any(|word| *word == "--")
         || has_flag(arguments, "p", &["--patch", "--ours", "--theirs", "--pathspec-from-file"]);
     match operands(arguments, &["--conflict"])[..] {
         _ if names_files => None,
         [] => arguments.contains(&"-").then_some("-"),
-        [word] if !["HEAD", "@"].contains(&word) && !word.starts_with('.') && !word.contains('*') => Some(word),
+        [word] if word != "HEAD" && !word.starts_with('.') && !word.contains('*') => Some(word),
         _ => None,
     }
+}
+
+/// With paths, or with no commit but `HEAD`, a reset changes only the index and the files.
+fn reset_moves_branch(arguments: &[&str], operands: &[&str]) -> bool {
+    let [target] = operands else { return false };
+    let is_path = arguments.iter().rev().skip(1).any(|word| *word == "--");
+    let is_commit = has_flag(arguments, "", &["--soft", "--mixed", "--hard", "--keep", "--merge"])
+        || target.contains(['~', '^', '@'])
+        || target.ends_with("_HEAD")
+        || target.starts_with("origin/")
+        || ["main", "master"].contains(target)
+        || (target.len() >= 7 && target.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    is_commit && !is_path && !["HEAD", "@"].contains(target)
 }
 
 fn gh(arguments: &[&str]) -> Verdict {

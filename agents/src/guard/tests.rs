@@ -45,6 +45,7 @@ git reset --hard HEAD~1
 git reset --soft trunk
 git reset HEAD^
 git reset develop
+$GIT reset HEAD~1
 git reset upstream/main
 /usr/bin/git push
 \git push
@@ -138,8 +139,8 @@ git restore file
 git reset
 git reset --hard HEAD
 git reset HEAD~1 -- file
-git reset file
-git reset .
+git reset src/main.rs
+cd src && git reset main.rs
 git push --help
 git help commit
 git st
@@ -174,7 +175,9 @@ awk '{print $1}' a | sed -e 's/a/b/'
 fn verdict(script: &str) -> Result<(), String> {
     let aliases = [("ci", "commit -v"), ("ship", "!git add -A && git push"), ("st", "status")];
     let git_alias = |name: &str| aliases.iter().find(|(alias, _)| *alias == name).map(|(_, text)| text.to_string());
-    Rules { git_alias: &git_alias, is_only_file: &|word| word == "file" }.script(&script.replace('⏎', "\n"), 0)
+    let is_commit = |word: &str| ["develop", "upstream/main"].contains(&word);
+    Rules { git_alias: &git_alias, is_only_file: &|word| word == "file", is_commit: &is_commit }
+        .script(&script.replace('⏎', "\n"), 0)
 }
 
 #[test]

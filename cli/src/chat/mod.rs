@@ -23,7 +23,7 @@ pub struct SayCommand {
     /// A worker to steer, or a finished one to ask
     #[arg(long, value_name = "AGENT")]
     to: Option<AgentId>,
-    /// Print the answer as it comes, and return when the turn is over
+    /// Print the answer as it comes, and return when the turn is over, with status 1 if it failed
     #[arg(long)]
     wait: bool,
 }

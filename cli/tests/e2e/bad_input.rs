@@ -61,8 +61,9 @@ fn a_plain_folder_has_a_board_and_is_offered_git_init() {
     let repo = world.repo().display().to_string();
     assert_says(&from_elsewhere(&["inbox"]).stdout, &[&format!("`muster --workspace {repo} task approve T-1`")]);
     world.write(world.home().join("other/README.md"), "");
-    from_elsewhere(&["--workspace", "other", "task", "create", "Another T-1"]);
     let other = world.home().join("other").display().to_string();
+    assert_eq!(world.muster(&["--workspace", &other, "inbox", "allow", "T-1"]).code(), 1);
+    from_elsewhere(&["--workspace", "other", "task", "create", "Another T-1"]);
     assert_refused(world.muster(&["--workspace", &other, "inbox", "allow", "T-1"]), &["Nothing called \"T-1\" waits"]);
     from_elsewhere(&["--workspace", &repo, "task", "approve", "T-1"]);
 }

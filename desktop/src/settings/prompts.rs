@@ -76,9 +76,15 @@ fn PromptField(role: ReadSignal<Role>, origin: ReadSignal<Origin>, saved: ReadSi
             form.take_definitions(role.as_str(), form.replace(request, is_as_it_was).await)
         });
     });
+    // The file may have changed since a stranded edit was made, so only its button saves one.
+    let on_save = move |prompt| {
+        if !kept.is_stranded() {
+            save(prompt);
+        }
+    };
     let name = words::title(role());
     rsx! {
-        SavedField { saved, text: kept.text, label: "{name} prompt", class: "tall source-text", multiline: true, on_save: save }
+        SavedField { saved, text: kept.text, label: "{name} prompt", class: "tall source-text", multiline: true, on_save }
         {kept.if_unsaved(save)}
     }
 }

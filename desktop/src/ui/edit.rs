@@ -38,6 +38,10 @@ impl KeptEdit {
         });
     }
 
+    pub fn is_stranded(self) -> bool {
+        *self.stranded.peek()
+    }
+
     /// Offers to save or discard an edit that the hub does not have.
     pub fn if_unsaved(self, save: Callback<String>) -> Element {
         let Self { mut text, saved, mut stranded, .. } = self;

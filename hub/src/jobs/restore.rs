@@ -12,8 +12,10 @@ use crate::git::{base, checkpoints, ignored};
 pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     let key = site.task.key;
     let saved = checkpoints::list(&site.main.repo, &site.task)?;
-    // After a crash, the latest may be what this job saved.
-    let chosen_before = site.record.restoring.filter(|&(job, _)| job == site.job).map(|(_, number)| number);
+    // After a crash or a failure, the latest may be what that try saved.
+    let is_unfinished = |number| saved.last().is_some_and(|latest| latest.label == before_restoring(number));
+    let tried = site.record.restoring.filter(|&(job, number)| job == site.job || is_unfinished(number));
+    let chosen_before = tried.map(|(_, number)| number);
     let number = wanted.or(chosen_before).or(saved.last().map(|latest| latest.number));
     if let Some(number) = number.filter(|&number| !saved.iter().any(|checkpoint| checkpoint.number == number)) {
         bail!("{key} has no checkpoint {number}. `muster task checkpoints {key}` lists them.");
@@ -32,13 +34,17 @@ pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     if let Some(number) = number {
         let checkpoint = worktree.repo.find_reference(&checkpoints::reference(key, number))?.peel_to_commit()?;
         let present = inspect::snapshot(site, &worktree)?;
-        inspect::checkpoint(site, &worktree, present, &format!("before restoring checkpoint {number}"))?;
+        inspect::checkpoint(site, &worktree, present, &before_restoring(number))?;
         cautions.extend(put_back(site, &worktree, present, &checkpoint)?);
         label = format!("restored from checkpoint {number}");
     }
     let mut change = inspect::now(site, &worktree, &label)?;
     change.cautions.extend(cautions);
     Ok(Outcome::Inspected { change })
+}
+
+fn before_restoring(number: u32) -> String {
+    format!("before restoring checkpoint {number}")
 }
 
 /// Goes back to the checkpoint that holds `tree`, or without one to the base.

@@ -106,12 +106,12 @@ pub fn advance(draft: &mut Draft, id: &AgentId) {
     }
 }
 
-/// A worker that has reported is about to end, so only a pause of the team stops it. Its report still counts.
+/// A worker that has reported is about to end, and stopping it could cut short its work on a late message.
 fn must_suspend(draft: &Draft, agent: &Agent) -> bool {
     let is_ending =
         agent.report.is_some() && draft.duty(&agent.id).verdict.is_none() && agent.attachment != Attachment::Attached;
-    let is_held = || paused_pipeline(draft, agent).is_some() || spending::cap_reached(draft, agent.task).is_some();
-    draft.info.paused || (!is_ending && is_held())
+    let is_paused = draft.info.paused || paused_pipeline(draft, agent).is_some();
+    !is_ending && (is_paused || spending::cap_reached(draft, agent.task).is_some())
 }
 
 pub fn paused_pipeline(draft: &Draft, agent: &Agent) -> Option<Waiting> {

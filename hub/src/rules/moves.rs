@@ -277,11 +277,13 @@ pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Subject,
 pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     let task = draft.find_task(key)?;
     let column = task.column;
+    // A message to one of its finished workers can wait on a cap, whatever the task itself waits for.
+    let is_capped = |agent: &Agent| agent.waiting.as_ref().is_some_and(|it| it.remedy == Some(Remedy::Spend));
+    let mut agents = draft.live_agents().into_iter().map(|id| draft.agent(&id));
+    if draft.progress(key).hold.is_none() && agents.any(|agent| agent.task == Some(key) && is_capped(agent)) {
+        return spending::allow_for_task(draft, key);
+    }
     let Some(waiting) = task.waiting.clone() else {
-        // A message to one of its finished workers can wait on that cap.
-        if spending::is_at_own_cap(draft, key) {
-            return spending::allow_for_task(draft, key);
-        }
         return Err(conflict(format!("{key} is not waiting for anything."), format!("See `muster task show {key}`.")));
     };
     match (waiting.on, waiting.remedy) {

@@ -94,13 +94,9 @@ pub fn allow_today(draft: &mut Draft, _: AllowSpending) -> Result<Subject, Refus
     Ok(Subject::Workspace)
 }
 
-pub fn is_at_own_cap(draft: &Draft, key: TaskKey) -> bool {
-    Cap::of_task(draft, key).reached("task").is_some()
-}
-
 /// Lifts the one cap that the task was said to wait on.
 pub fn allow_for_task(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
-    if is_at_own_cap(draft, key) {
+    if Cap::of_task(draft, key).reached("task").is_some() {
         draft.progress_mut(key).allowed = draft.task(key).usage;
     } else {
         allow_today(draft, AllowSpending {})?;

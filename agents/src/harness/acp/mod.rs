@@ -62,8 +62,8 @@ struct Turn {
     cancelled: bool,
     /// Stands in for the turn's tokens, which come only at its end, and not at all if it is cut short.
     estimate: Usage,
-    /// The agent's words, and its tools' input and output.
-    bytes_seen: usize,
+    bytes_said: usize,
+    bytes_of_tools: usize,
 }
 
 struct Request {
@@ -146,7 +146,7 @@ impl Acp {
             SessionUpdate::AgentMessageChunk(chunk) => {
                 self.hold();
                 if let ContentBlock::Text(piece) = chunk.content {
-                    self.turn.bytes_seen += piece.text.len();
+                    self.turn.bytes_said += piece.text.len();
                     self.turn.text.push(&piece.text, &self.port);
                 }
                 return;
@@ -158,7 +158,7 @@ impl Acp {
         };
         self.hold();
         self.turn.text.flush(&self.port);
-        self.turn.bytes_seen += self.turn.calls.update(call, &self.port);
+        self.turn.bytes_of_tools += self.turn.calls.update(call, &self.port);
     }
 
     /// Counts only what the context grew by, the least that can be uncached, since the hub never takes tokens back.
@@ -169,8 +169,9 @@ impl Acp {
 
     /// An agent need not report any usage. A cap must hold all the same, so it then counts what has passed by.
     fn turn_usage(&self) -> Usage {
+        let guess = |bytes| (bytes / BYTES_PER_TOKEN) as u64;
         match self.turn.estimate.tokens() {
-            0 if !self.is_gemini() => tokens::unpriced((self.turn.bytes_seen / BYTES_PER_TOKEN) as u64, 0, 0),
+            0 if !self.is_gemini() => tokens::unpriced(guess(self.turn.bytes_of_tools), 0, guess(self.turn.bytes_said)),
             _ => self.turn.estimate,
         }
     }

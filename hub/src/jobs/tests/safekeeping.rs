@@ -33,6 +33,20 @@ fn a_restore_saves_what_it_replaces() {
 }
 
 #[test]
+fn a_restore_that_failed_half_way_goes_on_with_the_same_checkpoint() {
+    let bench = Bench::new();
+    let mut task = bench.fixed(1);
+    let (first, lock) = (tree(&task), bench.world.repo().join(".git/worktrees/t-1/index.lock"));
+    bench.world.write(worktree(&task).join("extra.txt"), "unwanted");
+    bench.world.write(&lock, "");
+    assert_fails(bench.run(&mut task, restore(None)), "index.lock");
+    assert_eq!(labels(&bench, &task), ["1 after the coder", "2 before restoring checkpoint 1"]);
+    std::fs::remove_file(lock).unwrap();
+    bench.run(&mut task, restore(None));
+    assert_eq!(tree(&task), first);
+}
+
+#[test]
 fn a_worktree_that_was_removed_by_hand_comes_back_without_undoing_the_base() {
     let bench = Bench::new();
     let mut task = bench.fixed(1);

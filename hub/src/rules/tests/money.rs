@@ -171,15 +171,17 @@ fn an_outage_backs_off_costs_no_attempt_and_keeps_the_conversation() {
 }
 
 #[test]
-fn the_cap_of_a_finished_task_can_be_lifted_for_a_message_to_its_worker() {
-    let mut bench = Bench::new();
-    bench.task_in(Column::Working);
-    let coder = bench.worker(T1);
-    spend(&mut bench, &coder, 5.0);
-    bench.carry(T1, Column::Done, "a");
-    bench.settings.team.max_task_cost = Some(4.0);
-    bench.user(Say { to: Some(coder.clone()), text: "Why so?".into(), ..Say::default() });
-    assert_says(&bench.agent(&coder).agent.waiting.as_ref().unwrap().why, "`muster task retry T-1`");
-    bench.user(RetryTask { key: T1 });
-    assert!(bench.agent(&coder).duty.runner.is_some());
+fn a_tasks_cap_can_be_lifted_for_a_message_to_its_finished_worker() {
+    for column in [Column::ToCommit, Column::Done] {
+        let mut bench = Bench::new();
+        bench.task_in(Column::Working);
+        let coder = bench.worker(T1);
+        spend(&mut bench, &coder, 5.0);
+        bench.carry(T1, column, "a");
+        bench.settings.team.max_task_cost = Some(4.0);
+        bench.user(Say { to: Some(coder.clone()), text: "Why so?".into(), ..Say::default() });
+        assert_says(&bench.agent(&coder).agent.waiting.as_ref().unwrap().why, "`muster task retry T-1`");
+        bench.user(RetryTask { key: T1 });
+        assert!(bench.agent(&coder).duty.runner.is_some());
+    }
 }

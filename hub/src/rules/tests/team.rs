@@ -244,16 +244,3 @@ fn a_worker_that_fails_in_its_own_worktree_leaves_a_task_that_says_so() {
     bench.run_jobs(T1, "base");
     assert_eq!((bench.place(T1), bench.task(T1).deleted), ((Column::Backlog, USER), false));
 }
-
-#[test]
-fn a_pause_stops_a_worker_that_has_reported_and_keeps_its_report() {
-    let mut bench = Bench::new();
-    bench.task_in(Column::Working);
-    let coder = bench.worker(T1);
-    bench.send(&Who::Agent(coder.clone()), reporting(ReportStatus::Done)).unwrap();
-    bench.user(PauseTeam { paused: true });
-    assert!(views::orders(bench.agent(&coder)).stop);
-    bench.end(&coder, Ending::Stopped);
-    bench.run_jobs(T1, "a");
-    assert_eq!(bench.place(T1), (Column::Testing, Some(WaitingOn::Paused)));
-}
