@@ -38,10 +38,10 @@ fn a_restore_that_failed_half_way_goes_on_with_the_same_checkpoint() {
     let mut task = bench.fixed(1);
     let (first, lock) = (tree(&task), bench.world.repo().join(".git/worktrees/t-1/index.lock"));
     bench.world.write(worktree(&task).join("extra.txt"), "unwanted");
-    bench.world.write(&lock, "");
+    let held = std::fs::File::create(lock).unwrap();
     assert_fails(bench.run(&mut task, restore(None)), "index.lock");
     assert_eq!(labels(&bench, &task), ["1 after the coder", "2 before restoring checkpoint 1"]);
-    std::fs::remove_file(lock).unwrap();
+    drop(held);
     bench.run(&mut task, restore(None));
     assert_eq!(tree(&task), first);
 }
