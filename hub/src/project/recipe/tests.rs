@@ -1,0 +1,1 @@
+//! Recipes for small projects in temporary folders.
