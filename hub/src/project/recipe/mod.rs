@@ -58,7 +58,10 @@ pub fn package_of(checkout: &Path, folder: &Path) -> String {
     let Some(start) = root.locate(folder) else { return String::new() };
     let context = Context { test: None, is_installed: &|_| true };
     let has_tests = |folder: &Folder| usual_plans(folder, &context).iter().any(|plan| plan.test.is_some());
-    let is_package = |folder: &Folder| ECOSYSTEMS.iter().any(|ecosystem| folder.has_any(ecosystem.package_files));
+    let is_package = |folder: &Folder| {
+        let is_test_folder = folder.path().split('/').any(|part| part == "test" || part == "tests");
+        !is_test_folder && ECOSYSTEMS.iter().any(|ecosystem| folder.has_any(ecosystem.package_files))
+    };
     let candidates: Vec<_> = start.ancestors().filter(|folder| !folder.is_third_party()).collect();
     let package = candidates.iter().find(|folder| (folder.is_root() || is_package(folder)) && has_tests(folder));
     // A Makefile in a subfolder is usually a part of the build above it, so it counts only if nothing else does.

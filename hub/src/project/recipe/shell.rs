@@ -44,7 +44,7 @@ pub fn calls(line: &str) -> Vec<Call> {
 }
 
 /// Each simple command of `line`, with the character that ends it.
-fn split_commands(line: &str) -> Vec<(&str, char)> {
+pub fn split_commands(line: &str) -> Vec<(&str, char)> {
     let mut commands = Vec::new();
     let mut start = 0;
     let mut open_quote = None;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::project::recipe::folder::{Folder, is_member};
-use crate::project::recipe::shell::mentions;
+use crate::project::recipe::shell::{mentions, split_commands};
 
 const DEPENDENCY_LISTS: [&str; 4] = ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
 /// How many folders below its root a workspace's members are looked for.
@@ -44,13 +44,11 @@ impl Package {
 
     /// Whether installing runs a script of the project's own that does more than add git hooks.
     pub fn builds_on_install(&self) -> bool {
-        let adds_hooks = |command: &str| ["husky", "lefthook", "hooks"].iter().any(|tool| mentions(command, tool));
+        let only_adds_hooks = |(command, _): (&str, char)| {
+            is_placeholder(command) || ["husky", "lefthook", "hooks"].iter().any(|tool| mentions(command, tool))
+        };
         let scripts = ["preinstall", "install", "postinstall", "prepublish", "prepare"].map(|name| self.script(name));
-        self.folder.has("binding.gyp")
-            || scripts
-                .into_iter()
-                .flatten()
-                .any(|it| !it.split(['&', ';']).all(|command| command.trim().is_empty() || adds_hooks(command)))
+        self.folder.has("binding.gyp") || !scripts.into_iter().flatten().flat_map(split_commands).all(only_adds_hooks)
     }
 
     /// The root of the workspace that lists this package, or else this package.
@@ -87,7 +85,7 @@ impl Package {
 fn is_placeholder(script: &str) -> bool {
     let does_nothing =
         |command: &str| matches!(command.split_whitespace().next(), None | Some("echo" | "exit" | "true"));
-    script.split(['&', ';', '|']).all(does_nothing)
+    split_commands(script).into_iter().all(|(command, _)| does_nothing(command))
 }
 
 /// The `packages` list of `pnpm-workspace.yaml`, in block or flow style.

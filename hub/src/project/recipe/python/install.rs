@@ -112,6 +112,9 @@ fn pip(project: &Project, tools: &[&str], context: &Context) -> Install {
             _ => wanted.add(source),
         }
     }
+    // tox and Hatch also name the optional features that the tests import.
+    let environments = project.sources.iter().filter(|source| source.kind == Kind::Environment);
+    wanted.extras.extend(environments.flat_map(|it| &it.requirements).filter_map(|line| own_extras(line)));
     wanted.requirements.extend(undeclared_tools(project, &chosen, tools));
 
     // Only uv knows where `tool.uv.sources` sends a requirement.
@@ -144,8 +147,8 @@ impl Wanted {
         for line in &source.requirements {
             if let Some(file) = included_file(line) {
                 self.files.push(file.to_owned());
-            } else if let Some(extras) = line.trim_start_matches("-e").trim().strip_prefix(".[") {
-                self.extras.push(extras.trim_end_matches(']').to_owned());
+            } else if let Some(extras) = own_extras(line) {
+                self.extras.push(extras);
             } else if !line.starts_with('-') && line != "." && !line.contains("%(") {
                 self.requirements.push(line.clone());
             }
@@ -167,6 +170,11 @@ impl Wanted {
         calls.push(project.into_iter().chain(requirements).collect::<Vec<_>>().join(" "));
         calls.into_iter().filter(|it| !it.is_empty()).map(|arguments| format!("{install} {arguments}")).collect()
     }
+}
+
+/// The extras in a line such as `-e .[cli,test]`.
+fn own_extras(line: &str) -> Option<String> {
+    Some(line.trim_start_matches("-e").trim().strip_prefix(".[")?.trim_end_matches(']').to_owned())
 }
 
 fn chosen_of<'a>(project: &'a Project, kinds: &[Kind]) -> Vec<&'a Source> {

@@ -1,1 +1,0 @@
-//! Recipes for small projects in temporary folders.
