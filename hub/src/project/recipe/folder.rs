@@ -13,6 +13,8 @@ use toml_edit::{DocumentMut, Item};
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// A search goes breadth first, and ends when it has listed this many folders.
 const MAX_FOLDERS: usize = 2000;
+/// How many folders below its root a workspace's members are looked for.
+pub const MEMBER_DEPTH: usize = 4;
 const THIRD_PARTY: &[&str] = &["node_modules", "vendor", "third_party", "site-packages", "venv"];
 const GENERATED: &[&str] = &["__pycache__", "target", "dist"];
 

@@ -18,7 +18,14 @@ fn plan(folder: &Folder, _: &Context) -> Option<Plan> {
         return None;
     }
     let is_locked = folder.has("Gemfile.lock") && !folder.ignores("Gemfile.lock");
-    let install = if is_locked { "BUNDLE_FROZEN=true bundle install" } else { "bundle install" };
+    let install = if is_locked {
+        "BUNDLE_FROZEN=true bundle install"
+    } else if folder.ignores("Gemfile.lock") {
+        "bundle install"
+    } else {
+        // Every Bundler command writes a lock file. Bundler 4 can keep it out of the tree; older ones ignore this.
+        "bundle config set --local lockfile .bundle/Gemfile.lock && bundle install"
+    };
     let mut setup = format!("bundle config set --local path .bundle/gems && {install}");
     // Bundler does not build the extension of the gem that is being developed.
     let builds_sources = folder.has("ext") && folder.read("Rakefile").contains("ExtensionTask");

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use crate::project::recipe::folder::{Folder, is_member};
+use crate::project::recipe::folder::{Folder, MEMBER_DEPTH, is_member};
 use crate::project::recipe::shell::{mentions, split_commands};
 
 const DEPENDENCY_LISTS: [&str; 4] = ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
-/// How many folders below its root a workspace's members are looked for.
-const MEMBER_DEPTH: usize = 4;
 
 #[derive(Clone)]
 pub struct Package {

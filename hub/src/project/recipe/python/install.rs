@@ -41,7 +41,10 @@ pub fn choose(project: &Project, tools: &[&str], context: &Context) -> Install {
 }
 
 fn uv(project: &Project, root: &Folder, tools: &[&str]) -> Install {
-    let chosen = chosen_of(project, &[Kind::Runtime, Kind::Extra, Kind::Group]);
+    // At a workspace's root, the members' tests run too.
+    let members = project.uv_members();
+    let projects = std::iter::once(project).chain(&members);
+    let chosen: Vec<_> = projects.flat_map(|it| chosen_of(it, &[Kind::Runtime, Kind::Extra, Kind::Group])).collect();
     let pyproject = &project.pyproject;
     let is_default = |group: &str| match pyproject.get("tool.uv.default-groups") {
         Some(groups) => {

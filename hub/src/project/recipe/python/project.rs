@@ -1,7 +1,7 @@
 //! What a Python project's manifests say about it.
 
 use super::sources::{self, Source};
-use crate::project::recipe::folder::{Folder, Toml, is_member};
+use crate::project::recipe::folder::{Folder, MEMBER_DEPTH, Toml, is_member};
 
 pub struct Project {
     pub folder: Folder,
@@ -69,16 +69,23 @@ impl Project {
 
     /// The folder that holds this project's `uv.lock`: its own, or its workspace's root.
     pub fn uv_root(&self) -> Option<Folder> {
-        self.folder.ancestors().find(|root| {
-            let lists = |key: &str| {
-                is_member(
-                    &root.toml("pyproject.toml").strings(&format!("tool.uv.workspace.{key}")),
-                    &root.path_to(&self.folder),
-                )
-            };
-            root.has("uv.lock")
-                && !root.ignores("uv.lock")
-                && (*root == self.folder || (lists("members") && !lists("exclude")))
+        self.folder.ancestors().filter(|root| root.has("uv.lock") && !root.ignores("uv.lock")).find(|root| {
+            *root == self.folder || is_uv_member(&root.toml("pyproject.toml"), &root.path_to(&self.folder))
         })
     }
+
+    /// The members of the uv workspace whose root this project is.
+    pub fn uv_members(&self) -> Vec<Self> {
+        let files = if self.pyproject.has("tool.uv.workspace") { self.folder.files(MEMBER_DEPTH) } else { Vec::new() };
+        let paths = files.iter().filter_map(|file| file.strip_suffix("/pyproject.toml"));
+        paths
+            .filter(|path| is_uv_member(&self.pyproject, path))
+            .map(|path| Self::read(&self.folder.child(path)))
+            .collect()
+    }
+}
+
+fn is_uv_member(root: &Toml, path: &str) -> bool {
+    let lists = |key: &str| is_member(&root.strings(&format!("tool.uv.workspace.{key}")), path);
+    lists("members") && !lists("exclude")
 }

@@ -41,6 +41,7 @@ fn bundler_installs_into_the_checkout() {
     ] {
         check(&[[("Gemfile", ""), ("Gemfile.lock", "")], files].concat(), setup, test);
     }
+    assert!(recipe(&[("Gemfile", "")], "", None).setup.unwrap().contains("lockfile .bundle/Gemfile.lock"));
 }
 
 #[test]

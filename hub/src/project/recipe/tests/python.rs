@@ -79,6 +79,8 @@ fn uv_installs_from_its_lock_file() {
     let root = ("pyproject.toml", "[tool.uv.workspace]\nmembers = ['libs/*']\n[dependency-groups]\ndev = ['pytest']");
     let files = [root, ("uv.lock", ""), ("libs/a/pyproject.toml", LIBRARY), ("libs/a/test_a.py", "")];
     check_in("libs/a", &files, "uv sync --locked --all-packages", "uv run --no-sync python -m pytest");
+    let member = ("libs/b/pyproject.toml", "[dependency-groups]\ntest = ['six']");
+    check(&[root, ("uv.lock", ""), member], "uv sync --locked --all-packages --group test", PYTEST);
 }
 
 #[test]
