@@ -104,6 +104,7 @@ impl Role {
     pub const CODER: &str = "coder";
     pub const REVIEWER: &str = "reviewer";
     pub const GIT_CODER: &str = "git-coder";
+    pub const SCOUT: &str = "scout";
 
     pub fn coordinator() -> Self {
         Self(Self::COORDINATOR.into())
@@ -121,8 +122,12 @@ impl Role {
         Self(Self::GIT_CODER.into())
     }
 
-    pub fn built_in() -> [Self; 4] {
-        [Self::coordinator(), Self::coder(), Self::reviewer(), Self::git_coder()]
+    pub fn scout() -> Self {
+        Self(Self::SCOUT.into())
+    }
+
+    pub fn built_in() -> [Self; 5] {
+        [Self::coordinator(), Self::coder(), Self::reviewer(), Self::git_coder(), Self::scout()]
     }
 
     pub fn is_coordinator(&self) -> bool {

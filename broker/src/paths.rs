@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, TaskKey};
+use crate::{AgentId, WorkspaceId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paths {
@@ -51,6 +51,14 @@ impl Paths {
         self.data.join("hub.log")
     }
 
+    pub fn workspaces_dir(&self) -> PathBuf {
+        self.data.join("workspaces")
+    }
+
+    pub fn workspace_dir(&self, workspace: &WorkspaceId) -> WorkspaceDir {
+        WorkspaceDir(self.workspaces_dir().join(workspace.as_str()))
+    }
+
     /// Holds an agent's chat, its runner's log and last status, and the files made for its launch.
     pub fn agent_dir(&self, agent: &AgentId) -> PathBuf {
         self.data.join("agents").join(agent.as_str())
@@ -86,15 +94,37 @@ pub fn team_dir(root: &Path) -> PathBuf {
     root.join(".team")
 }
 
-pub fn worktree_dir(root: &Path, name: &str) -> PathBuf {
-    team_dir(root).join("worktrees").join(name)
-}
+/// A workspace's own folder. It lies outside the project, where no `git clean` or test runner of the user's reaches.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WorkspaceDir(pub PathBuf);
 
-pub fn run_dir(root: &Path, run: &str) -> PathBuf {
-    team_dir(root).join("runs").join(run)
-}
+impl WorkspaceDir {
+    pub fn runs(&self) -> PathBuf {
+        self.0.join("runs")
+    }
 
-/// A task's run is named after its key.
-pub fn task_run_dir(root: &Path, key: TaskKey) -> PathBuf {
-    run_dir(root, &key.to_string())
+    /// A task's run is named after its key.
+    pub fn run(&self, run: impl std::fmt::Display) -> PathBuf {
+        self.runs().join(run.to_string())
+    }
+
+    /// The summaries that Coordinators left when they were reset.
+    pub fn handovers(&self) -> PathBuf {
+        self.0.join("tasks")
+    }
+
+    /// Unless `[team] worktree_dir` names another place.
+    pub fn worktrees(&self) -> PathBuf {
+        self.0.join("worktrees")
+    }
+
+    /// The checkouts in which the hub runs tests.
+    pub fn checkouts(&self) -> PathBuf {
+        self.0.join("checkouts")
+    }
+
+    /// Files that were saved from worktrees.
+    pub fn kept(&self) -> PathBuf {
+        self.0.join("kept")
+    }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Code, Page, Refusal};
 
 /// The broker's limit on a message, headers included.
-pub const MAX_PAYLOAD: usize = 1024 * 1024;
+pub const MAX_PAYLOAD: usize = 2 * 1024 * 1024;
 /// What is left for the body once there is room for our headers.
 pub const MAX_BODY: usize = MAX_PAYLOAD - 512;
 const MAX_NESTING: usize = 64;

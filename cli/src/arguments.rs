@@ -28,6 +28,11 @@ pub struct Arguments {
 pub enum Command {
     /// Trust a folder and start its team
     Start { dir: Option<PathBuf> },
+    /// Set up and test a fresh checkout of the base, and show the commands and the result
+    Setup(crate::setup::SetupCommand),
+    /// List or remove workspaces
+    #[command(subcommand, alias = "workspaces")]
+    Workspace(crate::workspaces::WorkspaceCommand),
     /// Send one message to the Coordinator or a worker
     Say(chat::SayCommand),
     /// Follow a chat and talk in it

@@ -99,7 +99,7 @@ fn hide_secrets(value: &mut Value) {
 fn decode() -> anyhow::Result<()> {
     let mut payload = Vec::new();
     io::stdin().take(wire::MAX_PAYLOAD as u64 + 1).read_to_end(&mut payload)?;
-    ensure!(payload.len() <= wire::MAX_PAYLOAD, "This is more than the 1 MiB of a bus message. Give one payload.");
+    ensure!(payload.len() <= wire::MAX_PAYLOAD, "This is more than the 2 MiB of a bus message. Give one payload.");
     Ok(writeln!(io::stdout(), "{}", wire::to_json(&payload)?)?)
 }
 

@@ -70,6 +70,12 @@ pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()>
         }
         (_, _, Some(key), Some(Remedy::Next), Answer::Allow) => send(session, item, NextStage { key }).await,
         (_, _, Some(key), Some(Remedy::Next), Answer::Deny { .. }) => send(session, item, StopPipeline { key }).await,
+        (_, _, Some(key), Some(Remedy::Close), Answer::Allow) => {
+            send(session, item, MoveTask::to(key, Column::Done)).await
+        }
+        (_, _, None, Some(Remedy::AcceptSetup), answer @ (Answer::Allow | Answer::Deny { .. })) => {
+            send(session, item, AnswerProposal { accept: answer == Answer::Allow }).await
+        }
         (_, _, None, Some(Remedy::Spend), Answer::Allow) => send(session, item, AllowSpending {}).await,
         _ => {
             Err(Refusal::new(Code::Conflict, format!("{} is not answered that way.", item.id), item.why.clone()).into())

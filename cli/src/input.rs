@@ -7,7 +7,7 @@ use anyhow::Result;
 use muster_broker::{Code, Refusal};
 
 /// Larger than any text that the hub takes, so that its own limit is the one that a user meets.
-const MAX_FILE_BYTES: u64 = 500_000;
+const MAX_FILE_BYTES: u64 = 600_000;
 
 /// The text of a file, or of stdin for `-`. Nothing if it is too long.
 pub fn read_at_most(file: &Path, max_bytes: u64) -> Result<Option<String>> {
@@ -25,7 +25,7 @@ pub fn read_at_most(file: &Path, max_bytes: u64) -> Result<Option<String>> {
 
 pub fn read_text(file: &Path) -> Result<String> {
     let Some(text) = read_at_most(file, MAX_FILE_BYTES)? else {
-        let message = format!("{} is too large: a text can be 100 KB.", file.display());
+        let message = format!("{} is too large: a description can be 512 KB, and another text 100 KB.", file.display());
         return Err(Refusal::new(Code::TooLarge, message, "Keep it in the project, and name it in the text.").into());
     };
     if text.trim().is_empty() {

@@ -17,10 +17,12 @@ mod repository;
 mod runs;
 mod session;
 mod settings;
+mod setup;
 mod task;
 mod team;
 mod usage;
 mod workers;
+mod workspaces;
 
 use std::process::ExitCode;
 
@@ -64,7 +66,8 @@ fn in_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
 async fn run(Arguments { command, workspace, json }: Arguments, output: Output) -> Result<()> {
     let paths = Paths::from_env();
     let folder = match &command {
-        Command::Start { dir: Some(dir) } => Some(dir.clone()),
+        Command::Start { dir: Some(dir) }
+        | Command::Workspace(workspaces::WorkspaceCommand::Remove { dir: Some(dir) }) => Some(dir.clone()),
         _ => workspace,
     };
     let connect = async || Session::connect(paths.clone(), folder.clone(), output).await;
@@ -78,6 +81,8 @@ async fn run(Arguments { command, workspace, json }: Arguments, output: Output) 
             chat::logs(&connect().await?, agent, follow, stderr).await
         }
         Command::Start { .. } => team::start(&connect().await?).await,
+        Command::Setup(command) => setup::run(&connect().await?, command).await,
+        Command::Workspace(command) => workspaces::run(&connect().await?, command).await,
         Command::Say(command) => chat::say(&connect().await?, command).await,
         Command::Chat { agent } => chat::converse(&connect().await?, agent).await,
         Command::Attach { agent } => attach::run(&connect().await?, agent).await,

@@ -13,7 +13,7 @@ pub struct Session {
     pub bus: Bus,
     pub paths: Paths,
     pub output: Output,
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// The folder was given with `--workspace`.
     pub is_named: bool,
     workspace: OnceCell<Workspace>,

@@ -1,21 +1,31 @@
 //! `muster start`, `pause`, `resume` and `reset`.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use muster_broker::messages::*;
 use muster_broker::{Code, Harness, Refusal, WorkspaceId};
 
 use crate::input::read_text;
-use crate::output;
 use crate::session::Session;
+use crate::{output, setup};
+
+/// A longer check of the base goes on in the background.
+const SETUP_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn start(session: &Session) -> Result<()> {
-    let workspace = get_ready(session, true).await?;
+    let mut workspace = get_ready(session, true).await?;
+    if workspace.untrusted.is_empty() {
+        // A broken configuration has been warned of, and holds the check back.
+        workspace = setup::check(session, true, false, SETUP_PATIENCE).await.unwrap_or(workspace);
+    }
     session.output.show(&workspace, |workspace| {
         let next =
             if workspace.paused { "It is paused: `muster resume` lets it work." } else { "`muster chat` talks to it." };
-        format!("The team of {} is ready. {next}", workspace.path.display())
+        let is_checked = workspace.setup.check.state != SetupState::Unchecked;
+        let setup = if is_checked { format!("{}\n", setup::describe(&workspace.setup)) } else { String::new() };
+        format!("{setup}The team of {} is ready. {next}", workspace.path.display())
     })
 }
 

@@ -38,6 +38,7 @@ fn Item(item: ReadSignal<InboxItem>) -> Element {
         match (item.agent, item.task) {
             (Some(agent), _) => app.show_chat(agent),
             (None, Some(key)) => app.panel.set(Some(key)),
+            (None, None) if item.remedy == Some(Remedy::AcceptSetup) => app.show(View::Setup),
             (None, None) => app.show(View::Coordinator),
         }
     };
@@ -69,6 +70,9 @@ fn Item(item: ReadSignal<InboxItem>) -> Element {
                     _ if prompt.is_some() => rsx! {},
                     (Some(key), Some(remedy)) => rsx! {
                         button { class: "button", onclick: move |_| act(key, remedy), {Action::Remedy(remedy).label()} }
+                    },
+                    (None, Some(remedy @ Remedy::AcceptSetup)) => rsx! {
+                        button { class: "button", onclick: open, {Action::Remedy(remedy).label()} }
                     },
                     _ => rsx! { AgentRemedy { workspace: workspace.clone(), remedy } },
                 }

@@ -9,6 +9,7 @@ mod pipeline;
 mod platform;
 mod prelude;
 mod settings;
+mod setup;
 mod shell;
 mod state;
 mod task;

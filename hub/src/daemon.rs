@@ -37,7 +37,7 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     host::start(bus.clone(), host.clone()).await?;
     crate::analyzer::start(bus.clone(), host.clone()).await?;
     files::start(bus.clone(), host.clone()).await?;
-    records::start(bus.clone()).await?;
+    records::start(bus.clone(), host.paths.clone()).await?;
     records::export::start(bus.clone()).await?;
     advisor::start(bus.clone(), host.clone()).await?;
     jobs::start(bus.clone(), host.clone()).await?;

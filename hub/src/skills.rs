@@ -8,6 +8,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     (Role::CODER, include_str!("../../skills/coder.md")),
     (Role::REVIEWER, include_str!("../../skills/reviewer.md")),
     (Role::GIT_CODER, include_str!("../../skills/git-coder.md")),
+    (Role::SCOUT, include_str!("../../skills/scout.md")),
     ("pm", include_str!("../../skills/pm.md")),
     ("architect", include_str!("../../skills/architect.md")),
     ("backend", include_str!("../../skills/backend.md")),
@@ -16,6 +17,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
 ];
 const WORKER: &str = include_str!("../../skills/worker.md");
 const SLOT: &str = include_str!("../../skills/slot.md");
+pub const IN_COPY: &str = include_str!("../../skills/in-copy.md");
 const HEADING: &str = "Muster role:";
 
 /// Whether it is one of the built-in pipeline's.

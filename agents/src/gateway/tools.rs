@@ -181,6 +181,8 @@ fn all() -> Vec<Tool> {
                 "commit_message": text("For the git-coder."),
                 "pr_title": text("For the git-coder."),
                 "pr_body": text("For the git-coder."),
+                "setup_command": text("For the scout."),
+                "test_command": text("For the scout."),
             }),
         ),
     ]

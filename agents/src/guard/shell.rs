@@ -12,13 +12,28 @@ pub struct SimpleCommand {
     pub input: Vec<String>,
 }
 
+/// To the shell a `$` that starts no expansion is a plain letter, as in `s/^2$/A/`. The grammar stumbles on it.
+fn escape_lone_dollars(script: &str) -> String {
+    let (mut escaped, mut letters) = (String::new(), script.chars().peekable());
+    while let Some(letter) = letters.next() {
+        match (letter, letters.peek()) {
+            ('\\', _) | ('$', Some('$')) => escaped.extend([Some(letter), letters.next()].into_iter().flatten()),
+            ('$', Some(next)) if "/,.:^%+=~]".contains(*next) => escaped.push_str("\\$"),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
 /// `None` if the script does not parse.
 pub fn commands(script: &str) -> Option<Vec<SimpleCommand>> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     // The shell joins continued lines even inside a word, where the grammar would see two.
     let script = script.replace("\\\n", "") + "\n";
-    let tree = parser.parse(&script, None).filter(|tree| !tree.root_node().has_error())?;
+    let mut parse =
+        |script: String| Some((parser.parse(&script, None).filter(|it| !it.root_node().has_error())?, script));
+    let (tree, script) = parse(script.clone()).or_else(|| parse(escape_lone_dollars(&script)))?;
     let mut commands = Vec::new();
     // Each node comes with the redirected statement that it ends, and with the node that is piped into it.
     let mut pending = vec![(tree.root_node(), None::<Node>, None::<Node>)];

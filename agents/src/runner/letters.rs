@@ -12,7 +12,7 @@ use muster_broker::messages::{Delivery, Session};
 
 use crate::harness::Message;
 
-const MAX_ATTACHMENT_BYTES: u64 = 100_000;
+const MAX_ATTACHMENT_BYTES: u64 = muster_broker::messages::Change::MAX_SHOWN_BYTES + 1;
 const TAKE_UP: &str = "[Muster] You were cut off before you could answer the last message above. Take it up now.";
 
 #[derive(Default)]

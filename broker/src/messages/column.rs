@@ -102,6 +102,7 @@ vocabulary!(#[derive(Default)] Priority, "a priority" {
 
 vocabulary!(ReportStatus, "a status" {
     Done = "done" "done",
+    NoChange = "no_change" "no change needed",
     Blocked = "blocked" "blocked",
     Failed = "failed" "failed",
 });
@@ -165,5 +166,12 @@ mod tests {
         assert_eq!(steps(Column::Review, Column::ToCommit), []);
         assert_eq!(steps(Column::ToCommit, Column::ToOpenPr), [GitStep::Commit, GitStep::Push]);
         assert_eq!(steps(Column::ToMerge, Column::ToPush), []);
+    }
+}
+
+impl ReportStatus {
+    /// The worker got to the end of its job, whether or not that took a change.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Done | Self::NoChange)
     }
 }

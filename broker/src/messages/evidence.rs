@@ -30,10 +30,16 @@ pub struct Change {
     pub touches_hooks: bool,
     /// Files of a merge in progress that still hold conflict markers.
     pub unresolved: Vec<String>,
+    /// What the reviewer is not shown, a sentence each. With any, no switch stands in for the user's OK.
+    pub unread: Vec<String>,
+    /// What the tests do not cover or would not land, a sentence each. It holds the switches back too.
+    pub untested: Vec<String>,
 }
 
 impl Change {
     pub const MAX_FILES: usize = 300;
+    /// How much of the diff goes into the reviewer's message.
+    pub const MAX_SHOWN_BYTES: u64 = 100_000;
 
     pub fn is_empty(&self) -> bool {
         self.file_count == 0
@@ -42,7 +48,14 @@ impl Change {
     /// All that its reader should take note of, a sentence each, but for the alarms.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unresolved = self.unresolved.iter().map(|file| format!("{file} still holds conflict markers."));
-        unresolved.chain(self.touches_hooks.then(|| "It changes a git hook.".into())).chain(self.cautions.clone())
+        let hooks = self.touches_hooks.then(|| "It changes a git hook.".into());
+        unresolved.chain(hooks).chain([&self.unread, &self.untested, &self.cautions].into_iter().flatten().cloned())
+    }
+
+    /// A line for each listed file, and one for those that are not.
+    pub fn file_lines(&self) -> impl Iterator<Item = String> {
+        let unlisted = self.file_count.saturating_sub(self.files.len());
+        self.files.iter().map(ToString::to_string).chain((unlisted > 0).then(|| format!("and {unlisted} more files")))
     }
 }
 
@@ -86,24 +99,66 @@ pub struct Alarm {
     pub what: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// How a fresh checkout of `tree` did, set up from its own manifests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TestResult {
     pub tree: String,
     pub status: TestStatus,
     pub command: Option<String>,
-    /// The end of the output, or the coder's own account when unverified.
+    /// The end of the output: of the red run when flaky. The coder's own account when unverified.
     pub output: String,
     /// Whether the base fails too. Known once the task has been red.
     pub base_red: Option<bool>,
+    /// The end of the base's output, if it fails too.
+    pub base_output: String,
+    /// Files in the worktree that git ignores, and whose absence may be why it is red.
+    pub ignored_files: Vec<String>,
+    /// How the change's test files do without its other files.
+    pub without_change: Option<WithoutChange>,
+}
+
+impl TestResult {
+    /// What else there is to know than the status, a sentence each.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let flaky = (self.status == TestStatus::Flaky).then(|| "The tests failed once, then passed.".to_owned());
+        let base = (self.status == TestStatus::Failed && self.base_red == Some(true))
+            .then(|| "The tests fail on the base too, without this change.".to_owned());
+        let ignored = (!self.ignored_files.is_empty()).then(|| {
+            let files = self.ignored_files.join(", ");
+            format!("The likely cause is that git ignores {files}: what it ignores is neither tested nor committed.")
+        });
+        let without_change = self.without_change.map(|result| format!("Its test suite {}.", result.label()));
+        [flaky, base, ignored, without_change].into_iter().flatten()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+pub enum WithoutChange {
+    Fails,
+    Passes,
+}
+
+impl WithoutChange {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Fails => "fails without the change",
+            Self::Passes => "passes without the change too",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum TestStatus {
     Passed,
+    /// Red, and then green when repeated.
+    Flaky,
     /// A timeout is a failure too.
     Failed,
     /// The project has no test command.
+    #[default]
     Unverified,
 }
 
@@ -111,6 +166,7 @@ impl TestStatus {
     pub fn label(self) -> &'static str {
         match self {
             Self::Passed => "passed",
+            Self::Flaky => "flaky",
             Self::Failed => "failed",
             Self::Unverified => "unverified",
         }
@@ -175,12 +231,26 @@ pub struct Report {
     pub pr_title: Option<String>,
     #[serde(default)]
     pub pr_body: Option<String>,
+    /// What a scout proposes.
+    #[serde(default)]
+    pub setup_command: Option<String>,
+    #[serde(default)]
+    pub test_command: Option<String>,
 }
 
 impl Report {
     pub fn done(summary: String) -> Self {
-        let (tests, commit_message, pr_title, pr_body) = Default::default();
-        Self { status: ReportStatus::Done, summary, tests, findings: Vec::new(), commit_message, pr_title, pr_body }
+        Self {
+            status: ReportStatus::Done,
+            summary,
+            tests: None,
+            findings: Vec::new(),
+            commit_message: None,
+            pr_title: None,
+            pr_body: None,
+            setup_command: None,
+            test_command: None,
+        }
     }
 }
 

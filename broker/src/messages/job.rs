@@ -27,7 +27,7 @@ pub enum Work {
     Prepare { name: String, containing: Vec<String> },
     /// Saves a checkpoint labelled `label` if the content is new, and gives `Inspected`.
     Inspect { label: String },
-    /// Gives `Tested`, or `Unstable`. When red and `base_if_red`, the base is tested too.
+    /// Gives `Tested`. When red and `base_if_red`, the base is tested too.
     Test { base_if_red: bool },
     /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed` or `HookRewrote`.
     Commit { tree: String, message: String },
@@ -81,7 +81,7 @@ impl Work {
     }
 }
 
-/// Any job may also give `Failed` or `Cancelled`.
+/// Any job may also give `Failed` or `Cancelled`, and the tests and each git step `Carried`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Outcome {
@@ -91,14 +91,16 @@ pub enum Outcome {
     Inspected {
         change: Change,
     },
-    /// `result.tree` is `change.tree`: the tree as the tests left it.
     Tested {
         change: Change,
         result: TestResult,
     },
-    /// The tests changed the tree in both runs.
-    Unstable {
+    /// The base was rewritten, so the task's own change now lies uncommitted on its new tip. A branch that had been
+    /// pushed has a new name.
+    Carried {
         change: Change,
+        branch: String,
+        conflicts: Vec<String>,
     },
     /// The worktree no longer holds the job's tree, so nothing was done.
     Changed {
@@ -157,15 +159,27 @@ pub enum Outcome {
     Cancelled,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prepared {
     pub base: String,
     pub branch: String,
     pub worktree: PathBuf,
     pub test_command: Option<String>,
+    pub readiness: Readiness,
     pub notices: Vec<String>,
     /// The worktree exists, but `setup_command` or a submodule failed: the cause and the output.
     pub setup_failure: Option<String>,
+}
+
+/// What a coder should know of its worktree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Readiness {
+    pub base_commit: String,
+    /// The command that installed its dependencies.
+    pub set_up_with: Option<String>,
+    /// The project's formatters, linters and commit hooks.
+    pub checks: Vec<String>,
 }
 
 request!(Ask "job" "list": ListJobs => [Task]);

@@ -41,7 +41,7 @@ pub struct Checkpoint {
 }
 
 request!(Cmd "repo" "gc": CollectGarbage => Vec<DiskUse>);
-/// Measures what each task keeps in `.team/`. Only the user may.
+/// Measures what each task keeps on disk. Only the user may.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CollectGarbage {
@@ -52,7 +52,7 @@ pub struct CollectGarbage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiskUse {
     pub key: Option<TaskKey>,
-    /// The folder, from the project's root.
+    /// The folder: from the project's root if it lies there, else in full.
     pub name: String,
     /// Before anything was freed.
     pub bytes: u64,

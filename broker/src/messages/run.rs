@@ -1,4 +1,4 @@
-//! Runs: a piece of work with a readable record in `.team/runs/<id>/`.
+//! Runs: a piece of work with a readable record in a folder of its own.
 
 use std::path::PathBuf;
 

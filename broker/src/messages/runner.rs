@@ -224,6 +224,10 @@ pub struct RunnerIntent {
     pub process: Option<Process>,
     #[serde(default)]
     pub slot: Option<SlotTerms>,
+    /// Its task's `package`.
+    pub package: String,
+    /// It reviews its task's change, and may do so in a throwaway copy.
+    pub wants_copy: bool,
 }
 
 /// A pid with its start time, which together are never reused.

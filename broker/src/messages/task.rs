@@ -36,6 +36,10 @@ pub struct Task {
     /// The first of the ports that are this task's own.
     pub port: Option<u16>,
     pub test_command: Option<String>,
+    /// The set-up that the user chose. Without it, each tree's own manifests decide.
+    pub setup_command: Option<String>,
+    /// The folder of a monorepo in which both run. Empty for the project's root.
+    pub package: String,
     /// The worker that has the task now.
     pub worker: Option<AgentId>,
     /// What the hub is doing for it now.
@@ -109,6 +113,8 @@ pub enum WaitingOn {
     Paused,
     /// The pull request's checks.
     Checks,
+    /// The hub's first set-up and test of the base.
+    Setup,
 }
 
 /// The request that would end a wait for the user.
@@ -135,6 +141,10 @@ pub enum Remedy {
     InitRepository,
     /// `pipeline.next`. `task.retry` runs the stage's unfinished slots again instead.
     Next,
+    /// `setup.answer`.
+    AcceptSetup,
+    /// `task.move` to Done, since its coder found no change needed. `task.retry` starts another instead.
+    Close,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Limit, Usage};
+use super::{Limit, Setup, Usage};
 use crate::request::request;
 use crate::{AgentId, TaskKey, WorkspaceId};
 
@@ -30,6 +30,11 @@ pub struct Workspace {
     pub warnings: Vec<String>,
     /// Commands and permissions that the project's own configuration brings and the user has yet to trust.
     pub untrusted: Vec<String>,
+    #[serde(default)]
+    pub setup: Setup,
+    /// The user has removed it. Only the hub's own actors still find it listed.
+    #[serde(default)]
+    pub removed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +71,11 @@ request!(Cmd "workspace" "pin": PinWorkspace => Workspace);
 pub struct PinWorkspace {
     pub pinned: bool,
 }
+
+request!(Cmd "workspace" "remove": RemoveWorkspace => Workspace);
+/// Stops all its work and takes it off the lists. Opening its folder again brings it back with its board.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RemoveWorkspace {}
 
 request!(Cmd "team" "start": StartTeam => Workspace);
 /// Gives the workspace a Coordinator, or lets a failed one try again. It calls no model.

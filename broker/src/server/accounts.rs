@@ -97,7 +97,7 @@ impl Accounts {
             "max_payload": MAX_PAYLOAD,
             // The server makes publishers wait once a subscriber's backlog is at half of this. One that reads
             // nothing is dropped long before.
-            "max_pending": 256 * MAX_PAYLOAD,
+            "max_pending": 128 * MAX_PAYLOAD,
             "write_deadline": "2s",
             "logtime": false,
             // Nothing reads the statistics that it would keep publishing there.

@@ -42,7 +42,10 @@ pub fn board(tasks: &[Task]) -> String {
 pub fn in_full(task: &Task) -> String {
     let joined = |items: Vec<String>| Some(items.join(", ")).filter(|text| !text.is_empty());
     let tests = task.tests.as_ref().map(|tests| match &tests.command {
-        Some(command) => format!("{} (`{command}`)", tests.status.label()),
+        Some(command) => {
+            let proof = tests.without_change.map(|result| format!("; {}", result.label())).unwrap_or_default();
+            format!("{} (`{command}`){proof}", tests.status.label())
+        }
         None => format!("{}: no test command was found", tests.status.label()),
     });
     let facts = [
@@ -56,7 +59,7 @@ pub fn in_full(task: &Task) -> String {
         ("Tree", task.change.as_ref().map(|change| change.tree.clone())),
         ("Diff", task.change.as_ref().filter(|change| !change.is_empty()).map(|it| it.diff_file.display().to_string())),
         ("Tests", tests.or(task.test_command.as_ref().map(|command| format!("not run yet (`{command}`)")))),
-        ("Review", task.review.as_ref().map(|it| if it.findings.is_empty() { "clean" } else { "has findings" }.into())),
+        ("Review", task.review.as_ref().map(|it| verdict(task, it).into())),
         ("Approved", task.approval.as_ref().map(|approval| format!("through {}", approval.through))),
         ("Pull request", task.pull_request.as_ref().map(|opened| opened.url.clone())),
         ("Merged as", task.merged.clone()),
@@ -71,13 +74,15 @@ pub fn in_full(task: &Task) -> String {
     let cautions = change.clone().flat_map(|it| it.warnings().chain(it.alarms.iter().map(ToString::to_string)));
     let texts = task.texts.as_ref().filter(|_| task.column.git_step().is_some());
     let red_tests = task.tests.as_ref().filter(|tests| tests.status != TestStatus::Passed);
+    let suspects = red_tests.into_iter().filter(|tests| !tests.ignored_files.is_empty()).flat_map(TestResult::remarks);
     let sections = [
-        ("Take note", lines(task.notices.iter().cloned().chain(conflicts).chain(cautions))),
+        ("Take note", lines(task.notices.iter().cloned().chain(conflicts).chain(cautions).chain(suspects))),
         ("Findings", lines(task.review.iter().flat_map(|review| &review.findings))),
         ("Description", task.description.clone()),
         ("Details", task.details.clone()),
-        ("Changed files", lines(change.flat_map(|change| &change.files))),
+        ("Changed files", lines(change.flat_map(Change::file_lines))),
         ("Test output", red_tests.map(|tests| tests.output.clone()).unwrap_or_default()),
+        ("The base's test output", red_tests.map(|tests| tests.base_output.clone()).unwrap_or_default()),
         ("Commit message", texts.map(|texts| texts.commit_message.clone()).unwrap_or_default()),
         ("Pull request", texts.map(|texts| format!("{}\n\n{}", texts.pr_title, texts.pr_body)).unwrap_or_default()),
     ];
@@ -85,6 +90,14 @@ pub fn in_full(task: &Task) -> String {
     sections.fold(format!("{}\n{facts}", in_brief(task)), |page, (heading, text)| {
         format!("{page}\n{heading}\n{}", indent(text))
     })
+}
+
+fn verdict(task: &Task, review: &Review) -> &'static str {
+    match task.change.as_ref().is_some_and(|change| !change.unread.is_empty()) {
+        _ if !review.findings.is_empty() => "has findings",
+        true => "no findings in the part that it could read",
+        false => "clean",
+    }
 }
 
 fn lines(items: impl Iterator<Item = impl std::fmt::Display>) -> String {

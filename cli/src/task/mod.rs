@@ -153,7 +153,15 @@ async fn restore(session: &Session, request: RestoreTask) -> Result<Task> {
         let hint = format!("See `muster task checkpoints {key}`.");
         return Err(Refusal::new(Code::NotFound, format!("{key} has no checkpoint {number}."), hint).into());
     }
-    see_through(session, &request).await
+    let task = see_through(session, &request).await?;
+    let has_failed = |waiting: &&Waiting| waiting.remedy == Some(Remedy::Retry);
+    match task.waiting.as_ref().filter(has_failed) {
+        Some(Waiting { why, .. }) => {
+            let (cause, next) = why.rsplit_once('\n').unwrap_or((why, ""));
+            Err(Refusal::new(Code::Failed, cause, next).into())
+        }
+        None => Ok(task),
+    }
 }
 
 /// Gives the task once the hub has done what the command set off, so that the next command finds it done.

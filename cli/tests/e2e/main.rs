@@ -4,8 +4,11 @@ mod analyzer;
 mod attach;
 mod backlog;
 mod bad_input;
+mod briefs;
 mod configuration;
 mod containment;
+mod ecosystems;
+mod evidence;
 mod files;
 mod git_line;
 mod harnesses;
@@ -19,10 +22,14 @@ mod manual;
 mod mcp_servers;
 mod notifications;
 mod pipelines;
+mod repositories;
+mod setup;
+mod shell_team;
 mod storage;
 mod team;
 mod unattended;
 mod unruly;
+mod workspaces;
 
 use muster_kit::{Value, World, WorldBuilder, story, wait_until};
 

@@ -78,6 +78,9 @@ fn WorkspaceBanners(workspace: Workspace) -> Element {
                 button { class: "button small", onclick: move |_| app.start_team(&to_trust), "Review" }
             }
         }
+        if matches!(*app.view.read(), View::Coordinator | View::Board) {
+            crate::setup::SetupBanner { setup: workspace.setup.clone() }
+        }
         for limit in &workspace.limits {
             Note {
                 tone: Tone::Caution,

@@ -113,8 +113,13 @@ pub fn all(app: App) -> Vec<Command> {
         let (paused, pinned) = (!workspace.paused, !workspace.pinned);
         let verb = |now, verb, opposite| format!("{} {}", if now { verb } else { opposite }, workspace.name);
         let (pause, pin) = (verb(paused, "Pause", "Resume"), verb(pinned, "Pin", "Unpin"));
+        let removed = workspace.clone();
         let later = [
             Command::new(Glyph::Pause, pause, "", move || app.send(PauseTeam { paused })),
+            Command::new(Glyph::Flask, "Go to Set-up and tests", "", move || app.show(View::Setup)),
+            Command::new(Glyph::Trash, format!("Remove {}…", workspace.name), "", move || {
+                app.remove_workspace(&removed)
+            }),
             Command::new(Glyph::Pin, pin, "", move || app.send(PinWorkspace { pinned })),
         ];
         if workspace.coordinator.is_none() {

@@ -81,6 +81,7 @@ fn Stage() -> Element {
         View::Board => rsx! { board::Board {} },
         View::Pipeline(key) => rsx! { for key in [key] { pipeline::PipelineView { key: "{key}", task: key } } },
         View::Ide => rsx! { ide::Ide {} },
+        View::Setup => rsx! { crate::setup::SetupView {} },
         View::Usage => rsx! { usage::UsageView {} },
     };
     rsx! {

@@ -87,6 +87,7 @@ fn Destinations() -> Element {
             Destination { glyph: Glyph::Board, label: "Board", view: View::Board }
             Destination { glyph: Glyph::Code, label: "IDE", view: View::Ide }
             Destination { glyph: Glyph::Chart, label: "Usage", view: View::Usage }
+            Destination { glyph: Glyph::Flask, label: "Set-up", view: View::Setup }
             button { class: "row", title: "Run pipeline", aria_label: "Run pipeline", onclick: move |_| app.dialog.set(Some(Dialog::RunPipeline(None))),
                 Icon { glyph: Glyph::Stages }
                 span { class: "name", "Run pipeline" }

@@ -76,6 +76,7 @@ fn Recent(workspace: Workspace) -> Element {
         _ => (Tone::Plain, "No team".into()),
     };
     let (id, pinned, opened) = (workspace.id.clone(), workspace.pinned, workspace.clone());
+    let removed = workspace.clone();
     rsx! {
         div { class: "recent", "data-missing": workspace.missing.then_some(""),
             button { class: "open", disabled: workspace.missing, onclick: move |_| app.open_workspace(&opened),
@@ -99,6 +100,7 @@ fn Recent(workspace: Workspace) -> Element {
                 pressed: pinned,
                 onclick: move |()| app.send_to(id.clone(), PinWorkspace { pinned: !pinned }),
             }
+            IconButton { glyph: Glyph::Trash, label: "Remove {workspace.name}", onclick: move |()| app.remove_workspace(&removed) }
         }
     }
 }

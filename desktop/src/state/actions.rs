@@ -132,6 +132,20 @@ impl App {
         });
     }
 
+    pub fn remove_workspace(self, workspace: &Workspace) {
+        let id = workspace.id.clone();
+        self.confirm(Confirmation {
+            title: format!("Remove {}?", workspace.name),
+            text: "Its work stops, and it leaves the lists. The project is not touched, and opening its folder again \
+                brings the board back."
+                .into(),
+            lines: vec![workspace.path.display().to_string()],
+            button: "Remove".into(),
+            destructive: true,
+            action: Rc::new(move || self.send_to(id.clone(), RemoveWorkspace {})),
+        });
+    }
+
     pub fn confirm(mut self, confirmation: Confirmation) {
         self.dialog.set(Some(Dialog::Confirm(confirmation)));
     }

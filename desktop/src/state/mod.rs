@@ -75,6 +75,7 @@ pub enum View {
     Ide,
     Inbox,
     Usage,
+    Setup,
     Settings,
 }
 

@@ -160,6 +160,13 @@ async fn follow(mut app: App, bus: &Bus, current: Option<&WorkspaceId>, stale: &
 fn apply(mut app: App, event: Event) {
     let is_current = app.current.peek().as_ref() == Some(&event.workspace);
     match event.fact {
+        Fact::Workspace(workspace) if workspace.removed => {
+            app.workspaces.write().retain(|known| known.id != workspace.id);
+            if is_current {
+                app.current.set(None);
+                app.show(View::Welcome);
+            }
+        }
         Fact::Workspace(workspace) => put(&mut app.workspaces.write(), *workspace, |a, b| a.id == b.id),
         _ if !is_current => {}
         Fact::Task(task) if task.deleted || task.archived => _ = app.tasks.write().remove(&task.key),

@@ -1,6 +1,6 @@
 //! What the user can do to a task. Cards, chips, the panel, the inbox and the palette all offer these.
 
-use muster_broker::paths::task_run_dir;
+use muster_broker::Paths;
 
 use crate::pipeline::Control;
 use crate::prelude::*;
@@ -31,7 +31,7 @@ impl Action {
             Control::offered(task).into_iter().filter(|control| control.answers_a_wait()).map(Self::Pipeline).collect();
         match task.waiting.as_ref().and_then(|waiting| waiting.remedy) {
             Some(Remedy::Next | Remedy::Retry) | None if !controls.is_empty() => controls,
-            Some(Remedy::Land) => vec![Self::Remedy(Remedy::Land), Self::Remedy(Remedy::Retry)],
+            Some(remedy @ (Remedy::Land | Remedy::Close)) => vec![Self::Remedy(remedy), Self::Remedy(Remedy::Retry)],
             Some(Remedy::Fix) if task.column == Column::Review => vec![Self::Remedy(Remedy::Fix), Self::AcceptFindings],
             Some(remedy @ (Remedy::Fix | Remedy::Override)) => {
                 let other = if remedy == Remedy::Fix { Remedy::Retry } else { Remedy::Fix };
@@ -75,6 +75,8 @@ impl Action {
             Self::Remedy(Remedy::StartTeam) => "Start team",
             Self::Remedy(Remedy::InitRepository) => "Create a repository…",
             Self::Remedy(Remedy::Next) => "Open the pipeline",
+            Self::Remedy(Remedy::AcceptSetup) => "See the proposal",
+            Self::Remedy(Remedy::Close) => "Close it",
             Self::RunPipeline => "Run pipeline…",
             Self::Pipeline(control) => control.label(),
             Self::AcceptFindings => "Accept as it is",
@@ -93,7 +95,8 @@ impl Action {
     pub fn glyph(self) -> Glyph {
         match self {
             Self::Queue | Self::Remedy(Remedy::StartTeam | Remedy::Spend) => Glyph::Play,
-            Self::Remedy(Remedy::Approve) | Self::AcceptFindings => Glyph::Check,
+            Self::Remedy(Remedy::Approve | Remedy::Close) | Self::AcceptFindings => Glyph::Check,
+            Self::Remedy(Remedy::AcceptSetup) => Glyph::Flask,
             Self::Remedy(Remedy::Override) => Glyph::Alert,
             Self::Remedy(Remedy::Retry) => Glyph::Refresh,
             Self::Remedy(Remedy::Fix) | Self::Editor => Glyph::Pencil,
@@ -142,6 +145,8 @@ impl Action {
             }
             // Going on is one of several choices, which the view has side by side.
             Self::Remedy(Remedy::Next) => app.show(View::Pipeline(key)),
+            Self::Remedy(Remedy::AcceptSetup) => app.show(View::Setup),
+            Self::Remedy(Remedy::Close) => app.send_about(key, MoveTask::to(key, Column::Done)),
             Self::RunPipeline => app.dialog.set(Some(Dialog::RunPipeline(Some(key)))),
             Self::Pipeline(control) => control.send(app, key),
             Self::AcceptFindings => board::move_task(app, task, Column::ToCommit, None),
@@ -149,7 +154,7 @@ impl Action {
             Self::Ide => ide::show_source(app, FileSource::Task { key }),
             Self::Editor => _ = app.report(platform::open_editor(&app.desktop.read().editor, &worktree)),
             Self::Terminal => _ = app.report(platform::open_terminal(&app.desktop.read().terminal, &worktree)),
-            Self::RunFolder => _ = app.report(platform::open_folder(&task_run_dir(&workspace.path, key))),
+            Self::RunFolder => _ = app.report(platform::open_folder(&Paths::from_env().workspace_dir(&workspace.id).run(key))),
             Self::Stop => app.send_about(key, StopTask { key }),
             Self::Delete => app.confirm(Confirmation {
                 title: format!("Delete {key}?"),

@@ -43,10 +43,7 @@ pub fn Evidence(task: Rc<Task>) -> Element {
             }
             match &task.review {
                 Some(review) => rsx! {
-                    div { class: "verdict", "data-tone": if review.findings.is_empty() { "good" } else { "bad" },
-                        Icon { glyph: Glyph::Eye }
-                        if review.findings.is_empty() { "The review is clean" } else { "The review has {words::count(review.findings.len(), \"finding\")}" }
-                    }
+                    ReviewVerdict { findings: review.findings.len(), is_whole: change.unread.is_empty() }
                     div { class: "under muted", Markdown { text: &review.summary } }
                 },
                 None => rsx! { div { class: "verdict faint", Icon { glyph: Glyph::Eye } "Not reviewed yet" } },
@@ -67,18 +64,41 @@ pub fn Evidence(task: Rc<Task>) -> Element {
 }
 
 #[component]
+fn ReviewVerdict(findings: usize, is_whole: bool) -> Element {
+    let (tone, verdict) = match findings {
+        0 if is_whole => (Tone::Good, "The review is clean".into()),
+        0 => (Tone::Caution, "No findings in the part that the reviewer could read".into()),
+        _ => (Tone::Bad, format!("The review has {}", words::count(findings, "finding"))),
+    };
+    rsx! { div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Eye } "{verdict}" } }
+}
+
+#[component]
 fn Tests(tests: TestResult) -> Element {
     let (tone, verdict) = match tests.status {
         TestStatus::Passed => (Tone::Good, "The tests pass"),
+        TestStatus::Flaky => (Tone::Caution, "The tests are flaky: they failed once, then passed"),
         TestStatus::Failed if tests.base_red == Some(true) => (Tone::Bad, "The tests fail, and on the base too"),
         TestStatus::Failed => (Tone::Bad, "The tests fail"),
         TestStatus::Unverified => (Tone::Caution, "Unverified: the project has no test command"),
     };
     rsx! {
         div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Flask } "{verdict}" }
+        if let Some(result) = tests.without_change {
+            div { class: "under muted", "Its test suite {result.label()}." }
+        }
+        if !tests.ignored_files.is_empty() {
+            div { class: "under muted", "The likely cause is that git ignores {tests.ignored_files.join(\", \")}." }
+        }
         details { class: "under muted", open: tests.status == TestStatus::Failed,
             summary { if let Some(command) = &tests.command { code { "{command}" } } else { "The coder's own account" } }
             pre { class: "output", "{tests.output}" }
+        }
+        if !tests.base_output.is_empty() {
+            details { class: "under muted",
+                summary { "The base's output" }
+                pre { class: "output", "{tests.base_output}" }
+            }
         }
     }
 }

@@ -6,10 +6,14 @@ use crate::prelude::*;
 pub fn Badges(task: Rc<Task>) -> Element {
     let tests = task.tests.as_ref().map(|tests| match tests.status {
         TestStatus::Passed => (Tone::Good, Glyph::Flask, "Tests pass".into()),
+        TestStatus::Flaky => (Tone::Caution, Glyph::Flask, "Flaky".into()),
         TestStatus::Failed => (Tone::Bad, Glyph::Flask, "Tests fail".into()),
         TestStatus::Unverified => (Tone::Caution, Glyph::Flask, "Unverified".into()),
     });
     let review = task.review.as_ref().map(|review| match review.findings.len() {
+        0 if task.change.as_ref().is_some_and(|it| !it.unread.is_empty()) => {
+            (Tone::Caution, Glyph::Eye, "Read in part".into())
+        }
         0 => (Tone::Good, Glyph::Eye, "Reviewed".into()),
         findings => (Tone::Bad, Glyph::Eye, words::count(findings, "finding")),
     });

@@ -1,7 +1,7 @@
 //! Answers the questions on the board's topics.
 
 use muster_broker::messages::*;
-use muster_broker::{Code, Incoming, Page, Refusal, TaskKey, Who, WorkspaceId};
+use muster_broker::{Code, Incoming, Page, Refusal, TaskKey, Who};
 use serde::Serialize;
 
 use super::Board;
@@ -29,8 +29,9 @@ impl Board {
             return Ok(ask.encode(&self.find(&ask.decode::<FindWorkspace>()?.path)));
         }
         if ask.is::<ListWorkspaces>() {
-            let mut all =
-                self.named(&WorkspaceId::all()).iter().map(|id| self.workspace(id)).collect::<Result<Vec<_>, _>>()?;
+            // The hub's own actors may still have a removed workspace's jobs to finish.
+            let listed = state.teams.keys().filter(|id| ask.who == Who::Hub || !self.is_removed(id));
+            let mut all = listed.map(|id| self.workspace(id)).collect::<Result<Vec<_>, _>>()?;
             all.retain(|it| !matches!(ask.who, Who::Agent(_) | Who::Runner(_)) || it.id == ask.workspace);
             all.sort_by_key(|workspace| std::cmp::Reverse((workspace.pinned, workspace.opened_at)));
             return Ok(ask.encode(&Ok(all)));

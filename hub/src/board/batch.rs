@@ -8,7 +8,8 @@ use muster_broker::messages::{self, Ack, Fact, OpenWorkspace, Orders, PauseTeam}
 use muster_broker::{AgentId, Code, Incoming, Refusal, Who, WorkspaceId, subject};
 
 use super::answered::Answer;
-use super::{Board, Record, with_context};
+use super::{Board, Record, moves, with_context};
+use crate::project::recipe;
 use crate::rules::{self, Command, Decision, Subject, views};
 use crate::state::Event;
 use crate::store::StoreError;
@@ -59,7 +60,12 @@ impl Board {
             false => (request.workspace.clone(), Command::decode(request)?),
         };
         let shared = self.saved.state.shared.clone();
+        let is_new = !self.saved.state.teams.contains_key(&workspace);
         let subject = self.decide(batch, &workspace, who, command, id)?;
+        if is_new && let Ok(folder) = request.decode::<OpenWorkspace>()?.path.canonicalize() {
+            let package = recipe::package_of(&self.saved.state.teams[&workspace].info.path, &folder);
+            self.decide(batch, &workspace, who, Command::BeginIn(package), id)?;
+        }
         let state = &self.saved.state;
         let team = &state.teams[&workspace];
         let reply = match subject {
@@ -89,7 +95,7 @@ impl Board {
         }
     }
 
-    fn decide(
+    pub(super) fn decide(
         &mut self,
         batch: &mut Batch,
         workspace: &WorkspaceId,
@@ -97,6 +103,9 @@ impl Board {
         command: Command,
         command_id: Option<&str>,
     ) -> Result<Subject, Refusal> {
+        if let (Command::Open(path), Who::User) = (&command, who) {
+            self.arrive_at(workspace, path);
+        }
         let state = &mut self.saved.state;
         let root = match &command {
             Command::Open(path) => path.clone(),
@@ -107,10 +116,14 @@ impl Board {
             // Their files are not watched, and one may have been written a moment ago.
             self.host.read_anew(&root);
         }
+        if matches!(command, Command::FinishSetup(_)) {
+            // The folder may have become a repository since it was opened.
+            moves::note_place(&root);
+        }
         let starts_team = matches!(command, Command::StartTeam(_));
         let limits = state.shared.limits.clone();
         let settings = self.host.settings(&root);
-        let (at, decision) = with_context(&root, &settings, |context| {
+        let (at, decision) = with_context(&root, self.host.paths.workspace_dir(workspace), &settings, |context| {
             let decision = rules::decide(state, workspace, who, command, context)?;
             decision.events.iter().for_each(|event| state.apply(workspace, event.clone()));
             match rules::next_deadline(&state.shared, &state.teams[workspace], context) {

@@ -7,6 +7,7 @@ mod answered;
 mod asks;
 mod batch;
 mod chat_letters;
+mod moves;
 mod workspaces;
 
 use std::collections::{BTreeMap, HashMap};
@@ -17,6 +18,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, Stream, StreamExt};
 use jiff::{Timestamp, Zoned};
 use muster_broker::messages::{Orders, Process};
+use muster_broker::paths::WorkspaceDir;
 use muster_broker::{AgentId, Bus, Incoming, Kind, Refusal, WorkspaceId};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -29,7 +31,8 @@ use crate::rules::{self, Context};
 use crate::state::{Event, State};
 use crate::store::{Sled, Store, StoreError, Taken};
 
-const TOPICS: &[&str] = &["task", "agent", "workspace", "team", "run", "inbox", "usage", "job", "runner", "pipeline"];
+const TOPICS: &[&str] =
+    &["task", "agent", "workspace", "team", "run", "inbox", "usage", "job", "runner", "pipeline", "setup"];
 const MAX_BATCH: usize = 256;
 /// Timers stand still while a laptop sleeps, so the clock is read at least this often while a usage limit lasts.
 const LIMIT_CHECK: Duration = Duration::from_secs(20);
@@ -127,6 +130,7 @@ impl Board {
     ) -> Result<(), StoreError> {
         let mut settings_changed = self.host.changes();
         self.mend_chats();
+        self.saved.state.teams.values().for_each(|team| moves::note_place(&team.info.path));
         self.tick().await?;
         let mut has_rested = false;
         loop {
@@ -156,6 +160,7 @@ impl Board {
     async fn answer(&mut self, requests: Vec<Incoming>) -> Result<(), StoreError> {
         let (commands, asks): (Vec<_>, Vec<_>) = requests.into_iter().partition(|request| request.kind == Kind::Cmd);
         let mut batch = Batch::default();
+        asks.iter().for_each(|ask| self.follow_moves(&mut batch, ask));
         for command in commands {
             self.take_command(&mut batch, command);
         }
@@ -197,7 +202,7 @@ async fn sleep_or_rest(time: Option<Duration>) {
     }
 }
 
-fn with_context<T>(root: &Path, settings: &Settings, use_it: impl FnOnce(&Context) -> T) -> T {
+fn with_context<T>(root: &Path, store: WorkspaceDir, settings: &Settings, use_it: impl FnOnce(&Context) -> T) -> T {
     let folder = std::cell::LazyCell::new(|| workspaces::kind_of_folder(root));
-    use_it(&rules::Context { now: Zoned::now(), settings, folder: &|| *folder })
+    use_it(&rules::Context { now: Zoned::now(), settings, store, folder: &|| *folder })
 }

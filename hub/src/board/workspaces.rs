@@ -14,19 +14,36 @@ impl Board {
         let state = &self.saved.state;
         let team = views::team(state, id)?;
         let root = &team.info.path;
-        let view =
-            with_context(root, &self.host.settings(root), |context| views::workspace(&state.shared, id, team, context));
+        let view = with_context(root, self.host.paths.workspace_dir(id), &self.host.settings(root), |context| {
+            views::workspace(&state.shared, id, team, context)
+        });
         Ok(Workspace { missing: !root.is_dir(), ..view })
     }
 
     /// The one that a subject names, or every one for `all`.
     pub(super) fn named(&self, id: &WorkspaceId) -> Vec<WorkspaceId> {
-        if *id == WorkspaceId::all() { self.saved.state.teams.keys().cloned().collect() } else { vec![id.clone()] }
+        let listed = self.saved.state.teams.keys().filter(|id| !self.is_removed(id));
+        if *id == WorkspaceId::all() { listed.cloned().collect() } else { vec![id.clone()] }
+    }
+
+    pub(super) fn is_removed(&self, id: &WorkspaceId) -> bool {
+        self.saved.state.teams[id].info.removed
+    }
+
+    /// A task's worktree, and all else in a workspace's own folder, belongs to its project.
+    pub(super) fn root_of(&self, path: &Path) -> Result<PathBuf, Refusal> {
+        let (checkout, teams) = (checkout_of(path)?, &self.saved.state.teams);
+        let stores = self.host.paths.workspaces_dir().canonicalize().ok();
+        let real = path.canonicalize().unwrap_or_default();
+        let in_store = stores.as_ref().and_then(|stores| real.strip_prefix(stores).ok()?.iter().next());
+        let in_chosen_folder = checkout.parent().and_then(Path::file_name).filter(|_| checkout.join(".git").is_file());
+        let owner = teams.iter().find(|(id, _)| in_store.or(in_chosen_folder).is_some_and(|name| name == id.as_str()));
+        Ok(owner.map_or(checkout.clone(), |(_, team)| team.info.path.clone()))
     }
 
     pub(super) fn find(&self, path: &Path) -> Result<Workspace, Refusal> {
-        let root = root_of(path)?;
-        let id = self.known(&root).ok_or_else(|| {
+        let root = self.root_of(path)?;
+        let id = self.known(&root).filter(|id| !self.is_removed(id)).ok_or_else(|| {
             Refusal::new(
                 Code::NotFound,
                 format!("{} is not a workspace yet.", root.display()),
@@ -40,21 +57,24 @@ impl Board {
         if open.create && open.path.is_absolute() && *who == Who::User {
             std::fs::create_dir_all(&open.path).map_err(|error| unusable(&open.path, &error))?;
         }
-        let root = root_of(&open.path)?;
+        let root = self.root_of(&open.path)?;
         let name = root.file_name().unwrap_or_default().to_string_lossy();
-        let id =
-            self.known(&root).cloned().unwrap_or_else(|| WorkspaceId::new(&name, self.saved.state.teams.len() + 1));
+        let id = self
+            .known(&root)
+            .or(self.moved_to(&root))
+            .cloned()
+            .unwrap_or_else(|| WorkspaceId::new(&name, self.saved.state.teams.len() + 1));
         Ok((id, Command::Open(root)))
     }
 
-    fn known(&self, root: &Path) -> Option<&WorkspaceId> {
+    pub(super) fn known(&self, root: &Path) -> Option<&WorkspaceId> {
         self.saved.state.teams.iter().find(|(_, team)| team.info.path == root).map(|(id, _)| id)
     }
 
     pub(super) fn write_team_file(&self, id: &WorkspaceId) {
         let root = &self.saved.state.teams[id].info.path;
         if let Err(error) =
-            crate::records::hide_team_dir(root).and_then(|()| crate::config::write_team_snapshot(&self.host, root))
+            crate::team_folder::make(root).and_then(|()| crate::config::write_team_snapshot(&self.host, root))
         {
             tracing::warn!("The team's settings were not written to {}: {error}", root.display());
         }
@@ -62,7 +82,7 @@ impl Board {
 }
 
 /// The checkout that holds `path`, or the folder itself outside a repository.
-fn root_of(path: &Path) -> Result<PathBuf, Refusal> {
+fn checkout_of(path: &Path) -> Result<PathBuf, Refusal> {
     if !path.is_absolute() {
         return Err(unusable(path, &"the path is not absolute"));
     }
@@ -73,7 +93,7 @@ fn root_of(path: &Path) -> Result<PathBuf, Refusal> {
     if !folder.is_dir() || folder.to_str().is_none() {
         return Err(unusable(path, &"it is not a folder with a UTF-8 name"));
     }
-    // A task's worktree belongs to the project that it lies in.
+    // A worktree inside `.team` belongs to the project around it.
     let project = folder.ancestors().filter(|above| above.ends_with(".team")).filter_map(Path::parent).last();
     let folder = project.unwrap_or(&folder);
     Ok(folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder).to_owned())

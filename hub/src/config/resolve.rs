@@ -9,7 +9,7 @@ use muster_broker::{Harness, Role};
 
 use super::layer::Layer;
 use super::schema::{Key, Rule};
-use super::{Git, MergeMethod, SandboxSettings, Settings, Team, Timeouts};
+use super::{Git, MergeMethod, SandboxSettings, Settings, Team, Terms, Timeouts};
 
 /// More would only bury the first, and must fit in one message with the rest of a workspace.
 const MAX_WARNINGS: usize = 30;
@@ -36,6 +36,7 @@ impl Layers {
         }
         Settings {
             team: self.team(),
+            project_terms: self.project.file.is_file().then(|| self.project_terms()),
             git: self.git(),
             timeouts: self.timeouts(),
             analyzer: self.analyzer(),
@@ -87,6 +88,8 @@ impl Layers {
         Team {
             test_command: self.text("team.test_command"),
             setup_command: self.text("team.setup_command"),
+            check_new_tests: self.switch("team.check_new_tests"),
+            worktree_dir: self.text("team.worktree_dir").map(Into::into),
             wip_limit: self.number("team.wip_limit") as usize,
             max_attempts: self.number("team.max_attempts") as u32,
             max_task_cost: cap("team.max_task_cost"),
@@ -94,6 +97,17 @@ impl Layers {
             max_task_tokens: cap("team.max_task_tokens").map(|cap| cap as u64),
             max_day_tokens: cap("team.max_day_tokens").map(|cap| cap as u64),
             pass_env: self.variable_names("team.pass_env"),
+        }
+    }
+
+    fn project_terms(&self) -> Terms {
+        let text = |path| self.project.text(path).filter(|text| !text.is_empty()).map(String::from);
+        let cap = |path| self.project.values.get(path).map(|cap| number(Some(cap)));
+        Terms {
+            test_command: text("team.test_command"),
+            setup_command: text("team.setup_command"),
+            max_task_cost: cap("team.max_task_cost"),
+            max_task_tokens: cap("team.max_task_tokens").map(|cap| cap as u64),
         }
     }
 

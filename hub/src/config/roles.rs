@@ -103,6 +103,7 @@ impl Layers {
             Role::COORDINATOR | Role::REVIEWER => Some(built_in(Harness::CLAUDE_CODE, "opus", "medium")),
             Role::CODER => Some(built_in(Harness::ANTIGRAVITY, "gemini-3.8-flash-medium", "medium")),
             Role::GIT_CODER => Some(built_in(Harness::CLAUDE_CODE, "sonnet", "low")),
+            Role::SCOUT => Some(built_in(Harness::CLAUDE_CODE, "sonnet", "medium")),
             "backend" => Some(on(Harness::CODEX)),
             "qa" => Some(on(Harness::GEMINI)),
             _ => None,

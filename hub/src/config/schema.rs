@@ -38,7 +38,9 @@ const fn key(name: &'static str, rule: Rule, default: &'static str, about: &'sta
 #[rustfmt::skip]
 const TEAM: &[Key] = &[
     key("test_command", Rule::Text, "", "The command that tests a task. Unset, it is worked out from the project."),
-    key("setup_command", Rule::Text, "", "Runs once in each new worktree."),
+    key("setup_command", Rule::Text, "", "Installs a checkout's dependencies. Unset, it is worked out from the project."),
+    key("check_new_tests", Rule::Switch, "true", "Also run a change's tests without the rest of it."),
+    key("worktree_dir", Rule::Text, "", "Where worktrees go, from `/` or `~`. Unset, in Muster's data folder."),
     key("wip_limit", Rule::Whole(1, 3), "1", "How many tasks may be in Working, Testing and Review at once."),
     key("max_attempts", Rule::Whole(1, 100), "3", "How many coders may fail before a task waits for you."),
     key("max_task_cost", Rule::Dollars, "20", "Dollars that one task may spend. 0 is no cap."),

@@ -1,17 +1,21 @@
 //! The settings in force for one workspace, with their defaults.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use muster_broker::messages::{Definitions, GitStep};
 use muster_broker::{Harness, Role};
+use serde::{Deserialize, Serialize};
 
 use super::Layers;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub team: Team,
+    /// `None` while the project has no file of settings.
+    pub project_terms: Option<Terms>,
     pub git: Git,
     pub timeouts: Timeouts,
     pub analyzer: super::AnalyzerSettings,
@@ -36,6 +40,8 @@ pub struct Settings {
 pub struct Team {
     pub test_command: Option<String>,
     pub setup_command: Option<String>,
+    pub check_new_tests: bool,
+    pub worktree_dir: Option<PathBuf>,
     /// 1 to 3.
     pub wip_limit: usize,
     pub max_attempts: u32,
@@ -45,6 +51,16 @@ pub struct Team {
     pub max_task_tokens: Option<u64>,
     pub max_day_tokens: Option<u64>,
     pub pass_env: Vec<String>,
+}
+
+/// What the project's own file says of a task's commands and caps. A cap of 0 is none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub test_command: Option<String>,
+    pub setup_command: Option<String>,
+    pub max_task_cost: Option<f64>,
+    pub max_task_tokens: Option<u64>,
 }
 
 impl Default for Team {

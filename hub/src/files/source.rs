@@ -10,9 +10,9 @@ use muster_broker::{Code, Refusal, TaskKey};
 use super::guards::{self, MAX_ENTRIES, MAX_FILE_BYTES, git_failure};
 use super::worktree;
 use crate::git::base::Base;
+use crate::git::default_branch;
 use crate::git::record::Record;
 use crate::git::secrets::is_secret_file;
-use crate::git::{default_branch, merge_base};
 
 /// How far git itself looks for a zero byte.
 const BINARY_PROBE: usize = 8000;
@@ -98,9 +98,10 @@ impl Source {
     pub fn task(key: TaskKey, folder: Option<&Path>, base: Option<&str>) -> Result<Self, Refusal> {
         let opened = folder.and_then(|folder| Some((folder, Repository::open(folder).ok()?)));
         let (folder, repo) = opened.ok_or_else(|| gone(format!("{key} has no worktree.")))?;
-        let start = base.and_then(|base| merge_base(&repo, base)).map_or_else(|| repo.refname_to_id("HEAD"), Ok);
-        let record = Record::load(&Record::path(&repo, key)).map_err(guards::unreadable)?;
-        let files = Files::Worktree { folder: folder.into(), copied: record.unwrap_or_default().copied };
+        let record = Record::of_worktree(&repo, key, folder).map_err(guards::unreadable)?.unwrap_or_default();
+        let start = base.and_then(|base| record.footing.base_commit(&repo, &Base::named(&repo, base)));
+        let start = start.map_or_else(|| repo.refname_to_id("HEAD"), Ok);
+        let files = Files::Worktree { folder: folder.into(), copied: record.left_out(folder) };
         Ok(Self { files, against: Some(tree_of(&repo, start.map_err(git_failure)?)?), repo })
     }
 

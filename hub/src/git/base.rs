@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use git2::{Oid, Repository};
+use serde::{Deserialize, Serialize};
 
 use super::shell::Shell;
 
@@ -29,6 +30,10 @@ impl Base {
     /// As last fetched.
     pub fn remote_tip(&self, repo: &Repository) -> Option<Oid> {
         repo.refname_to_id(&format!("refs/remotes/{}/{}", self.remote.as_ref()?, self.name)).ok()
+    }
+
+    fn tips(&self, repo: &Repository) -> Vec<Oid> {
+        [self.remote_tip(repo), self.local_tip(repo)].into_iter().flatten().collect()
     }
 
     /// The remote's tip, or the local one if that is only ahead of it.
@@ -81,15 +86,78 @@ pub fn ask_default_branch(shell: &Shell, root: &Path, remote: &str) -> Result<Op
     Ok(target.map(String::from))
 }
 
-/// The commit that a worktree's change is measured from: the base being merged in, else where it left `base`.
-pub fn merge_base(worktree: &Repository, base: &str) -> Option<Oid> {
-    let base = Base::named(worktree, base);
-    let tips: Vec<_> = [base.remote_tip(worktree), base.local_tip(worktree)].into_iter().flatten().collect();
-    let merging = merge_head(worktree).filter(|&merging| tips.iter().any(|&tip| contains(worktree, tip, merging)));
-    merging.or_else(|| {
-        let head = worktree.refname_to_id("HEAD").ok()?;
-        worktree.merge_base_many(&[&[head], &tips[..]].concat()).ok()
-    })
+/// The commits of the base that a task's branch builds on. They tell its own work from commits that the base has dropped.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Footing {
+    /// Former ones too, for the checkpoints that build on them.
+    pub commits: Vec<String>,
+    /// The last commit that the branch shared with the local base, and with the remote's.
+    local_fork: Option<String>,
+    remote_fork: Option<String>,
+}
+
+impl Footing {
+    /// The commit that a worktree's change is measured from: the base being merged in, else where it left `base`.
+    pub fn base_commit(&self, worktree: &Repository, base: &Base) -> Option<Oid> {
+        self.base_commits(worktree, base).first().copied()
+    }
+
+    /// There are several if someone has merged a rewritten base in by hand.
+    pub fn base_commits(&self, worktree: &Repository, base: &Base) -> Vec<Oid> {
+        let is_of_base = |&commit: &Oid| self.known(worktree, base).iter().any(|&tip| contains(worktree, tip, commit));
+        match (merge_head(worktree).filter(is_of_base), worktree.refname_to_id("HEAD")) {
+            (Some(merging), _) => vec![merging],
+            (None, Ok(head)) => self.below(worktree, base, head),
+            (None, Err(_)) => Vec::new(),
+        }
+    }
+
+    /// The newest commits in the history of `commit` that are or were the base's.
+    pub fn below(&self, repo: &Repository, base: &Base, commit: Oid) -> Vec<Oid> {
+        let found = repo.merge_bases_many(&[vec![commit], self.known(repo, base)].concat());
+        found.map(|commits| commits.to_vec()).unwrap_or_default()
+    }
+
+    fn known(&self, repo: &Repository, base: &Base) -> Vec<Oid> {
+        let noted = self.commits.iter().filter_map(|commit| commit.parse().ok());
+        base.tips(repo).into_iter().chain(noted.filter(|&commit| repo.find_commit(commit).is_ok())).collect()
+    }
+
+    /// Notes that the branch builds on `commit`. A side of the base that was rewritten stays so.
+    pub fn note(&mut self, repo: &Repository, base: &Base, commit: Oid) {
+        if !self.commits.contains(&commit.to_string()) {
+            self.commits.push(commit.to_string());
+        }
+        let sides = [(&mut self.local_fork, base.local_tip(repo)), (&mut self.remote_fork, base.remote_tip(repo))];
+        for (fork, tip) in sides {
+            if let Some(tip) = tip.filter(|&tip| !has_dropped(repo, tip, fork)) {
+                *fork = repo.merge_base(commit, tip).ok().map(|shared| shared.to_string());
+            }
+        }
+    }
+
+    /// Notes that the branch starts anew at `commit`.
+    pub fn start_at(&mut self, repo: &Repository, base: &Base, commit: Oid) {
+        (self.local_fork, self.remote_fork) = (None, None);
+        self.note(repo, base, commit);
+    }
+
+    /// The tip to move to, if the base has dropped commits that the branch holds. A rewrite of the local base alone
+    /// counts only for a task that lands there, since people also move it just to look at something.
+    pub fn rewritten(&self, repo: &Repository, base: &Base, built_on: Oid, lands_locally: bool) -> Option<Oid> {
+        let local = base.local_tip(repo).filter(|&tip| lands_locally && has_dropped(repo, tip, &self.local_fork));
+        let remote = base.remote_tip(repo).filter(|&tip| has_dropped(repo, tip, &self.remote_fork));
+        let is_in_neither = !base.tips(repo).iter().any(|&tip| contains(repo, tip, built_on));
+        // A task that builds on unpushed commits goes on doing so.
+        let was_pushed = self.remote_fork == Some(built_on.to_string());
+        let either = || if was_pushed { base.remote_tip(repo) } else { base.local_tip(repo) }.or(base.newest_tip(repo));
+        local.or(remote).or_else(|| is_in_neither.then(either).flatten())
+    }
+}
+
+fn has_dropped(repo: &Repository, tip: Oid, fork: &Option<String>) -> bool {
+    fork.as_ref().and_then(|fork| fork.parse().ok()).is_some_and(|fork| !contains(repo, tip, fork))
 }
 
 /// The commit being merged, while a merge is in progress.

@@ -1,4 +1,4 @@
-//! Keeps what the tests build out of a change, in a project whose `.gitignore` does not.
+//! Keeps what tools build out of a change, in a project whose `.gitignore` does not.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -35,7 +35,12 @@ pub fn hide_new(worktree: &Worktree, tree: Oid) -> Result<bool> {
 fn is_surely_built(worktree: &Path, folder: &Path) -> bool {
     let holds = |name| worktree.join(folder).join(name).is_file();
     let is_at_top = folder.components().count() == 1;
+    let is_installed = [".package-lock.json", ".modules.yaml", ".yarn-integrity"].into_iter().any(holds);
+    let is_in_workspace = worktree.join(folder).join(".bin").is_dir();
     folder.ends_with("__pycache__")
-        || (is_at_top && (folder.ends_with("node_modules") || holds("pyvenv.cfg")))
+        || (folder.ends_with(".bundle") && worktree.join(folder).join("gems").is_dir())
+        || (folder.extension().is_some_and(|ending| ending == "egg-info") && holds("SOURCES.txt"))
+        || (folder.ends_with("node_modules") && (is_at_top || is_installed || is_in_workspace))
+        || ((is_at_top || folder.ends_with(".venv")) && holds("pyvenv.cfg"))
         || ((is_at_top || folder.ends_with("target")) && holds("CACHEDIR.TAG"))
 }

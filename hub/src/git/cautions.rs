@@ -75,6 +75,10 @@ pub fn touches_hooks(file: &FileDiff, hook_paths: &[impl AsRef<Path>]) -> bool {
     is_hook(&file.path) || is_hook(&file.old_path) || edits(file, &HOOK_SETTING)
 }
 
+pub fn is_test_file(path: &str) -> bool {
+    TEST_FILE.is_match(path) || path.ends_with("conftest.py") || path.split('/').any(|part| part == "testdata")
+}
+
 pub fn is_ci_file(path: &str) -> bool {
     CI_FILE.is_match(path)
 }

@@ -3,19 +3,19 @@
 use anyhow::Result;
 use git2::{Oid, Repository};
 use jiff::Timestamp;
-use muster_broker::TaskKey;
-use muster_broker::messages::{Checkpoint, Task};
+use muster_broker::messages::Checkpoint;
 
+use super::record::Record;
 use super::worktree::{NO_HOOKS, Worktree};
 
-pub fn reference(key: TaskKey, number: impl std::fmt::Display) -> String {
-    format!("refs/muster/checkpoints/{}/{number}", key.lower())
+pub fn reference(record: &Record, number: impl std::fmt::Display) -> String {
+    format!("refs/muster/checkpoints/{}/{number}", record.name)
 }
 
 /// Oldest first.
-pub fn list(repo: &Repository, task: &Task) -> Result<Vec<Checkpoint>> {
-    let mut checkpoints = under_key(repo, task.key)?;
-    checkpoints.retain(|checkpoint| is_since(checkpoint, task.created_at));
+pub fn list(repo: &Repository, record: &Record) -> Result<Vec<Checkpoint>> {
+    let mut checkpoints = all_named(repo, record)?;
+    checkpoints.retain(|checkpoint| is_since(checkpoint, record.task.unwrap_or_default()));
     Ok(checkpoints)
 }
 
@@ -24,9 +24,9 @@ fn is_since(checkpoint: &Checkpoint, created_at: Timestamp) -> bool {
     checkpoint.at.as_second() >= created_at.as_second()
 }
 
-fn under_key(repo: &Repository, key: TaskKey) -> Result<Vec<Checkpoint>> {
+fn all_named(repo: &Repository, record: &Record) -> Result<Vec<Checkpoint>> {
     let mut checkpoints = Vec::new();
-    for saved in repo.references_glob(&reference(key, "*"))? {
+    for saved in repo.references_glob(&reference(record, "*"))? {
         let saved = saved?;
         let Some(number) = saved.name()?.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
         let commit = saved.peel_to_commit()?;
@@ -42,8 +42,8 @@ fn under_key(repo: &Repository, key: TaskKey) -> Result<Vec<Checkpoint>> {
 }
 
 /// Saves `tree` unless it is the latest checkpoint already. Its parents keep the branch's commits alive too.
-pub fn save(worktree: &Worktree, key: TaskKey, created_at: Timestamp, tree: Oid, label: &str) -> Result<()> {
-    let latest = under_key(&worktree.repo, key)?.pop();
+pub fn save(worktree: &Worktree, record: &Record, tree: Oid, label: &str) -> Result<()> {
+    let (latest, created_at) = (all_named(&worktree.repo, record)?.pop(), record.task.unwrap_or_default());
     if latest.as_ref().is_some_and(|latest| is_since(latest, created_at) && latest.tree == tree.to_string()) {
         return Ok(());
     }
@@ -57,7 +57,7 @@ pub fn save(worktree: &Worktree, key: TaskKey, created_at: Timestamp, tree: Oid,
     for parent in worktree.parents()? {
         commit = commit.arg("-p").arg(parent.to_string());
     }
-    let name = reference(key, latest.map_or(1, |latest| latest.number + 1));
+    let name = reference(record, latest.map_or(1, |latest| latest.number + 1));
     // The empty old value makes git refuse to replace a checkpoint.
     worktree.git(["-c", NO_HOOKS, "update-ref", &name, &commit.run()?, ""]).run().map(drop)
 }

@@ -3,13 +3,15 @@
 use std::io::Write;
 
 use anyhow::Result;
-use git2::{Delta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Oid, Patch, Repository};
+use git2::{AttrCheckFlags, Delta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Oid, Patch, Repository};
 use muster_broker::messages::{Alarm, ChangedFile, Mark};
 
 use super::secrets;
 
 /// A file over this size raises an alarm, and is neither compared nor scanned.
 const LARGE_BYTES: usize = 10 * 1024 * 1024;
+const ENCRYPTED: &[u8] = b"\0GITCRYPT\0";
+const LFS_POINTER: &[u8] = b"version https://git-lfs.";
 
 /// One changed file.
 pub struct FileDiff {
@@ -23,6 +25,10 @@ pub struct FileDiff {
     new_bytes: usize,
     kind: Kind,
     holds_key: bool,
+    has_new_content: bool,
+    is_lfs_pointer: bool,
+    /// git-crypt encrypted it before, or is meant to now, and has not.
+    is_left_in_clear: bool,
 }
 
 #[derive(PartialEq)]
@@ -61,6 +67,11 @@ pub fn each_file(
             Some(content) if content.contains(&0) => Kind::Binary,
             Some(_) => Kind::Text,
         };
+        let starts = |content: &Option<Vec<u8>>, with| content.as_ref().is_some_and(|it| it.starts_with(with));
+        let filter = new.path().and_then(|path| repo.get_attr(path, "filter", AttrCheckFlags::default()).ok()?);
+        let is_secret = starts(&old_content, ENCRYPTED) || filter.is_some_and(|name| name.starts_with("git-crypt"));
+        let is_left_in_clear = is_secret && new_bytes > 0 && kind != Kind::Large && !starts(&new_content, ENCRYPTED);
+        let is_lfs_pointer = starts(&new_content, LFS_POINTER);
         let old_content = old_content.filter(|old| kind == Kind::Text && !old.contains(&0)).unwrap_or_default();
         let new_content = new_content.unwrap_or_default();
         let sides = [&old_content, &new_content];
@@ -79,6 +90,9 @@ pub fn each_file(
             lines: if old.id() == new.id() { Vec::new() } else { lines(&old_content, &new_content)? },
             new_bytes,
             kind,
+            has_new_content: !new.id().is_zero() && old.id() != new.id(),
+            is_lfs_pointer,
+            is_left_in_clear,
             holds_key: sides.iter().any(|side| secrets::holds_private_key(&String::from_utf8_lossy(side))),
         })?;
     }
@@ -139,6 +153,9 @@ impl FileDiff {
         if self.mark != Mark::Deleted && secrets::is_secret_file(&self.path) {
             alarms.push(alarm(None, "a file whose name says that it holds secrets".into()));
         }
+        if self.is_left_in_clear {
+            alarms.push(alarm(None, "a file of git-crypt's that is not encrypted".into()));
+        }
         if self.kind == Kind::Large {
             alarms.push(alarm(None, format!("a very large file ({} MB)", self.new_bytes >> 20)));
         }
@@ -147,6 +164,22 @@ impl FileDiff {
             alarms.extend(secrets::find(&line.text).into_iter().map(|what| alarm(number, what)));
         }
         alarms
+    }
+
+    /// Why the diff does not show its new content, if it has any.
+    pub fn why_unread(&self) -> Option<&'static str> {
+        let causes = [
+            (self.is_secret(), "may hold secrets"),
+            (self.kind == Kind::Large, "is very large"),
+            (self.kind == Kind::Binary, "is binary or encrypted"),
+            (self.is_lfs_pointer, "is kept in Git LFS"),
+            (self.new_mode == FileMode::Commit, "is a commit of another repository"),
+        ];
+        causes.into_iter().find(|(applies, _)| *applies && self.has_new_content).map(|(_, cause)| cause)
+    }
+
+    fn is_secret(&self) -> bool {
+        self.is_left_in_clear || secrets::is_secret_file(&self.path) || secrets::is_secret_file(&self.old_path)
     }
 
     /// Writes it as part of a unified diff, with secrets masked.
@@ -163,7 +196,7 @@ impl FileDiff {
         if self.mark == Mark::Renamed {
             writeln!(out, "rename from {}\nrename to {}", self.old_path.escape_debug(), self.path.escape_debug())?;
         }
-        if secrets::is_secret_file(&self.path) || secrets::is_secret_file(&self.old_path) {
+        if self.is_secret() {
             return writeln!(out, "Not shown: the file's name says that it holds secrets.");
         }
         if self.kind != Kind::Text {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::shell::Call;
-use super::worktree::{NO_HOOKS, Worktree};
+use super::worktree::{NO_HOOKS, NOT_SPARSE, Worktree};
 
 /// In the worktree's git folder. The copy in it is named after the state of the real index.
 const REFRESHED: &str = "muster-index";
@@ -42,6 +42,8 @@ impl<'a> ScratchIndex<'a> {
     pub fn git(&self, args: &[&str]) -> Call<'_> {
         // A split index would leave a new shared file in the git folder each time.
         let call = self.worktree.git(["-c", "core.splitIndex=false", "-c", NO_HOOKS, "--literal-pathspecs"]);
+        // In a sparse worktree git would refuse a new file outside the chosen folders.
+        let call = call.args(["-c", NOT_SPARSE]);
         call.args(args).env("GIT_INDEX_FILE", &self.path)
     }
 

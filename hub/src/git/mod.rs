@@ -10,15 +10,33 @@ pub mod cautions;
 pub mod checkpoints;
 pub mod diff;
 pub mod github;
+mod hook_shims;
 pub mod ignored;
+pub mod included;
 mod index;
+pub mod links;
 pub mod overlap;
 pub mod record;
 pub mod shell;
 pub mod stale_locks;
+pub mod stamps;
 pub mod worktree;
 
-pub use base::{default_branch, merge_base};
+pub use base::default_branch;
 pub use muster_broker::secrets;
 
 pub use crate::words::{short_id as short, some_of};
+
+/// The error and its causes, less libgit2's class and code.
+pub fn describe(error: &anyhow::Error) -> String {
+    let plain = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<git2::Error>() {
+        Some(git) => git.message().to_owned(),
+        None => cause.to_string(),
+    };
+    let joined = error.chain().map(plain).reduce(|outer, cause| format!("{}: {cause}", outer.trim_end_matches('.')));
+    joined.unwrap_or_default()
+}
+
+pub fn digest(bytes: impl AsRef<[u8]>) -> anyhow::Result<String> {
+    Ok(git2::Oid::hash_object(git2::ObjectType::Blob, bytes.as_ref())?.to_string())
+}

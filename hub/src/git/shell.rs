@@ -31,13 +31,28 @@ const GRACE: Duration = Duration::from_secs(2);
 const COMMAND_MARK: &str = "MUSTER_COMMAND_OF";
 /// The same for `git` and `gh`, whose daemons (a credential cache, `git gc`) are left to run.
 const TOOL_MARK: &str = "MUSTER_TOOL_OF";
+/// Names the folder that a project's command was started in.
+const FOLDER_MARK: &str = "MUSTER_COMMAND_IN";
 
 /// Where programs and their environment come from.
 pub trait Programs: Send + Sync {
     fn find(&self, name: &str) -> Result<PathBuf, Refusal>;
     fn command(&self, program: &Path) -> Command;
-    /// A shell that runs a line of the project's in one of its worktrees, and whether it has a sandbox.
-    fn project_shell(&self, root: &Path, worktree: &Path, line: &str) -> (Command, bool);
+    /// A shell that runs a line of the project's, and whether it has a sandbox.
+    fn project_shell(&self, place: Place, line: &str) -> (Command, bool);
+    /// Whether such a shell would find the program.
+    fn project_has(&self, root: &Path, program: &str) -> bool;
+}
+
+/// Where a project's command or an agent works.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// The user's own checkout.
+    pub root: &'a Path,
+    /// That checkout, or another of the project.
+    pub folder: &'a Path,
+    /// The part of a monorepo. Empty for the whole.
+    pub package: &'a str,
 }
 
 /// The error of work that ended early because it is no longer wanted.
@@ -122,6 +137,10 @@ impl Shell {
         self.programs.find(program)
     }
 
+    pub fn project_has(&self, root: &Path, program: &str) -> bool {
+        self.programs.project_has(root, program)
+    }
+
     fn call<'a>(&self, program: &'static str, dir: &Path, args: impl IntoIterator<Item = &'a str>) -> Call<'_> {
         let args = args.into_iter().map(OsString::from).collect();
         Call { shell: self, program, dir: dir.into(), args, env: Vec::new(), interruptible: false }
@@ -131,38 +150,36 @@ impl Shell {
     pub fn project_command(
         &self,
         line: &str,
-        [root, dir]: [&Path; 2],
+        place: Place,
         env: &[(&str, String)],
         timeout: Duration,
         log: &Path,
     ) -> Result<Ran> {
-        let (mut command, sandboxed) = self.programs.project_shell(root, dir, line);
-        command.envs(env.iter().map(|(name, value)| (name, value)));
+        let (mut command, sandboxed) = self.programs.project_shell(place, line);
+        command.envs(env.iter().map(|(name, value)| (name, value))).env(FOLDER_MARK, place.folder);
         let output = File::options().read(true).write(true).create(true).truncate(true).open(log);
         let output = output.with_context(|| format!("Cannot write {}", log.display()))?;
         let (end, group) = self.supervise(command, COMMAND_MARK, [&output, &output], timeout, true, sandboxed)?;
         // The group is usually gone already.
         let _ = kill_process_group(group, Signal::KILL);
-        if let Some(turn) = &self.turn {
-            end_marked(COMMAND_MARK, &turn.path);
-        }
+        end_commands_in(place.folder);
         let tail = tail(&output)?;
         scrub_log(&output, log).with_context(|| format!("Cannot write {}", log.display()))?;
-        Ok(match end {
-            End::Exited(status) if status.success() => Ran { passed: true, output: tail },
-            End::Exited(status) if sandboxed && tail.to_lowercase().contains("read-only file system") => {
-                let note = "It ran in Muster's sandbox. `[sandbox] writable` lets it write in more places. If it \
-                    writes in the home folder itself, start the command with `HOME=$(mktemp -d)`.";
-                Ran { passed: false, output: format!("{tail}\n[{status}. {note}]") }
-            }
-            End::Exited(status) => Ran { passed: false, output: format!("{tail}\n[{status}]") },
+        let (passed, was_stopped) = (matches!(end, End::Exited(it) if it.success()), !matches!(end, End::Exited(_)));
+        let output = match end {
+            End::Exited(_) if passed => tail,
+            End::Exited(status) if sandboxed && tail.to_lowercase().contains("read-only file system") => format!(
+                "{tail}\n[{status}. It ran in Muster's sandbox. `[sandbox] writable` lets it write in more places. If \
+                 it writes in the home folder itself, start the command with `HOME=$(mktemp -d)`.]"
+            ),
+            End::Exited(status) => format!("{tail}\n[{status}]"),
             End::TimedOut => {
-                let note = format!("Stopped after {} seconds: the limit is `[timeouts] test_secs`.", timeout.as_secs());
-                Ran { passed: false, output: format!("{tail}\n[{note}]") }
+                format!("{tail}\n[Stopped after {} seconds: the limit is `[timeouts] test_secs`.]", timeout.as_secs())
             }
-            End::Flooded => Ran { passed: false, output: format!("{tail}\n[Stopped: it {}.]", flooded()) },
+            End::Flooded => format!("{tail}\n[Stopped: it {}.]", flooded()),
             End::Cancelled => return Err(Cancelled.into()),
-        })
+        };
+        Ok(Ran { passed, was_stopped, output })
     }
 
     /// Output goes to files: a pipe would end the program if the hub died, and a daemon could hold it open.
@@ -224,6 +241,8 @@ fn flooded() -> String {
 /// How a project's command went.
 pub struct Ran {
     pub passed: bool,
+    /// It ran too long, or printed too much.
+    pub was_stopped: bool,
     /// The end of what it printed, with secrets masked.
     pub output: String,
 }
@@ -335,8 +354,13 @@ fn tail(file: &File) -> Result<String> {
     let length = file.metadata()?.len();
     let mut bytes = vec![0; length.min(TAIL_BYTES) as usize];
     file.read_exact_at(&mut bytes, length.saturating_sub(TAIL_BYTES))?;
-    let text = secrets::scrub(String::from_utf8_lossy(&bytes).trim_end());
+    let text = secrets::scrub(plain_text(&bytes).trim_end());
     Ok(if length > TAIL_BYTES { format!("[…]\n{text}") } else { text })
+}
+
+/// Without colour codes.
+fn plain_text(output: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(output)).to_string()
 }
 
 /// Replaces the log with a copy that holds no secrets.
@@ -347,7 +371,7 @@ fn scrub_log(mut output: &File, log: &Path) -> Result<()> {
     let (mut output, mut scrubber, mut part) = (BufReader::new(output), secrets::Scrubber::default(), Vec::new());
     while output.by_ref().take(PART_BYTES).read_to_end(&mut part)? > 0 {
         output.by_ref().take(PART_BYTES).read_until(b'\n', &mut part)?;
-        copy.write_all(scrubber.scrub(&String::from_utf8_lossy(&part)).as_bytes())?;
+        copy.write_all(scrubber.scrub(&plain_text(&part)).as_bytes())?;
         part.clear();
     }
     copy.persist(log)?;
@@ -360,6 +384,11 @@ pub fn open_lock(path: &Path) -> Result<File> {
         File::options().read(true).append(true).create(true).open(path)
     };
     open().with_context(|| format!("Cannot open {}", path.display()))
+}
+
+/// Kills whatever the project's commands have left running in `folder`, those of a dead hub too.
+pub fn end_commands_in(folder: &Path) {
+    end_marked(FOLDER_MARK, folder);
 }
 
 /// Kills every process that has inherited `mark=turn`. Without `/proc` it finds none.

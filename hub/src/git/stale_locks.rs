@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use git2::Repository;
@@ -14,6 +14,7 @@ use muster_broker::TaskKey;
 use super::checkpoints;
 use super::record::Record;
 use super::worktree::Worktree;
+use crate::disk::entries;
 
 /// A git that works from another folder holds a ref's lock for far less than this.
 const LEAST_AGE: Duration = Duration::from_secs(1);
@@ -23,7 +24,7 @@ pub fn remove(main: &Worktree, key: TaskKey, record: &Record) {
     let remotes = entries(&common.join("refs/remotes"));
     let tracking = |branch: &str| remotes.iter().map(|it| it.join(format!("{branch}.lock"))).collect::<Vec<_>>();
 
-    let mut own = entries(&common.join(checkpoints::reference(key, "")));
+    let mut own = entries(&common.join(checkpoints::reference(record, "")));
     if let Some(repo) = record.worktree.as_ref().and_then(|path| Repository::open(path).ok()) {
         own.extend(entries(repo.path()).into_iter().filter(|_| repo.is_worktree()));
     }
@@ -59,8 +60,4 @@ fn is_stale(lock: &Path, folder: &Path) -> Option<bool> {
     let is_owned = fs::read_dir("/proc").ok()?.flatten().any(|process| could_own(&process.path()));
     let now = fs::metadata(&lock).ok()?;
     Some(!is_owned && (now.ino(), now.modified().ok()?) == (found.ino(), found.modified().ok()?))
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

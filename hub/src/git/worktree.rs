@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,13 +12,17 @@ use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 use super::base::merge_head;
 use super::index::ScratchIndex;
 use super::shell::{Call, Shell};
+use super::{hook_shims, links};
 
 pub const TEAM_DIR: &str = ".team";
 /// For Muster's own bookkeeping, which comes before anyone has approved the hooks that a worktree holds.
 pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
+pub const NOT_SPARSE: &str = "core.sparseCheckout=false";
 
 pub struct Worktree {
     pub path: PathBuf,
+    /// The user's own checkout.
+    project: PathBuf,
     pub repo: Repository,
     pub shell: Shell,
 }
@@ -27,12 +31,48 @@ impl Worktree {
     /// `None` unless the folder is a checkout itself. In any other, git would act on the main checkout above it.
     pub fn open(path: &Path, shell: &Shell) -> Option<Self> {
         let repo = Repository::open(path).ok()?;
-        Some(Self { path: path.into(), repo, shell: shell.clone() })
+        Some(Self::of(path, repo, shell))
+    }
+
+    pub fn of(path: &Path, repo: Repository, shell: &Shell) -> Self {
+        Self { path: path.into(), project: path.into(), repo, shell: shell.clone() }
+    }
+
+    /// One of this checkout's linked worktrees. The link between the two is mended if either has moved.
+    pub fn linked(&self, path: &Path) -> Option<Self> {
+        let real = |path: &Path| path.canonicalize().ok();
+        let git_file = Some(path.join(".git")).filter(|file| file.is_file())?;
+        let open = || {
+            let repo = Repository::open(path).ok()?;
+            let known_at = links::known_at(repo.path())?;
+            (real(repo.commondir()) == real(self.repo.commondir()) && real(&known_at) == real(&git_file))
+                .then_some(repo)
+        };
+        let mut repo = open().or_else(|| {
+            links::repair(self.repo.commondir(), path);
+            open()
+        })?;
+        // libgit2 and git-crypt look for these in the worktree's own git folder.
+        for shared in ["shallow", "git-crypt"] {
+            let link = repo.path().join(shared);
+            let target = [Path::new("../..").join(shared), self.repo.path().join(shared)];
+            let target = target.into_iter().find(|target| repo.path().join(target).exists());
+            if let Some(target) = target.filter(|_| !link.exists()) {
+                let _ = fs::remove_file(&link);
+                repo = symlink(target, &link).ok().and_then(|()| open()).unwrap_or(repo);
+            }
+        }
+        Some(Self { project: self.path.clone(), ..Self::of(path, repo, &self.shell) })
     }
 
     pub fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Call<'_> {
-        let hooks = self.hooks_of_project().map(|folder| ["-c".into(), format!("core.hooksPath={}", folder.display())]);
-        self.shell.git(&self.path, []).args(hooks.into_iter().flatten()).args(args)
+        self.shell.git(&self.path, args)
+    }
+
+    /// Runs git with the hooks in `hooks`, as they would run in the user's own checkout.
+    pub fn run_with_hooks<'a>(&self, hooks: &Path, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        let shims = hook_shims::make(hooks, self.repo.path())?;
+        self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).run()
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -48,14 +88,14 @@ impl Worktree {
         Ok([self.head()?].into_iter().chain(merge_head(&self.repo)).collect())
     }
 
-    /// The tree that `git add --all` and a commit would give, less the files that are Muster's own or that it
-    /// `copied` in. The worktree's index is left alone.
-    pub fn snapshot(&self, copied: &BTreeSet<String>) -> Result<Oid> {
+    /// The tree that `git add --all` and a commit would give, less the files that are Muster's own or
+    /// `left_out`. The worktree's index is left alone.
+    pub fn snapshot(&self, left_out: &BTreeSet<String>) -> Result<Oid> {
         let index = ScratchIndex::of(self)?;
         let git = |args: &[&str]| index.git(args);
         git(&["add", "--all"]).run()?;
         let tree = git(&["write-tree"]).run()?.parse()?;
-        let own = self.own_files(tree, copied)?;
+        let own = self.own_files(tree, left_out)?;
         if own.is_empty() {
             return Ok(tree);
         }
@@ -66,9 +106,9 @@ impl Worktree {
     }
 
     /// A file that the project itself tracks, such as `.team/config.toml`, is not Muster's.
-    fn own_files(&self, tree: Oid, copied: &BTreeSet<String>) -> Result<Vec<String>> {
+    fn own_files(&self, tree: Oid, left_out: &BTreeSet<String>) -> Result<Vec<String>> {
         let tree = self.repo.find_tree(tree)?;
-        let mut own: Vec<_> = copied.iter().filter(|path| tree.get_path(Path::new(path)).is_ok()).cloned().collect();
+        let mut own: Vec<_> = left_out.iter().filter(|path| tree.get_path(Path::new(path)).is_ok()).cloned().collect();
         if let Some(team) = tree.get_name(TEAM_DIR).and_then(|entry| self.repo.find_tree(entry.id()).ok()) {
             team.walk(TreeWalkMode::PreOrder, |folder, entry| {
                 if entry.kind() != Some(ObjectType::Tree) {
@@ -82,6 +122,15 @@ impl Worktree {
             own.retain(|path| tracked.get_path(Path::new(path)).is_err());
         }
         Ok(own)
+    }
+
+    /// Puts these files back as they are in `tree`, and leaves the index alone.
+    pub fn restore_files(&self, tree: Oid, files: &[PathBuf]) -> Result<()> {
+        let index = ScratchIndex::of(self)?;
+        index.git(&["read-tree", &tree.to_string()]).run()?;
+        files
+            .chunks(200)
+            .try_for_each(|some| index.git(&["checkout-index", "--force", "--"]).args(some).run().map(drop))
     }
 
     /// The files that the index marks as conflicted.
@@ -98,8 +147,7 @@ impl Worktree {
     /// Checks out the commits that the index names. A submodule left behind would read as a change that undoes them.
     pub fn update_submodules(&self) -> Result<()> {
         if self.path.join(".gitmodules").exists() {
-            // Not through `Self::git`, whose hooks the submodules would inherit.
-            self.shell.git(&self.path, ["submodule", "update", "--init", "--recursive"]).run()?;
+            self.git(["submodule", "update", "--init", "--recursive"]).run()?;
         }
         Ok(())
     }
@@ -135,10 +183,9 @@ impl Worktree {
     /// A `core.hooksPath` such as `.git/hooks` or `../hooks` names a folder only from the user's checkout. From a
     /// task's worktree git would find nothing there, and run no hook.
     fn hooks_of_project(&self) -> Option<PathBuf> {
-        let worktrees = self.path.parent().filter(|folder| folder.ends_with(Path::new(TEAM_DIR).join("worktrees")))?;
         let setting = self.hooks_setting()?;
         let inner = setting.strip_prefix(".").unwrap_or(&setting);
-        (inner.starts_with(".git") || inner.starts_with("..")).then_some(worktrees.parent()?.parent()?.join(inner))
+        (inner.starts_with(".git") || inner.starts_with("..")).then(|| self.project.join(inner))
     }
 
     /// Changes when a hook does, or is turned off. Hooks that the project tracks are left out, since the diff shows those.

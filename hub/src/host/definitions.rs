@@ -13,11 +13,13 @@ use super::{Host, lock};
 use crate::atomic_file::replace_file;
 use crate::config::{Layer, Layers};
 use crate::definitions::{self, Kind, Known, PIPELINES, ROLES};
+use crate::team_folder;
 
 impl Host {
     pub(super) fn defined_layers(&self, root: Option<&Path>) -> Layers {
         let layers = self.layers(root);
         let mut homes = vec![(Origin::User, self.paths.config.clone())];
+        homes.extend(root.and_then(team_folder::survivor).map(|copy| (Origin::Project, copy)));
         homes.extend(root.map(|root| (Origin::Project, team_dir(root))));
         let definitions = Arc::new(definitions::load(&homes, &|id| layers.has_harness(id)));
         Layers { definitions, ..layers }
@@ -86,7 +88,7 @@ impl Host {
             }
             (Scope::User, _) => kind.file(&self.paths.config, &name),
             (Scope::Project, Some(root)) => {
-                crate::records::hide_team_dir(root).map_err(|error| unsaved(root, error))?;
+                team_folder::make(root).map_err(|error| unsaved(root, error))?;
                 kind.file(&team_dir(root), &name)
             }
             (Scope::Project, None) => {

@@ -4,6 +4,7 @@ mod definitions;
 mod doctor;
 mod environment;
 mod files;
+mod isolation;
 mod logins;
 mod programs;
 mod sandbox;
@@ -31,6 +32,7 @@ pub use self::service::start;
 pub(crate) use self::service::{off_thread, only_the_user, workspace_root};
 use self::watcher::Watcher;
 use crate::config::{Layers, Settings, project_file};
+use crate::team_folder;
 
 /// Settings are asked for at every command, and looking for a program costs a system call per folder of PATH.
 const PROGRAMS_TRUSTED_FOR: Duration = Duration::from_secs(1);
@@ -189,13 +191,20 @@ impl Host {
     fn layers(&self, root: Option<&Path>) -> Layers {
         let mut files = lock(&self.files);
         let user = files.read(&self.paths.config_file(), Scope::User, &self.watcher);
-        let project = root.map(|root| files.read(&project_file(root), Scope::Project, &self.watcher));
+        let project = root.map(|root| {
+            let own = files.read(&project_file(root), Scope::Project, &self.watcher);
+            team_folder::surviving_config(root).map_or(own, |copy| files.read(&copy, Scope::Project, &self.watcher))
+        });
         Layers { user, project: project.unwrap_or_default(), ..Layers::default() }
     }
 
     fn resolve(&self, root: Option<&Path>) -> (Layers, Settings) {
+        if let Some(Err(error)) = root.map(team_folder::back_up) {
+            tracing::warn!("The project's settings were not copied: {error}");
+        }
         let layers = self.defined_layers(root);
         let mut settings = layers.resolve(&|harness| self.is_installed(harness));
+        settings.team.worktree_dir = settings.team.worktree_dir.map(|typed| self.typed_path(root, &typed));
         for layer in [&layers.project, &layers.user] {
             if let Some(fault) = lock(&self.files).fault(&layer.file) {
                 settings.warnings.insert(0, fault.warning);
@@ -207,6 +216,17 @@ impl Host {
             settings.needs_trust.retain(|line| !own.values().any(|own| own == line));
         }
         (layers, settings)
+    }
+
+    /// A path as people type it in their settings: from `/`, from `~`, or from the project's folder.
+    fn typed_path(&self, root: Option<&Path>, typed: &Path) -> PathBuf {
+        let in_home = ["~", "$HOME"].iter().find_map(|home| typed.strip_prefix(home).ok());
+        let path = match in_home.zip(self.variable("HOME")) {
+            Some((rest, home)) => Path::new(&home).join(rest),
+            None => root.unwrap_or(Path::new("")).join(typed),
+        };
+        let real = path.ancestors().find_map(|up| Some(up.canonicalize().ok()?.join(path.strip_prefix(up).ok()?)));
+        real.unwrap_or(path).components().collect()
     }
 
     fn is_installed(&self, harness: &Harness) -> bool {

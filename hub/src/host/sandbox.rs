@@ -8,8 +8,10 @@ use muster_broker::messages::Check;
 use muster_broker::sandbox::{Mount, Sandbox, user_folder};
 use muster_broker::{Code, Refusal, paths, process};
 
+use super::isolation::isolate;
 use super::{Host, environment, lock};
 use crate::config::Settings;
+use crate::git::shell::Place;
 
 type Variables = BTreeMap<String, String>;
 
@@ -31,7 +33,7 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("dotnet", "NUGET_PACKAGES", ".nuget/packages", &[""]),
 ];
 /// Each names a cache, if it is set.
-const CACHE_VARIABLES: &str = "CARGO_TARGET_DIR NPM_CONFIG_CACHE YARN_CACHE_FOLDER PIP_CACHE_DIR UV_CACHE_DIR GOCACHE \
+const CACHE_VARIABLES: &str = "NPM_CONFIG_CACHE YARN_CACHE_FOLDER PIP_CACHE_DIR UV_CACHE_DIR GOCACHE \
     GOMODCACHE CCACHE_DIR SCCACHE_DIR";
 /// With these, a Cargo inside waits for one outside.
 const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
@@ -48,9 +50,10 @@ pub struct Containment {
 }
 
 impl Host {
-    /// The sandbox for work in `folder`, which is the project at `root` or one of its worktrees.
-    pub fn contain(&self, root: &Path, folder: &Path, mount: Mount, mut variables: Variables) -> Containment {
-        let settings = self.settings(root);
+    /// The sandbox and the environment for work in `place`.
+    pub fn contain(&self, place: Place, mount: Mount, variables: Variables) -> Containment {
+        let Place { root, folder, .. } = place;
+        let (settings, mut variables) = (self.settings(root), isolate(variables, place));
         let mut sandbox = match (!settings.sandbox.off).then(|| self.empty_sandbox()).transpose() {
             Ok(Some(sandbox)) => sandbox,
             none => return Containment { sandbox: None, unavailable: none.err(), variables },
@@ -65,9 +68,11 @@ impl Host {
         let git_dir = git2::Repository::open(root).ok().map(|repository| repository.commondir().to_owned());
         let ours = [&self.paths.data, &self.paths.config, &self.paths.runtime].map(PathBuf::clone);
         let project = [root.into(), root.join(".git"), paths::team_dir(root), folder.join(".git")];
-        for path in open_home.into_iter().chain(git_dir).chain(ours).chain(project) {
+        for path in open_home.into_iter().chain(git_dir.clone()).chain(ours).chain(project) {
             sandbox.set(path, Mount::ReadOnly);
         }
+        // Git LFS writes there even for `git status`.
+        git_dir.into_iter().for_each(|git_dir| sandbox.set(git_dir.join("lfs"), Mount::Hidden));
         sandbox.set(folder, mount);
 
         named("TMPDIR").into_iter().for_each(|temporary| sandbox.allow(temporary));
@@ -80,18 +85,27 @@ impl Host {
         Containment { sandbox: Some(sandbox), unavailable: None, variables }
     }
 
-    /// Runs the test or set-up command in a worktree: in the sandbox, and with no key that pays for a model.
-    /// It also tells whether there is a sandbox.
-    pub fn project_shell(&self, root: &Path, worktree: &Path, line: &str) -> (tokio::process::Command, bool) {
-        let variables = environment::for_project(self.variables(), &self.settings(root).sandbox.test_env);
-        let Containment { sandbox, variables, .. } = self.contain(root, worktree, Mount::Writable, variables);
+    /// Runs the test or set-up command in a checkout whose `.git` is a decoy: in the sandbox, and with no key that pays
+    /// for a model. It also tells whether there is a sandbox.
+    pub fn project_shell(&self, place: Place, line: &str) -> (tokio::process::Command, bool) {
+        let variables = environment::for_project(self.variables(), &self.settings(place.root).sandbox.test_env);
+        let Containment { mut sandbox, variables, .. } = self.contain(place, Mount::Writable, variables);
+        if let Some(sandbox) = &mut sandbox {
+            sandbox.set(place.folder.join(".git"), Mount::Writable);
+            hide_other_trees(sandbox, place, &variables);
+        }
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).current_dir(worktree).env_clear().envs(variables);
+        command.args(["-c", line]).current_dir(place.folder.join(place.package)).env_clear().envs(variables);
         if let Some(sandbox) = &sandbox {
             command = sandbox.wrap(&command);
         }
         process::mark(command.stdin(Stdio::null()));
         (command.into(), sandbox.is_some())
+    }
+
+    pub fn project_has(&self, root: &Path, program: &str) -> bool {
+        let variables = isolate(self.variables(), Place { root, folder: &self.paths.workspaces_dir(), package: "" });
+        which::which_in(program, variables.get("PATH"), "/").is_ok()
     }
 
     /// Completes the check of bubblewrap. It blocks.
@@ -145,6 +159,20 @@ impl Host {
 fn try_inside(sandbox: &Sandbox, command: &Command) -> Result<(), String> {
     let output = sandbox.wrap(command).output().map_err(|error| error.to_string())?;
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
+}
+
+/// No path written into the project, and no search upwards, may lead to other code.
+fn hide_other_trees(sandbox: &mut Sandbox, Place { root, folder, .. }: Place, variables: &Variables) {
+    if !variables.get("HOME").is_some_and(|home| Path::new(home).starts_with(root)) {
+        sandbox.set(root, Mount::Hidden);
+        sandbox.set(paths::team_dir(root), Mount::Hidden);
+    }
+    let search_path = variables.get("PATH").map_or("", String::as_str);
+    for modules in folder.ancestors().skip(1).map(|above| above.join("node_modules")) {
+        if !search_path.split(':').any(|programs| Path::new(programs).starts_with(&modules)) {
+            sandbox.set(modules, Mount::Hidden);
+        }
+    }
 }
 
 /// A read-only mount does not stop a connection, and whoever listens on these sockets acts outside the sandbox.

@@ -10,7 +10,7 @@ use muster_broker::{Code, Refusal};
 use super::{Host, lock};
 use crate::atomic_file::replace_file;
 use crate::config::{Edit, Layer, Layers, edited, project_file, trust_line};
-use crate::records::hide_team_dir;
+use crate::team_folder;
 
 /// By project and dotted path, the lines that the user put there themselves. They need no trust.
 type SavedLines = BTreeMap<PathBuf, BTreeMap<String, String>>;
@@ -46,6 +46,7 @@ impl Host {
         // The user's file is often a link into their dotfiles. A project's link could lead anywhere, and is replaced.
         let own = self.paths.config_file();
         let file = project.map_or_else(|| own.canonicalize().unwrap_or(own), project_file);
+        project.map_or(Ok(()), team_folder::make).map_err(|error| unsaved(&file, error))?;
         let edits = edits(&self.defined_layers(root))?;
         let text = Layer::read_text(&file).and_then(|text| edited(&text, &file, &edits));
         let text = text.map_err(|error| Refusal::new(Code::Conflict, error, "Mend the file, then save again."))?;
@@ -67,7 +68,17 @@ impl Host {
         saved.and_then(|saved| serde_json::from_slice(&saved).ok()).unwrap_or_default()
     }
 
-    /// Keeps the file out of `git status`, and notes that these lines are the user's own.
+    /// What the user saved in a project needs no trust after it has moved either.
+    pub fn project_has_moved(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let _one_at_a_time = lock(&self.saving);
+        let mut saved = self.lines_saved_by_user();
+        let Some(lines) = saved.remove(from) else { return Ok(()) };
+        saved.insert(to.into(), lines);
+        self.read_anew(to);
+        replace_file(&self.saved_lines_file(), &serde_json::to_string(&saved)?)
+    }
+
+    /// Notes that these lines are the user's own.
     fn prepare_project(&self, root: &Path, edits: &[Edit]) -> io::Result<()> {
         let line = |Edit { path, value }: &Edit| (path.clone(), value.as_ref().map(|value| trust_line(path, value)));
         self.note_own_lines(root, edits.iter().map(line))
@@ -79,7 +90,6 @@ impl Host {
         root: &Path,
         own: impl Iterator<Item = (String, Option<String>)>,
     ) -> io::Result<()> {
-        hide_team_dir(root)?;
         let mut saved = self.lines_saved_by_user();
         let lines = saved.entry(root.into()).or_default();
         for (path, line) in own {

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use muster_broker::messages::{AwaitChecks, FinishJob, Job, Outcome, Task, Work};
+use jiff::Timestamp;
+use muster_broker::messages::{AwaitChecks, FinishJob, Job, ListRunWorkers, Outcome, Task, Work};
 use muster_broker::{Bus, TaskKey, WorkspaceId};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -63,6 +64,11 @@ async fn perform(
             }
         }
     });
+    let store = host.paths.workspace_dir(&workspace);
+    let worker_times = match job.work {
+        Work::CleanUp | Work::Restore { .. } | Work::Rewind { .. } => worker_times(&bus, &workspace, key).await,
+        _ => Vec::new(),
+    };
     let outcome = super::on_thread(move || {
         let (settings, shell) = (host.settings(&root), super::shell(&host, &root, &runtime, cancel));
         let (wanted, about) =
@@ -71,7 +77,7 @@ async fn perform(
             let cache = host.paths.data.join("library-docs");
             runtime.block_on(crate::library_docs::excerpt(&host, &wanted, &cache, worktree, &about))
         });
-        site::carry_out(Order { root, task, job, settings, shell, await_checks, library_docs })
+        site::carry_out(Order { root, store, task, job, settings, shell, worker_times, await_checks, library_docs })
     });
     let outcome = outcome.await.unwrap_or_else(|fault| Outcome::Failed { why: fault.to_string() });
 
@@ -84,4 +90,11 @@ async fn perform(
         // Otherwise the task would wait for this job for ever.
         finish.outcome = Outcome::Failed { why: format!("The result could not be recorded. {refusal}") };
     }
+}
+
+/// Without an answer there are none, and more of a worktree's files are kept.
+async fn worker_times(bus: &Bus, workspace: &WorkspaceId, key: TaskKey) -> Vec<[Timestamp; 2]> {
+    let listed = bus.request_all(workspace, ListRunWorkers { run: key.to_string(), from: 0 }).await;
+    let workers = listed.map(|(workers, _)| workers).unwrap_or_default();
+    workers.iter().map(|worker| [worker.started_at, worker.ended_at.unwrap_or_else(Timestamp::now)]).collect()
 }

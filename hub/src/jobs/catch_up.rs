@@ -29,16 +29,16 @@ pub fn catch_up(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid, ti
     }
     site.shell().unless_cancelled()?;
     site.record.merging = Some(site.job);
+    site.record.footing.commits.push(tip.to_string());
     site.save()?;
 
     let branch = site.branch()?;
     let message = format!("Merge branch '{}' into {branch}", site.base()?.name);
     // The user's settings could otherwise replay an old resolution, favour a side, or skip the commit.
     let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
-    let merge = worktree.git(plainly.iter().flat_map(|setting| ["-c", setting]));
-    let merge =
-        merge.args(["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message]);
-    if let Err(error) = merge.arg(tip.to_string()).run()
+    let merge = ["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message];
+    let args = plainly.iter().flat_map(|setting| ["-c", setting]).chain(merge);
+    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), args.chain([tip.to_string().as_str()]))
         && worktree.unmerged()?.is_empty()
     {
         abort_merge(site, worktree)?;
@@ -56,8 +56,11 @@ fn abort_merge(site: &Site, worktree: &Worktree) -> Result<()> {
     Ok(())
 }
 
-fn base_merged(site: &Site, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
+fn base_merged(site: &mut Site, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
     site.lock_repository().and_then(|_lock| worktree.update_submodules())?;
+    let (base, built_on) = (site.base()?, inspect::base_commit(site, worktree)?);
+    site.record.footing.note(&worktree.repo, &base, built_on);
+    site.save()?;
     let (files, head) = (worktree.unmerged()?, worktree.head()?);
     let change = inspect::now(site, worktree, "after merging the base")?;
     Ok(if !files.is_empty() {

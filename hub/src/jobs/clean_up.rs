@@ -1,16 +1,20 @@
 //! Removes a task's worktree and branches, once all that they hold is safe elsewhere.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use git2::Oid;
+use muster_broker::TaskKey;
 use muster_broker::messages::Outcome;
-use muster_broker::{TaskKey, paths};
+use muster_broker::paths::{WorkspaceDir, team_dir};
 
-use super::site::{Site, describe, lock_repository};
-use super::{inspect, land, publish, test};
+use super::site::Site;
+use super::{inspect, land, publish};
+use crate::config::Settings;
+use crate::disk;
 use crate::git::base::{self, contains};
+use crate::git::describe;
+use crate::git::record::lock_repository;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
 use crate::git::{branch_name, checkpoints, ignored, some_of};
@@ -36,12 +40,9 @@ pub fn clean_up(site: &mut Site) -> Result<Outcome> {
             ));
         }
     }
-    let removed = remove_worktree(&site.main, key, &mut site.record, &mut notices);
+    let removed = remove_worktree(&site.main, &site.store, key, &mut site.record, &mut notices);
     if let Err(error) = &removed {
         notices.push(format!("The worktree stays. {}", describe(error)));
-    }
-    if test::base_worktree(site).exists() {
-        site.lock_repository().and_then(|_lock| remove_folder(&site.main, &test::base_worktree(site)))?;
     }
 
     // The work is safe by now, so what fails from here on is only worth a word.
@@ -61,14 +62,22 @@ pub fn clean_up(site: &mut Site) -> Result<Outcome> {
 }
 
 /// Saves the worktree of a task that is over, moves its precious files out, and removes it.
-pub fn remove_worktree(main: &Worktree, key: TaskKey, record: &mut Record, notices: &mut Vec<String>) -> Result<()> {
+pub fn remove_worktree(
+    main: &Worktree,
+    store: &WorkspaceDir,
+    key: TaskKey,
+    record: &mut Record,
+    notices: &mut Vec<String>,
+) -> Result<()> {
     let Some(path) = record.worktree.clone() else { return Ok(()) };
-    if record.stage == Stage::Retired && path.exists() {
-        let worktree =
-            Worktree::open(&path, &main.shell).with_context(|| format!("git cannot read {}.", path.display()))?;
-        let (tree, head) = (worktree.snapshot(&record.copied)?, worktree.head()?);
+    let worktree = main.linked(&path).filter(|_| record.stage == Stage::Retired);
+    if record.stage == Stage::Retired && worktree.is_none() {
+        notices.extend(keep_orphan(store, key, &path)?);
+    }
+    if let Some(worktree) = worktree {
+        let (tree, head) = (worktree.snapshot(&record.left_out(&path))?, worktree.head()?);
         if tree != worktree.tree_of(head)? || base::current_branch(&worktree.repo) != record.branch {
-            checkpoints::save(&worktree, key, record.task.unwrap_or_default(), tree, "before the clean-up")?;
+            checkpoints::save(&worktree, record, tree, "before the clean-up")?;
         }
         for nested in worktree.nested_repositories(tree)? {
             let unpushed = main.shell.git(
@@ -82,40 +91,58 @@ pub fn remove_worktree(main: &Worktree, key: TaskKey, record: &mut Record, notic
                 );
             }
         }
-        notices.extend(keep(&main.path, key, &path, &ignored::precious(&worktree, record)?)?);
+        notices.extend(keep(store, key, &path, &ignored::precious(&worktree, record)?)?);
     }
-    let record_path = Record::path(&main.repo, key);
     record.stage = Stage::Removing;
-    record.save(&record_path)?;
-    lock_repository(&main.repo).and_then(|_lock| remove_folder(main, &path))?;
+    record.save(&main.repo)?;
+    lock_repository(&main.repo).and_then(|_lock| remove_folder(main, store, &path))?;
     record.worktree = None;
     record.placed.clear();
-    record.save(&record_path)
+    record.generated.clear();
+    record.save(&main.repo)
 }
 
 /// Moves ignored files out of a task's worktree, and says where to.
-pub fn keep(root: &Path, key: TaskKey, worktree: &Path, files: &[PathBuf]) -> Result<Option<String>> {
+pub fn keep(store: &WorkspaceDir, key: TaskKey, worktree: &Path, files: &[PathBuf]) -> Result<Option<String>> {
     if files.is_empty() {
         return Ok(None);
     }
-    let kept = paths::team_dir(root).join("kept");
-    let kept = kept.join(branch_name::first_free(&key.lower(), |name| !kept.join(name).exists()));
-    ignored::keep(files, worktree, &kept)?;
+    let kept = free_kept_folder(store, key);
+    files.iter().try_for_each(|file| disk::move_path(&worktree.join(file), &kept.join(file)))?;
     let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
     Ok(Some(format!("Ignored files from the worktree are kept in {}: {}.", kept.display(), some_of(&names))))
 }
 
+/// Moves away whole a worktree that its repository no longer knows, as after a new clone, and says where to.
+pub fn keep_orphan(store: &WorkspaceDir, key: TaskKey, path: &Path) -> Result<Option<String>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let kept = free_kept_folder(store, key);
+    disk::move_path(path, &kept)?;
+    Ok(Some(format!("The repository no longer knew the task's worktree. Its files are kept in {}.", kept.display())))
+}
+
+fn free_kept_folder(store: &WorkspaceDir, key: TaskKey) -> PathBuf {
+    store.kept().join(branch_name::first_free(&key.lower(), |name| !store.kept().join(name).exists()))
+}
+
+/// Where new worktrees go. In a folder of the user's choice, each workspace has one named after it.
+pub fn worktrees_dir(store: &WorkspaceDir, settings: &Settings) -> PathBuf {
+    let chosen = settings.team.worktree_dir.as_ref().zip(store.0.file_name());
+    chosen.map_or_else(|| store.worktrees(), |(chosen, workspace)| chosen.join(workspace))
+}
+
 /// Removes a worktree of Muster's in whatever state it is, and git's note of it. Other worktrees' notes stay.
-pub fn remove_folder(main: &Worktree, path: &Path) -> Result<()> {
-    if path.parent() != Some(&paths::team_dir(&main.path).join("worktrees")) {
-        bail!("{} is not in this project's `.team/worktrees`. If the project has moved, move it back.", path.display());
+pub fn remove_folder(main: &Worktree, store: &WorkspaceDir, path: &Path) -> Result<()> {
+    let parent = path.parent().unwrap_or(path);
+    let is_ours = parent == store.worktrees()
+        || parent.file_name() == store.0.file_name()
+        || parent == team_dir(&main.path).join("worktrees");
+    if !is_ours && path.exists() {
+        bail!("{} is not in this workspace's folder of worktrees. Move it away, then retry.", path.display());
     }
-    match std::fs::remove_dir_all(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            return Err(error).with_context(|| format!("Cannot remove {}", path.display()));
-        }
-        _ => {}
-    }
+    disk::remove(path)?;
     let known = main.repo.worktrees()?;
     let mut known = known.iter().flatten().flatten().filter_map(|name| main.repo.find_worktree(name).ok());
     // git knows a worktree by its real path.
@@ -157,7 +184,7 @@ fn delete_local_branch(site: &Site, merged: bool) -> Result<()> {
     if merged && !in_base && !site.record.pushed.contains(&tip.to_string()) {
         bail!("{branch} has commits that were not merged.");
     }
-    if merged || (in_base && checkpoints::list(repo, &site.task)?.is_empty()) {
+    if merged || (in_base && checkpoints::list(repo, &site.record)?.is_empty()) {
         let _lock = site.lock_repository()?;
         site.main.git(["branch", "--quiet", "-D", "--", &branch]).run()?;
     }

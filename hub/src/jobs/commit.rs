@@ -27,7 +27,7 @@ pub fn commit(site: &mut Site, tree: Oid, message: &str) -> Result<Outcome> {
     if merging.is_none() && worktree.tree_of(parent)? == tree {
         return Ok(Outcome::Committed { commit: parent.to_string() });
     }
-    if merging.is_some() {
+    if inspect::may_hold_markers(site, &worktree) {
         let unresolved = inspect::of_tree(site, &worktree, tree, "before the commit")?.unresolved;
         if !unresolved.is_empty() {
             bail!("Conflict markers remain in {}. Resolve them, then retry.", some_of(&unresolved));
@@ -42,7 +42,8 @@ pub fn commit(site: &mut Site, tree: Oid, message: &str) -> Result<Outcome> {
 
     // Staging the tree, not the files, leaves no moment in which a later edit could slip in.
     worktree.git(["read-tree", "--reset", &tree.to_string()]).run()?;
-    let ran = worktree.git(["commit", "--quiet", "--file"]).arg(message_file.path()).run();
+    let message_path = message_file.path().to_string_lossy();
+    let ran = worktree.run_with_hooks(&worktree.hooks_dir(), ["commit", "--quiet", "--file", &message_path]);
     if let Some(outcome) = judge(site, &worktree, tree, &parents)? {
         return Ok(outcome);
     }

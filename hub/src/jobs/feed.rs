@@ -67,7 +67,7 @@ impl<L: Paged<Item = Task> + Clone> Feed<L> {
                         let (workspace, root) = (event.workspace.clone(), root.clone());
                         self.pass_on(Update { workspace, root, tasks: vec![(**task).clone()], whole: false }).await;
                     }
-                    Fact::Workspace(workspace) => root.clone_from(&workspace.path),
+                    Fact::Workspace(moved) if moved.path != *root => self.catch_up(Some(&event.workspace)).await,
                     _ => {}
                 }
             }

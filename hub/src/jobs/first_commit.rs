@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use muster_broker::messages::FirstCommit;
 
-use super::site::{lock_repository, open_repository};
+use super::site::open_repository;
+use crate::git::record::lock_repository;
 use crate::git::shell::Shell;
 use crate::git::worktree::{self, Worktree};
 use crate::git::{diff, ignored, secrets};
@@ -30,10 +31,7 @@ pub fn init(root: &Path, shell: &Shell) -> Result<FirstCommit> {
         return Ok(FirstCommit::default());
     }
     let mut files = main.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).paths()?;
-    let is_built = |file: &PathBuf| {
-        file.ancestors().any(|up| up.file_name().is_some() && ignored::is_build_output(&root.join(up)))
-    };
-    files.retain(|file| !is_built(file));
+    files.retain(|file| !ignored::is_in_build_output(root, file));
     if files.len() > MAX_FIRST_FILES {
         bail!(
             "The folder has more than {MAX_FIRST_FILES} files. Write a .gitignore or make the first commit yourself."

@@ -1,34 +1,37 @@
-//! Measures what `.team/` holds for each task, and frees what nobody can miss.
+//! Measures what a workspace keeps on disk for each task, and frees what nobody can miss.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
+use muster_broker::TaskKey;
 use muster_broker::messages::{Column, DiskUse, Task};
-use muster_broker::{TaskKey, paths};
+use muster_broker::paths::{WorkspaceDir, team_dir};
 
 use super::clean_up;
-use super::site::{describe, turn_path};
-use crate::git::record::{self, Record, Stage};
+use crate::config::Settings;
+use crate::disk::{entries, size};
+use crate::git::describe;
+use crate::git::record::{Record, Stage};
 use crate::git::shell::Shell;
 use crate::git::worktree::Worktree;
+use crate::project::checkout;
 
 /// `tasks` is the board, which does not list deleted tasks.
-pub fn collect(root: &Path, shell: &Shell, tasks: &[Task], free: bool) -> Result<Vec<DiskUse>> {
+pub fn collect(
+    root: &Path,
+    store: &WorkspaceDir,
+    settings: &Settings,
+    shell: &Shell,
+    tasks: &[Task],
+    free: bool,
+) -> Result<Vec<DiskUse>> {
     let in_use = |key| tasks.iter().any(|task| task.key == key && (task.column != Column::Done || task.job.is_some()));
     let main = Worktree::open(root, shell);
-    let mut records = Vec::new();
-    for path in main.iter().flat_map(|main| entries(&record::state_dir(&main.repo))) {
-        if let Some(key) = key_in(&path).filter(|_| path.extension().is_some_and(|ending| ending == "json")) {
-            records.extend(Record::load(&path)?.map(|record| (key, record)));
-        }
-    }
-    // The record agrees, so a task of another board on this repository is safe too.
-    let is_over = |key| {
-        let retired =
-            |(of, record): &(TaskKey, Record)| *of == key && matches!(record.stage, Stage::Retired | Stage::Removing);
-        !in_use(key) && records.iter().any(retired)
-    };
+    let records = main.as_ref().map(|main| Record::all(&main.repo)).transpose()?.unwrap_or_default();
+    let key_of = |record: &Record| key_in(record.name.as_ref());
+    let is_retired = |record: &Record| matches!(record.stage, Stage::Retired | Stage::Removing);
+    let is_over = |key| !in_use(key) && records.iter().any(|record| key_of(record) == Some(key) && is_retired(record));
 
     let mut uses = Vec::new();
     let mut measure = |path: &Path, key, visit: &dyn Fn() -> Result<String>| {
@@ -37,17 +40,28 @@ pub fn collect(root: &Path, shell: &Shell, tasks: &[Task], free: bool) -> Result
         let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
         uses.push(DiskUse { key, name, bytes, freed: if free { bytes.saturating_sub(size(path)) } else { 0 }, note });
     };
-    let team = paths::team_dir(root);
-    for path in entries(&team.join("worktrees")) {
-        let key = records.iter().find(|(_, record)| record.worktree.as_ref() == Some(&path)).map(|(key, _)| *key);
-        measure(&path, key, &|| match (key, &main) {
-            (Some(key), Some(main)) if is_over(key) && free => remove_worktree(main, key),
-            (Some(key), _) if is_over(key) => Ok("Its task is over, so it can be saved and removed.".into()),
+    let places = [store.worktrees(), clean_up::worktrees_dir(store, settings), team_dir(root).join("worktrees")];
+    for path in BTreeSet::from(places).iter().flat_map(|place| entries(place)) {
+        let record = records.iter().find(|record| record.worktree.as_ref() == Some(&path));
+        let key = record.and_then(key_of);
+        measure(&path, key, &|| match (record.zip(key), &main) {
+            (Some((record, key)), Some(main)) if is_retired(record) && !in_use(key) => match free {
+                true => remove_worktree(main, store, key, record),
+                false => Ok("Its task is over, so it can be saved and removed.".into()),
+            },
             (Some(_), _) => Ok("Its task is still open.".into()),
             (None, _) => Ok("It is no task's worktree, so it is left alone.".into()),
         });
     }
-    for path in entries(&team.join("runs")) {
+    if entries(&store.checkouts()).iter().any(|home| home.join("project").exists()) {
+        measure(&store.checkouts(), None, &|| {
+            if free {
+                checkout::free_all(&store.checkouts())?;
+            }
+            Ok("The checkouts in which tests run. The next run sets one up again.".into())
+        });
+    }
+    for path in entries(&store.runs()) {
         let key = key_in(&path);
         measure(&path, key, &|| {
             if !key.is_some_and(is_over) {
@@ -60,7 +74,7 @@ pub fn collect(root: &Path, shell: &Shell, tasks: &[Task], free: bool) -> Result
             Ok("Its diffs and test logs are gone. The reports stay.".into())
         });
     }
-    for path in entries(&team.join("kept")) {
+    for path in entries(&store.kept()) {
         measure(
             &path,
             key_in(&path),
@@ -71,13 +85,13 @@ pub fn collect(root: &Path, shell: &Shell, tasks: &[Task], free: bool) -> Result
     Ok(uses)
 }
 
-fn remove_worktree(main: &Worktree, key: TaskKey) -> Result<String> {
-    let shell = main.shell.take_turn(&turn_path(&main.repo, key))?;
+fn remove_worktree(main: &Worktree, store: &WorkspaceDir, key: TaskKey, record: &Record) -> Result<String> {
+    let shell = main.shell.take_turn(&record.turn_path(&main.repo))?;
     let mut notices = vec![format!("Removed. `muster task restore {key}` brings back what it held.")];
     // Read again, since a job may have reopened the task meanwhile.
-    match (Record::load(&Record::path(&main.repo, key))?, Worktree::open(&main.path, &shell)) {
+    match (Record::load(&main.repo, &record.name)?, Worktree::open(&main.path, &shell)) {
         (Some(mut record), Some(main)) if matches!(record.stage, Stage::Retired | Stage::Removing) => {
-            clean_up::remove_worktree(&main, key, &mut record, &mut notices)?;
+            clean_up::remove_worktree(&main, store, key, &mut record, &mut notices)?;
             Ok(notices.join(" "))
         }
         _ => Ok("Its task is open again.".into()),
@@ -95,16 +109,4 @@ fn is_scratch(file: &Path) -> bool {
 fn key_in(path: &Path) -> Option<TaskKey> {
     let name = path.file_name()?.to_str()?.to_ascii_lowercase();
     name.strip_prefix("t-")?.split(['-', '.']).next()?.parse().ok().map(TaskKey)
-}
-
-fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
-    entries.sort();
-    entries
-}
-
-/// As `du` counts it.
-fn size(path: &Path) -> u64 {
-    let files = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
-    files.filter_map(|file| file.metadata().ok()).map(|file| file.blocks() * 512).sum()
 }

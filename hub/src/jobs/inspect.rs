@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use git2::Oid;
 use muster_broker::messages::{Alarm, Change, ChangedFile};
+use muster_broker::text::size;
 
 use super::site::Site;
 use crate::git::diff::{self, FileDiff};
@@ -16,8 +17,9 @@ use crate::git::{base, build_folders, cautions, checkpoints, short};
 const MAX_REMARKS: usize = 100;
 
 pub fn snapshot(site: &Site, worktree: &Worktree) -> Result<Oid> {
-    let tree = worktree.snapshot(&site.record.copied)?;
-    if build_folders::hide_new(worktree, tree)? { worktree.snapshot(&site.record.copied) } else { Ok(tree) }
+    let left_out = site.record.left_out(&worktree.path);
+    let tree = worktree.snapshot(&left_out)?;
+    if build_folders::hide_new(worktree, tree)? { worktree.snapshot(&left_out) } else { Ok(tree) }
 }
 
 /// The change as it is now, saved as a checkpoint called `label` if it is new.
@@ -26,10 +28,17 @@ pub fn now(site: &Site, worktree: &Worktree, label: &str) -> Result<Change> {
 }
 
 pub fn base_commit(site: &Site, worktree: &Worktree) -> Result<Oid> {
-    let base = site.base()?.name;
-    base::merge_base(&worktree.repo, &base).with_context(|| {
-        format!("The base {base} is gone, or shares no history with the task. Bring it back, then retry.")
+    let base = site.base()?;
+    let found = base.newest_tip(&worktree.repo).and_then(|_| site.record.footing.base_commit(&worktree.repo, &base));
+    found.with_context(|| {
+        format!("The base {} is gone, or shares no history with the task. Bring it back, then retry.", base.name)
     })
+}
+
+/// Whether a merge of the base, or a move to a rewritten one, has yet to be committed.
+pub fn may_hold_markers(site: &Site, worktree: &Worktree) -> bool {
+    let is_carried = site.record.carry.as_ref().is_some_and(|it| worktree.head().ok() == it.onto.parse().ok());
+    is_carried || base::merge_head(&worktree.repo).is_some()
 }
 
 /// Saves a checkpoint, unless there is no work to save. It also keeps `tree` from `git gc`.
@@ -38,7 +47,7 @@ pub fn checkpoint(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> R
     if base == Some(head) && worktree.tree_of(head)? == tree {
         return Ok(());
     }
-    checkpoints::save(worktree, site.task.key, site.task.created_at, tree, label)
+    checkpoints::save(worktree, &site.record, tree, label)
 }
 
 pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Result<Change> {
@@ -60,9 +69,9 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
         change.cautions.push(format!("A git hook in {} changed during this task.", worktree.hooks_dir().display()));
     }
 
-    let test_command = super::test::command(site).unwrap_or_default();
+    let test_command = site.task.test_command.as_deref().unwrap_or_default();
     let hook_paths = hook_paths(site, worktree);
-    let merging = base::merge_head(&worktree.repo).is_some();
+    let merging = may_hold_markers(site, worktree);
     let unmerged = if merging { worktree.unmerged()? } else { Vec::new() };
     let committed = worktree.repo.find_commit(worktree.head()?)?.tree()?;
     // Written beside its place and then moved, so that a reviewer never reads half of it.
@@ -73,8 +82,9 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
         if change.files.len() < Change::MAX_FILES {
             change.files.push(file.summary());
         }
-        change.cautions.extend(cautions::of_file(&file, &test_command));
+        change.cautions.extend(cautions::of_file(&file, test_command));
         change.alarms.extend(file.alarms());
+        change.unread.extend(file.why_unread().map(|why| format!("The reviewer cannot read {}: it {why}.", file.path)));
         change.touches_hooks |= cautions::touches_hooks(&file, &hook_paths);
         let as_committed = committed.get_path(file.path.as_ref()).is_ok_and(|entry| entry.id() == file.new_id);
         if merging && !as_committed && has_markers(&file) {
@@ -83,7 +93,12 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
         Ok(())
     })?;
     out.flush()?;
-    out.into_inner()?.persist(&change.diff_file)?;
+    let diff_bytes = out.into_inner()?.persist(&change.diff_file)?.metadata()?.len();
+    if diff_bytes > Change::MAX_SHOWN_BYTES {
+        let (whole, shown, files) = (size(diff_bytes), size(Change::MAX_SHOWN_BYTES), change.file_count);
+        let too_long = format!("The reviewer is given only {shown} to read of a diff of {whole} in {files} files.");
+        change.unread.insert(0, too_long);
+    }
 
     // A deleted or binary file conflicts without markers, and what git leaves in its place is one side.
     for file in unmerged.iter().filter(|file| !change.unresolved.contains(file)) {
@@ -92,26 +107,35 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
     if worktree.path.join(".gitmodules").exists() {
         for nested in worktree.nested_repositories(tree)? {
             if worktree.nested_is_dirty(&nested)? {
-                change.cautions.push(format!("The edits inside the submodule {nested} are not part of this change."));
+                change.untested.push(format!("The edits inside the submodule {nested} are not part of this change."));
             }
         }
     }
     add_alarms_of_history(site, worktree, &mut change.alarms)?;
-    for remarks in [&mut change.cautions, &mut change.unresolved] {
+    for remarks in [&mut change.cautions, &mut change.unresolved, &mut change.unread, &mut change.untested] {
         remarks.truncate(MAX_REMARKS);
     }
     change.alarms.truncate(MAX_REMARKS);
     Ok(change)
 }
 
-/// The change, if it is no longer the one that was approved: another tree, or something new to be alarmed at.
+/// The change, if it is no longer the one that was approved: another tree or base, or something new to be alarmed at.
 pub fn unless_approved(site: &Site, worktree: &Worktree, approved: Oid) -> Result<Option<Change>> {
     let change = now(site, worktree, "changed after its review")?;
     let surprises = site.task.change.as_ref().is_some_and(|known| {
         let is_new = |alarm| !known.alarms.iter().any(|old| same_alarm(old, alarm));
-        change.alarms.iter().any(is_new) || (change.touches_hooks && !known.touches_hooks)
+        change.alarms.iter().any(is_new)
+            || (change.touches_hooks && !known.touches_hooks)
+            || change.untested.iter().any(|gap| !known.untested.contains(gap))
+            || !builds_on_the_same(worktree, known, &change)
     });
     Ok((surprises || change.tree != approved.to_string()).then_some(change))
+}
+
+/// The base may also have taken in the task's own commits.
+fn builds_on_the_same(worktree: &Worktree, known: &Change, now: &Change) -> bool {
+    let commits = now.base_commit.parse().ok().zip(known.base_commit.parse().ok());
+    commits.is_some_and(|(now, known)| base::contains(&worktree.repo, now, known))
 }
 
 /// Wherever in the file or in the history it is.

@@ -5,8 +5,8 @@ use git2::Oid;
 use muster_broker::messages::Outcome;
 
 use super::catch_up::catch_up;
-use super::publish;
 use super::site::Site;
+use super::{carry, inspect, publish};
 use crate::git::base::{self, contains};
 use crate::git::worktree::Worktree;
 
@@ -16,6 +16,13 @@ pub fn land(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
     let tip = tip.with_context(|| format!("The base {} is gone. Bring it back, then retry.", base.name))?;
     if contains(&worktree.repo, tip, commit) {
         return landed(site, commit);
+    }
+    if !contains(&worktree.repo, tip, inspect::base_commit(site, &worktree)?) {
+        // Landing would bring the remote's commits along, and it may have dropped them since.
+        carry::fetch_if_reachable(site)?;
+    }
+    if let Some(carried) = carry::if_rewritten(site, true)? {
+        return Ok(carried);
     }
     if let Some(outcome) = catch_up(site, &worktree, tree, commit, tip)? {
         return Ok(outcome);
@@ -42,5 +49,6 @@ fn landed(site: &mut Site, commit: Oid) -> Result<Outcome> {
 /// git refuses if that would overwrite any file of the user's, an ignored one too.
 pub fn fast_forward(checkout: &Worktree, to: Oid) -> Result<()> {
     let safely = ["--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--quiet"];
-    checkout.git(["merge"]).args(safely).arg(to.to_string()).run().map(drop)
+    let to = to.to_string();
+    checkout.run_with_hooks(&checkout.hooks_dir(), ["merge"].into_iter().chain(safely).chain([to.as_str()])).map(drop)
 }

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use muster_broker::messages::{Outcome, PullRequest};
 
 use super::catch_up::catch_up;
-use super::publish;
-use super::site::{Site, describe};
+use super::site::Site;
+use super::{carry, publish};
 use crate::git::base::{self, contains};
+use crate::git::describe;
 use crate::git::github::{Pull, State, Unusable, Verdict};
 use crate::git::worktree::Worktree;
 use crate::git::{cautions, short};
@@ -226,5 +227,8 @@ fn fetch_tip(site: &Site) -> Result<Oid> {
 
 fn catch_up_with_remote(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid) -> Result<Option<Outcome>> {
     let tip = fetch_tip(site)?;
+    if let Some(carried) = carry::if_rewritten(site, false)? {
+        return Ok(Some(carried));
+    }
     catch_up(site, worktree, tree, commit, tip)
 }

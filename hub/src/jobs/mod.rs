@@ -1,7 +1,9 @@
 //! The actors that touch git, `gh` and the project's own commands: the flow and the git line, which carry out the
-//! board's jobs, the watcher of worktrees, and the server of the topic `repo`.
+//! board's jobs, the check of the base, the watcher of worktrees, and the server of the topic `repo`.
 
 mod actor;
+mod base_check;
+mod carry;
 mod catch_up;
 mod clean_up;
 mod commit;
@@ -15,14 +17,17 @@ mod issues;
 mod land;
 mod merge;
 mod prepare;
+mod proof;
 mod publish;
+mod ready;
 mod repo;
 mod restore;
+mod review_copy;
 mod site;
+mod starting_point;
 mod test;
 #[cfg(test)]
 mod tests;
-mod usual_tests;
 mod watcher;
 
 use std::path::{Path, PathBuf};
@@ -33,11 +38,13 @@ use muster_broker::{Bus, Refusal};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+pub use self::clean_up::worktrees_dir;
 pub use self::issues::open_issues;
-pub use self::test::port_variables;
-pub use self::usual_tests::detect as detect_test_command;
-use crate::git::shell::{Programs, Shell};
+pub use self::review_copy::review_copy;
+pub use self::site::port_variables;
+use crate::git::shell::{Place, Programs, Shell};
 use crate::host::Host;
+use crate::listener::Listener;
 
 /// Returns once the actors are listening.
 pub async fn start(bus: Bus, host: Arc<Host>) -> Result<(), Refusal> {
@@ -46,6 +53,7 @@ pub async fn start(bus: Bus, host: Arc<Host>) -> Result<(), Refusal> {
         tokio::spawn(actor::run(bus.clone(), host.clone(), feed::follow(&bus, ListJobs::default()).await?, takes));
     }
     watcher::start(bus.clone(), host.clone(), feed::follow(&bus, ListWorktrees::default()).await?)?;
+    tokio::spawn(base_check::run(bus.clone(), host.clone(), Listener::start(&bus).await?));
     tokio::spawn(repo::serve(bus.clone(), host, bus.serve(&["repo"]).await?));
     Ok(())
 }
@@ -59,8 +67,12 @@ impl Programs for Host {
         Host::command(self, program)
     }
 
-    fn project_shell(&self, root: &Path, worktree: &Path, line: &str) -> (tokio::process::Command, bool) {
-        Host::project_shell(self, root, worktree, line)
+    fn project_shell(&self, place: Place, line: &str) -> (tokio::process::Command, bool) {
+        Host::project_shell(self, place, line)
+    }
+
+    fn project_has(&self, root: &Path, program: &str) -> bool {
+        Host::project_has(self, root, program)
     }
 }
 

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use muster_broker::messages::{Outcome, PullRequest};
 
 use super::inspect;
-use super::site::{Site, describe};
+use super::site::Site;
 use crate::git::base::contains;
+use crate::git::describe;
 use crate::git::github::{self, State};
 use crate::git::worktree::Worktree;
 use crate::git::{secrets, short};
@@ -44,9 +45,8 @@ pub fn push(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
 
     // One commit to one branch, without `+`. No setting of the user's adds tags or submodules to it.
     let refspec = format!("{commit}:refs/heads/{branch}");
-    let pushed =
-        worktree.git(["push", "--no-follow-tags", "--recurse-submodules=check", "--", &remote, &refspec]).run();
-    if let Err(error) = pushed {
+    let push = ["push", "--no-follow-tags", "--recurse-submodules=check", "--", &remote, &refspec];
+    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), push) {
         if theirs.is_some_and(|theirs| !contains(&worktree.repo, commit, theirs)) {
             bail!("{}\n{}", take_their_commits(&worktree, &remote, &branch), describe(&error));
         }
@@ -57,12 +57,8 @@ pub fn push(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
 
 /// A local landing that did not go through leaves the user's own commits in the branch, where no diff shows them.
 fn holds_unpushed_base(site: &Site, worktree: &Worktree) -> Result<bool> {
-    let (repo, base, from) = (&worktree.repo, site.base()?, inspect::base_commit(site, worktree)?);
-    let is_unpushed = || base.remote_tip(repo).is_some_and(|tip| !contains(repo, tip, from));
-    if is_unpushed() {
-        site.fetch(&base)?;
-    }
-    Ok(is_unpushed())
+    let (repo, from) = (&worktree.repo, inspect::base_commit(site, worktree)?);
+    Ok(site.base()?.remote_tip(repo).is_some_and(|tip| !contains(repo, tip, from)))
 }
 
 /// The branch's head if it holds the approved tree, as it does after the user rewords the commit.

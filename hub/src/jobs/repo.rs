@@ -12,9 +12,11 @@ use muster_broker::{Bus, Code, Incoming, Refusal, WorkspaceId};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::site::{describe, open_repository};
+use super::site::open_repository;
 use super::{first_commit, garbage};
 use crate::git::checkpoints;
+use crate::git::describe;
+use crate::git::record::Record;
 use crate::git::shell::Shell;
 use crate::host::{Host, workspace_root};
 
@@ -50,7 +52,8 @@ impl Server {
         let ListCheckpoints { key } = request.decode()?;
         let task = self.bus.request(&request.workspace, &GetTask { key }).await?;
         let list = move |root: &Path, _: &Shell| {
-            open_repository(root)?.map(|repo| checkpoints::list(&repo, &task)).transpose()
+            let Some(repo) = open_repository(root)? else { return Ok(None) };
+            Record::of_task(&repo, &task)?.map(|record| checkpoints::list(&repo, &record)).transpose()
         };
         Ok(self.in_project(&request.workspace, list).await?.unwrap_or_default())
     }
@@ -59,7 +62,10 @@ impl Server {
         request.only_user("free disk space")?;
         let CollectGarbage { free } = request.decode()?;
         let (tasks, _) = self.bus.request_all(&request.workspace, ListTasks { all: true, from: 0 }).await?;
-        self.in_project(&request.workspace, move |root, shell| garbage::collect(root, shell, &tasks, free)).await
+        let (host, store) = (self.host.clone(), self.host.paths.workspace_dir(&request.workspace));
+        let collect =
+            move |root: &Path, shell: &Shell| garbage::collect(root, &store, &host.settings(root), shell, &tasks, free);
+        self.in_project(&request.workspace, collect).await
     }
 
     async fn in_project<T: Send + 'static>(

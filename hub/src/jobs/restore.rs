@@ -11,7 +11,7 @@ use crate::git::{base, checkpoints, ignored};
 
 pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     let key = site.task.key;
-    let saved = checkpoints::list(&site.main.repo, &site.task)?;
+    let saved = checkpoints::list(&site.main.repo, &site.record)?;
     // After a crash or a failure, the latest may be what that try saved.
     let is_unfinished = |number| saved.last().is_some_and(|latest| latest.label == before_restoring(number));
     let tried = site.record.restoring.filter(|&(job, number)| job == site.job || is_unfinished(number));
@@ -29,10 +29,15 @@ pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     {
         cautions.extend(setup_failure);
     }
+    if let Some(cause) = site.record.lost.take().filter(|_| saved.is_empty()) {
+        site.save()?;
+        bail!(cause);
+    }
     let worktree = site.worktree_on_branch()?;
     let mut label = "restored".to_owned();
     if let Some(number) = number {
-        let checkpoint = worktree.repo.find_reference(&checkpoints::reference(key, number))?.peel_to_commit()?;
+        let checkpoint =
+            worktree.repo.find_reference(&checkpoints::reference(&site.record, number))?.peel_to_commit()?;
         let present = inspect::snapshot(site, &worktree)?;
         inspect::checkpoint(site, &worktree, present, &before_restoring(number))?;
         cautions.extend(put_back(site, &worktree, present, &checkpoint)?);
@@ -52,7 +57,7 @@ pub fn rewind(site: &mut Site, tree: Option<&str>) -> Result<Outcome> {
     let key = site.task.key;
     if let Some(tree) = tree {
         let saved =
-            checkpoints::list(&site.main.repo, &site.task)?.into_iter().rfind(|checkpoint| checkpoint.tree == tree);
+            checkpoints::list(&site.main.repo, &site.record)?.into_iter().rfind(|checkpoint| checkpoint.tree == tree);
         let lost = || format!("The stage's checkpoint is gone. `muster pipeline resume {key} --from 1` starts over.");
         return restore(site, Some(saved.with_context(lost)?.number));
     }
@@ -75,10 +80,10 @@ fn put_back(site: &Site, worktree: &Worktree, present: Oid, checkpoint: &Commit)
     if checkpoint.parent_count() == 2 && checkpoint.parent_id(0)? == worktree.head()? {
         worktree.resume_merge(checkpoint.parent_id(1)?)?;
     }
-    let carried = on_newer_base(worktree, checkpoint, inspect::base_commit(site, worktree)?)?;
+    let carried = on_newer_base(site, worktree, checkpoint, inspect::base_commit(site, worktree)?)?;
     let wanted = carried.unwrap_or(checkpoint.tree_id());
     let in_the_way = ignored::in_the_way(worktree, &site.record, wanted)?;
-    let kept = clean_up::keep(&site.main.path, site.task.key, &worktree.path, &in_the_way)?;
+    let kept = clean_up::keep(&site.store, site.task.key, &worktree.path, &in_the_way)?;
     // With every present file in the index, git also removes those that the checkpoint lacks.
     worktree.git(["read-tree", "--reset", &present.to_string()]).run()?;
     worktree.git(["read-tree", "--reset", "-u", &wanted.to_string()]).run()?;
@@ -89,12 +94,21 @@ fn put_back(site: &Site, worktree: &Worktree, present: Oid, checkpoint: &Commit)
 }
 
 /// The checkpoint's tree with what the branch has gained from the base since, unless the two conflict.
-fn on_newer_base(worktree: &Worktree, checkpoint: &Commit, base: Oid) -> Result<Option<Oid>> {
+fn on_newer_base(site: &Site, worktree: &Worktree, checkpoint: &Commit, base: Oid) -> Result<Option<Oid>> {
     let repo = &worktree.repo;
-    if base::contains(repo, checkpoint.id(), base) {
+    let own_base = site.record.footing.below(repo, &site.base()?, checkpoint.id()).first().copied();
+    let is_still_base =
+        |commit| site.base().is_ok_and(|it| it.newest_tip(repo).is_some_and(|tip| base::contains(repo, tip, commit)));
+    let Some(own_base) =
+        own_base.filter(|&own| own != base && !(base::contains(repo, own, base) && is_still_base(own)))
+    else {
         return Ok(Some(checkpoint.tree_id()));
-    }
-    let merged = repo.merge_commits(checkpoint, &repo.find_commit(base)?, None);
+    };
+    let tree = |commit| repo.find_commit(commit)?.tree();
+    let merged = repo.merge_trees(&tree(own_base)?, &checkpoint.tree()?, &tree(base)?, None);
     let mut merged = merged.context("Cannot carry the checkpoint over to the present base")?;
+    if merged.has_conflicts() && !base::contains(repo, base, own_base) && !is_still_base(own_base) {
+        bail!("The checkpoint builds on commits that the base has dropped, and conflicts with it. Choose a later one.");
+    }
     Ok(if merged.has_conflicts() { None } else { Some(merged.write_tree_to(repo)?) })
 }

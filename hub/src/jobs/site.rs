@@ -6,17 +6,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use git2::{ErrorCode, Repository};
-use muster_broker::messages::{Job, Outcome, Task, Work};
-use muster_broker::{TaskKey, paths};
+use jiff::Timestamp;
+use muster_broker::messages::{Commands, Job, Outcome, Task, Work};
+use muster_broker::paths::WorkspaceDir;
 
-use super::{clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, restore, test};
+use super::{carry, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test};
 use crate::config::Settings;
 use crate::git::base::{self, Base};
 use crate::git::github::{GitHub, Unusable};
-use crate::git::record::{self, Record, Stage};
-use crate::git::shell::{self, Cancelled, Shell};
-use crate::git::stale_locks;
+use crate::git::record::{Record, Stage, lock_repository};
+use crate::git::shell::{Cancelled, Shell};
 use crate::git::worktree::Worktree;
+use crate::git::{describe, stale_locks};
+use crate::project::workshop::Workshop;
 
 /// Gives the docs for the task in this worktree, if that is switched on.
 pub type LibraryDocs = Box<dyn Fn(&Path) -> Result<Option<String>, String> + Send>;
@@ -24,10 +26,13 @@ pub type LibraryDocs = Box<dyn Fn(&Path) -> Result<Option<String>, String> + Sen
 /// A job, and all that it needs from the hub.
 pub struct Order {
     pub root: PathBuf,
+    pub store: WorkspaceDir,
     pub task: Task,
     pub job: Job,
     pub settings: Arc<Settings>,
     pub shell: Shell,
+    /// From when to when each of the task's workers ran.
+    pub worker_times: Vec<[Timestamp; 2]>,
     /// Told which checks a merge is waiting for.
     pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
     pub library_docs: LibraryDocs,
@@ -54,23 +59,11 @@ pub fn carry_out(order: Order) -> Outcome {
     }
 }
 
-/// The error and its causes, less libgit2's class and code.
-pub fn describe(error: &anyhow::Error) -> String {
-    let plain = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<git2::Error>() {
-        Some(git) => git.message().to_owned(),
-        None => cause.to_string(),
-    };
-    error
-        .chain()
-        .map(plain)
-        .reduce(|outer, cause| format!("{}: {cause}", outer.trim_end_matches('.')))
-        .unwrap_or_default()
-}
-
 /// One task in one repository, for the length of a job. No other job works on the task meanwhile.
 pub struct Site {
     /// The user's own checkout.
     pub main: Worktree,
+    pub store: WorkspaceDir,
     pub task: Task,
     pub job: u64,
     pub settings: Arc<Settings>,
@@ -82,21 +75,25 @@ pub struct Site {
 impl Site {
     /// `None` if the folder is no repository.
     fn open(order: Order) -> Result<Option<Self>> {
-        let Order { root, task, job, settings, shell, await_checks, library_docs } = order;
+        let Order { root, store, task, job, settings, shell, worker_times, await_checks, library_docs } = order;
         let Some(repo) = open_repository(&root)? else { return Ok(None) };
-        let shell = shell.take_turn(&turn_path(&repo, task.key))?;
-        let record = Record::load(&Record::path(&repo, task.key))?.filter(|own| own.task == Some(task.created_at));
-        let record = record.unwrap_or_else(|| Record {
-            task: Some(task.created_at),
-            branch: task.branch.clone(),
-            base: task.base.clone(),
-            worktree: task.worktree.clone(),
-            pushed: task.commit.iter().cloned().collect(),
-            ..Record::default()
-        });
-        let main = Worktree { path: root, repo, shell };
-        stale_locks::remove(&main, task.key, &record);
-        Ok(Some(Self { main, task, job: job.id, settings, record, await_checks, library_docs }))
+        let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo))?;
+        // The job before may have written it meanwhile.
+        let mut record = Record::claim(&repo, &task)?;
+        if record.worktree.as_ref().is_some_and(|path| !path.exists()) && task.worktree.iter().any(|it| it.exists()) {
+            // It lies inside a project that has moved.
+            record.worktree.clone_from(&task.worktree);
+            record.save(&repo)?;
+        }
+        if record.footing.commits.is_empty() && !record.merged {
+            record.footing.commits.extend(task.change.iter().map(|change| change.base_commit.clone()));
+        }
+        record.tool_times.iter_mut().for_each(|times| times.extend(&worker_times));
+        let main = Worktree::of(&root, repo, &shell);
+        let mut site = Self { main, store, task, job: job.id, settings, record, await_checks, library_docs };
+        ready::remove_decoy(&mut site)?;
+        stale_locks::remove(&site.main, site.task.key, &site.record);
+        Ok(Some(site))
     }
 
     /// A user who mends a hook after a failed step, and retries, is not asked about their own change.
@@ -106,7 +103,14 @@ impl Site {
             self.record.hooks = hooks(self);
             self.save()?;
         }
+        let started = Timestamp::now();
         let done = self.run(work);
+        if matches!(work, Work::Prepare { .. } | Work::Restore { .. } | Work::Commit { .. } | Work::Push { .. })
+            && let Some(times) = &mut self.record.tool_times
+        {
+            times.insert([started, Timestamp::now()]);
+            self.save()?;
+        }
         let failed = done.as_ref().is_err_and(|error| !error.is::<Cancelled>());
         if failed && work.is_git_line() && self.record.hooks == hooks(self) {
             self.record.hooks = None;
@@ -116,6 +120,9 @@ impl Site {
     }
 
     fn run(&mut self, work: &Work) -> Result<Outcome> {
+        if let Some(carried) = carry::before(self, work)? {
+            return Ok(carried);
+        }
         match work {
             Work::Prepare { name, containing } => prepare::prepare(self, name, containing),
             Work::Inspect { label } => Ok(Outcome::Inspected { change: inspect::now(self, &self.worktree()?, label)? }),
@@ -143,7 +150,7 @@ impl Site {
     }
 
     pub fn save(&self) -> Result<()> {
-        self.record.save(&Record::path(&self.main.repo, self.task.key))
+        self.record.save(&self.main.repo)
     }
 
     pub fn lock_repository(&self) -> Result<File> {
@@ -152,7 +159,7 @@ impl Site {
 
     pub fn worktree(&self) -> Result<Worktree> {
         let path = self.record.worktree.as_ref().ok_or_else(|| self.unprepared())?;
-        Worktree::open(path, self.shell()).with_context(|| {
+        self.main.linked(path).with_context(|| {
             format!(
                 "The worktree {} is missing. `muster task restore {}` brings it back.",
                 path.display(),
@@ -187,9 +194,14 @@ impl Site {
 
     /// A file in the task's run folder.
     pub fn run_file(&self, name: &str) -> Result<PathBuf> {
-        let folder = paths::task_run_dir(&self.main.path, self.task.key);
+        let folder = self.store.run(self.task.key);
         std::fs::create_dir_all(&folder).with_context(|| format!("Cannot make {}", folder.display()))?;
         Ok(folder.join(name))
+    }
+
+    /// Runs the commands that the board has given the task. An agent cannot choose them.
+    pub fn workshop(&self) -> Workshop<'_> {
+        task_workshop(&self.main, &self.store, &self.task, &self.settings)
     }
 
     fn unprepared(&self) -> anyhow::Error {
@@ -204,13 +216,17 @@ pub fn open_repository(root: &Path) -> Result<Option<Repository>> {
     }
 }
 
-pub fn turn_path(repo: &Repository, key: TaskKey) -> PathBuf {
-    record::state_dir(repo).join(format!("{}.turn", key.lower()))
+pub fn task_workshop<'a>(main: &'a Worktree, store: &WorkspaceDir, task: &Task, settings: &Settings) -> Workshop<'a> {
+    let mut env = vec![("MUSTER_TASK", task.key.to_string())];
+    env.extend(task.port.into_iter().flat_map(port_variables));
+    let commands = Commands {
+        package: task.package.clone(),
+        setup_command: task.setup_command.clone(),
+        test_command: task.test_command.clone(),
+    };
+    Workshop { main, pool: store.checkouts(), commands, env, timeout: settings.timeouts.test }
 }
 
-/// Held while changing what all worktrees share. git fails on its own locks instead of waiting for them.
-pub fn lock_repository(repo: &Repository) -> Result<File> {
-    let file = shell::open_lock(&record::state_dir(repo).join("repository.turn"))?;
-    file.lock()?;
-    Ok(file)
+pub fn port_variables(port: u16) -> [(&'static str, String); 2] {
+    [("PORT", port.to_string()), ("MUSTER_PORT_RANGE", format!("{port}-{}", port.saturating_add(Task::PORTS - 1)))]
 }

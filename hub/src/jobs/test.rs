@@ -1,107 +1,120 @@
-//! Runs the project's tests on a tree.
+//! Tests a task's tree as a fresh clone of it would be tested.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use git2::Oid;
-use muster_broker::messages::{Outcome, Task, TestResult, TestStatus};
-use muster_broker::paths;
+use anyhow::{Result, bail};
+use muster_broker::messages::{Outcome, TestResult, TestStatus};
+use regex::Regex;
 
-use super::site::{Site, describe};
-use super::{clean_up, inspect, prepare, usual_tests};
-use crate::git::ignored;
-use crate::git::shell::Ran;
+use super::site::Site;
+use super::{inspect, proof};
 use crate::git::worktree::Worktree;
+use crate::git::{describe, ignored};
+use crate::project::decoy::Revision;
+use crate::project::workshop::{Run, Verdict};
+
+const MAX_SUSPECTS: usize = 10;
 
 pub fn test(site: &mut Site, base_if_red: bool) -> Result<Outcome> {
     let worktree = site.worktree()?;
-    prepare::catch_up(site, &worktree)?;
-    let mut tree = inspect::snapshot(site, &worktree)?;
-    let mut result = TestResult {
-        tree: String::new(),
-        status: TestStatus::Unverified,
-        command: command(site),
-        output: String::new(),
-        base_red: None,
-    };
-    if let Some(command) = &result.command {
-        // The tests may overwrite or delete what is there.
-        inspect::checkpoint(site, &worktree, tree, "before the tests")?;
-        for run_number in 1.. {
-            let log = site.run_file(&format!("test-{}-{run_number}.log", site.job))?;
-            let ran = noting_build_output(site, &worktree, |site| run(site, command, &worktree.path, &log))?;
-            let tested = std::mem::replace(&mut tree, inspect::snapshot(site, &worktree)?);
-            if tested == tree {
-                result.status = if ran.passed { TestStatus::Passed } else { TestStatus::Failed };
-                result.output = ran.output;
-                break;
+    let (tree, base) = (inspect::snapshot(site, &worktree)?, inspect::base_commit(site, &worktree)?);
+    let command = site.task.test_command.clone();
+    let mut result = TestResult { tree: tree.to_string(), command, ..TestResult::default() };
+    if result.command.is_some() {
+        let revision = Revision { tree, commit: base };
+        let (run, status, took) = run_and_repeat(site, revision)?;
+        (result.status, result.output) = (status, run.output);
+        if status != TestStatus::Failed {
+            result.without_change = proof::without_change(site, revision, took)?;
+        } else {
+            result.ignored_files = suspects(&ignored::loose(&worktree, &site.record)?, &result.output);
+            if base_if_red || run.verdict == Verdict::NotSetUp {
+                compare_with_base(site, &worktree, run.verdict, &mut result)?;
             }
-            if run_number == 2 {
-                return Ok(Outcome::Unstable { change: inspect::of_tree(site, &worktree, tree, "after the tests")? });
-            }
-        }
-        if base_if_red && result.status == TestStatus::Failed {
-            let base_red = base_is_red(site, command, inspect::base_commit(site, &worktree)?);
-            site.shell().unless_cancelled()?;
-            result.base_red = base_red.unwrap_or_else(|error| {
-                result.output += &format!("\n[The base could not be tested: {}]", describe(&error));
-                None
-            });
         }
     }
-    result.tree = tree.to_string();
-    Ok(Outcome::Tested { change: inspect::of_tree(site, &worktree, tree, "after the tests")?, result })
+    Ok(Outcome::Tested { change: inspect::of_tree(site, &worktree, tree, "as tested")?, result })
 }
 
-/// Tests the base in a worktree of its own, set up as the task's is. `None` if it cannot be set up.
-fn base_is_red(site: &Site, command: &str, base: Oid) -> Result<Option<bool>> {
-    let path = base_worktree(site);
-    let remove = || site.lock_repository().and_then(|_lock| clean_up::remove_folder(&site.main, &path));
-    remove()?;
-    let test = || {
-        let add = site.main.git(["worktree", "add", "--quiet", "--detach"]).arg(&path).arg(base.to_string());
-        site.lock_repository().and_then(|_lock| add.run())?;
-        let Some(worktree) = Worktree::open(&path, site.shell()) else { return Ok(None) };
-        ignored::copy(&ignored::to_include(&site.main)?, &site.main.path, &path)?;
-        if prepare::set_up(site, &worktree, &site.run_file("setup-base.log")?)?.is_some() {
-            return Ok(None);
-        }
-        Ok(Some(!run(site, command, &path, &site.run_file("test-base.log")?)?.passed))
+/// Gives the run to show, the status, and how long the last run took. The repeat starts afresh too, so that nothing
+/// which the first run left can help it.
+fn run_and_repeat(site: &Site, revision: Revision) -> Result<(Run, TestStatus, Duration)> {
+    let timed = |number: u32| {
+        let (log, started) = (site.run_file(&format!("test-{}-{number}.log", site.job))?, Instant::now());
+        site.workshop().test(revision, &log).map(|run| (run, started.elapsed()))
     };
-    let red = test();
-    remove().and(red)
+    let (first, took) = timed(1)?;
+    match first.verdict {
+        Verdict::Passed => return Ok((first, TestStatus::Passed, took)),
+        Verdict::Stopped => return Ok((first, TestStatus::Failed, took)),
+        Verdict::Failed | Verdict::NotSetUp => {}
+    }
+    let (second, took) = timed(2)?;
+    Ok(match (first.verdict, second.verdict) {
+        (Verdict::NotSetUp, Verdict::Passed) => (second, TestStatus::Passed, took),
+        (_, Verdict::Passed) => (first, TestStatus::Flaky, took),
+        (Verdict::Failed, Verdict::NotSetUp) => (first, TestStatus::Failed, took),
+        _ => (second, TestStatus::Failed, took),
+    })
 }
 
-pub fn base_worktree(site: &Site) -> std::path::PathBuf {
-    paths::worktree_dir(&site.main.path, &format!("{}.base", site.task.key.lower()))
-}
-
-pub fn port_variables(port: u16) -> [(&'static str, String); 2] {
-    [("PORT", port.to_string()), ("MUSTER_PORT_RANGE", format!("{port}-{}", port.saturating_add(Task::PORTS - 1)))]
-}
-
-pub fn run(site: &Site, command: &str, dir: &Path, log: &Path) -> Result<Ran> {
+/// A set-up that fails on the base too is not the coder's fault, and so no verdict on the change.
+fn compare_with_base(site: &Site, worktree: &Worktree, verdict: Verdict, result: &mut TestResult) -> Result<()> {
+    let commit = inspect::base_commit(site, worktree)?;
+    let revision = Revision { tree: worktree.tree_of(commit)?, commit };
+    let base = site.workshop().test(revision, &site.run_file("test-base.log")?);
     site.shell().unless_cancelled()?;
-    let mut env = vec![("MUSTER_TASK", site.task.key.to_string())];
-    env.extend(site.task.port.into_iter().flat_map(port_variables));
-    site.shell().project_command(command, [&site.main.path, dir], &env, site.settings.timeouts.test, log)
-}
-
-/// Runs `build`, and notes the ignored files that it writes, so that clean-up can tell them from someone's own.
-pub fn noting_build_output<T>(
-    site: &mut Site,
-    worktree: &Worktree,
-    build: impl FnOnce(&Site) -> Result<T>,
-) -> Result<T> {
-    let before = ignored::precious(worktree, &site.record)?;
-    let built = build(site)?;
-    if ignored::note_built(worktree, &mut site.record, &before)? {
-        site.save()?;
+    match base {
+        Ok(Run { verdict: Verdict::NotSetUp, .. }) if verdict == Verdict::NotSetUp => {
+            bail!(
+                "The project cannot be set up, with or without this change. Mend that, then retry.\n{}",
+                result.output
+            )
+        }
+        Ok(Run { verdict: Verdict::NotSetUp, .. }) => result.output += "\n[The base could not be set up to compare.]",
+        Ok(Run { verdict: Verdict::Passed, .. }) => result.base_red = Some(false),
+        Ok(Run { output, .. }) => (result.base_red, result.base_output) = (Some(true), output),
+        Err(error) => result.output += &format!("\n[The base could not be tested: {}]", describe(&error)),
     }
-    Ok(built)
+    Ok(())
 }
 
-/// Never read from the worktree, where an agent could make it `true`.
-pub fn command(site: &Site) -> Option<String> {
-    site.settings.team.test_command.clone().or_else(|| usual_tests::detect(&site.main.path).map(String::from))
+/// The ignored files that the output names where it says that something is missing.
+fn suspects(ignored: &[PathBuf], output: &str) -> Vec<String> {
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = "(?i-u)no such file|not found|enoent|no module|no required module|unresolved|does not exist\
+            |no rule to make|(cannot|can't|could not|couldn't|failed to) (find|open|read|load|import|resolve)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let is_break = |letter: char| !letter.is_alphanumeric() && !matches!(letter, '_' | '-');
+    let lines = output.lines().filter(|line| MISSING.is_match(line));
+    let words: BTreeSet<_> = lines.flat_map(|line| line.split(is_break)).filter(|word| !word.is_empty()).collect();
+    let is_named = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.split(is_break).find(|word| !word.is_empty()).is_some_and(|word| words.contains(word))
+    };
+    let by_name: Vec<_> = ignored.iter().filter(|file| is_named(file)).collect();
+    let by_folder = ignored.iter().filter(|file| by_name.is_empty() && file.parent().is_some_and(is_named));
+    by_name.iter().copied().chain(by_folder).take(MAX_SUSPECTS).map(|file| file.display().to_string()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_ignored_file_that_is_missed_is_suspected() {
+        let ignored = ["web/lib/fmt.js", "shop/data/__init__.py", ".env", "coverage/index.html"].map(PathBuf::from);
+        for (output, expected) in [
+            ("Error: Cannot find module './lib/fmt'", &["web/lib/fmt.js"][..]),
+            ("ModuleNotFoundError: No module named 'shop.data'", &["shop/data/__init__.py"]),
+            ("cat: .env: No such file or directory", &[".env"]),
+            ("fmt gave 3, not 4\ncoverage: 80%", &[]),
+        ] {
+            assert_eq!(suspects(&ignored, output), expected, "{output}");
+        }
+    }
 }

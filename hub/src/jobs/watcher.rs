@@ -15,8 +15,8 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::feed::Update;
-use super::site::describe;
-use crate::git::base::{self, Base};
+use crate::git::base::Base;
+use crate::git::describe;
 use crate::git::overlap::{Side, Trials};
 use crate::git::record::Record;
 use crate::git::shell::Shell;
@@ -175,7 +175,10 @@ impl Project {
     fn update(&mut self, update: Update, files: &mut Option<RecommendedWatcher>) -> bool {
         self.root = update.root;
         let live_path = |task: &Task| {
-            let in_flux = task.job.as_ref().is_some_and(|job| matches!(job.work, Work::Prepare { .. } | Work::CleanUp));
+            let in_flux = task
+                .job
+                .as_ref()
+                .is_some_and(|job| matches!(job.work, Work::Prepare { .. } | Work::Restore { .. } | Work::CleanUp));
             task.worktree.clone().filter(|_| !in_flux && !task.deleted && task.column != Column::Done)
         };
         let mut matters = false;
@@ -221,12 +224,12 @@ impl Project {
             let _ = self.refs.as_ref().map(|old| files.unwatch(old));
             self.refs = refs.filter(|new| files.watch(new, RecursiveMode::Recursive).is_ok());
         }
-        let Some(trials) = trials else { return Default::default() };
+        let (Some(trials), Some(main)) = (trials, Worktree::open(&self.root, shell)) else { return Default::default() };
 
         let mut changed = Vec::new();
         for (key, watched) in &mut self.tasks {
             let before = watched.side;
-            let side = watched.read(shell, files);
+            let side = watched.read(&main, files);
             watched.side = side.inspect_err(|error| tracing::debug!("{key} cannot be read: {}", describe(error))).ok();
             changed.extend((watched.side != before).then_some(*key));
         }
@@ -286,18 +289,19 @@ impl Watched {
         true
     }
 
-    fn read(&mut self, shell: &Shell, files: &mut Option<RecommendedWatcher>) -> Result<Side> {
-        let worktree = Worktree::open(&self.path, shell).context("The worktree is missing.")?;
+    fn read(&mut self, main: &Worktree, files: &mut Option<RecommendedWatcher>) -> Result<Side> {
+        let worktree = main.linked(&self.path).context("The worktree is missing.")?;
         // Watching comes first, so that no write falls between the two.
         if std::mem::take(&mut self.folders_changed) {
             self.watch(folders(&worktree), files);
         }
+        let record = Record::of_task(&main.repo, &self.task)?.unwrap_or_default();
         let tree = match (std::mem::take(&mut self.files_changed), self.side) {
             (false, Some(side)) => Ok(side.tree),
-            _ => Record::load(&Record::path(&worktree.repo, self.task.key))
-                .and_then(|record| worktree.snapshot(&record.unwrap_or_default().copied)),
+            _ => worktree.snapshot(&record.left_out(&self.path)),
         };
-        let base_commit = self.task.base.as_ref().and_then(|base| base::merge_base(&worktree.repo, base));
+        let base = self.task.base.as_ref().map(|base| Base::named(&worktree.repo, base));
+        let base_commit = base.and_then(|base| record.footing.base_commit(&worktree.repo, &base));
         self.repo = Some(worktree.repo);
         Ok(Side { tree: tree?, base_commit: base_commit.context("The base is missing.")? })
     }

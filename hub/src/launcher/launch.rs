@@ -1,18 +1,25 @@
 //! Puts together all that a runner needs, since runners read no configuration.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use muster_broker::messages::{Access, Launch, Mode, RunnerIntent};
 use muster_broker::sandbox::Mount;
-use muster_broker::{Code, Refusal, paths};
+use muster_broker::{Code, Refusal};
 
 use crate::config::BYPASS;
+use crate::git::shell::Place;
 use crate::host::{Containment, Host, WITHOUT_SANDBOX};
 use crate::skills;
 
 /// Also gives notes for the agent's chat: why it runs on its role's fallback, or without a sandbox.
-pub fn describe(host: &Host, intent: &RunnerIntent, muster: PathBuf) -> Result<(Launch, Vec<String>), Refusal> {
-    let RunnerIntent { agent, root, mode, access, resume, budget, port, slot, .. } = intent.clone();
+/// A reviewer that has a `copy` of the change works there.
+pub fn describe(
+    host: &Host,
+    intent: &RunnerIntent,
+    copy: Option<&Path>,
+    muster: PathBuf,
+) -> Result<(Launch, Vec<String>), Refusal> {
+    let RunnerIntent { agent, root, mode, access, resume, budget, port, slot, package, .. } = intent.clone();
     let settings = host.settings(&root);
     let no_role =
         || Refusal::new(Code::NotFound, format!("There is no role `{}`.", agent.role), "See `muster agents show`.");
@@ -25,11 +32,12 @@ pub fn describe(host: &Host, intent: &RunnerIntent, muster: PathBuf) -> Result<(
     if let Some(mistake) = &file.mistake {
         return Err(Refusal::new(Code::Invalid, mistake, ""));
     }
-    let skill = skills::compose(file, agent.seat.is_some());
+    let skill = skills::compose(file, agent.seat.is_some()) + copy.map_or("", |_| skills::IN_COPY);
     let is_yolo = slot.as_ref().is_some_and(|slot| slot.yolo);
     let program = host.harness(&agent.harness)?;
     // A finished worker can still answer when its worktree is gone.
     let folder = if mode == Mode::Reply && !agent.folder.is_dir() { root.clone() } else { agent.folder };
+    let folder = copy.map_or(folder, PathBuf::from);
     if !folder.is_dir() {
         let hint =
             agent.task.map_or("Put it back.".into(), |key| format!("`muster task restore {key}` makes it anew."));
@@ -37,13 +45,18 @@ pub fn describe(host: &Host, intent: &RunnerIntent, muster: PathBuf) -> Result<(
     }
     let (mut env, withheld_keys) = host.harness_env(&settings);
     env.extend(port.into_iter().flat_map(crate::jobs::port_variables).map(|(name, value)| (name.into(), value)));
-    let run_dir = agent.run.as_ref().map(|run| paths::run_dir(&root, run));
+    let store = host.paths.workspace_dir(&agent.workspace);
+    let readable = match &agent.run {
+        _ if agent.role.is_coordinator() => vec![store.runs(), crate::jobs::worktrees_dir(&store, &settings)],
+        run => run.iter().map(|run| store.run(run)).collect(),
+    };
     let fallback_note = role
         .fallback_note
         .clone()
         .filter(|_| agent.launch == 1 && (&role.engine.harness, &role.engine.model) == (&agent.harness, &agent.model));
-    let mount = if access == Access::Edit { Mount::Writable } else { Mount::ReadOnly };
-    let Containment { sandbox, unavailable, variables: env } = host.contain(&root, &folder, mount, env);
+    let mount = if access == Access::Edit || copy.is_some() { Mount::Writable } else { Mount::ReadOnly };
+    let Containment { sandbox, unavailable, variables: env } =
+        host.contain(Place { root: &root, folder: &folder, package: &package }, mount, env);
     let sandbox_note = unavailable.map(|why| format!("{} {WITHOUT_SANDBOX} {}", why.message, why.hint));
     let launch = Launch {
         paths: host.paths.clone(),
@@ -67,7 +80,7 @@ pub fn describe(host: &Host, intent: &RunnerIntent, muster: PathBuf) -> Result<(
         compact_window: role.compact_window,
         skill,
         folder,
-        readable: run_dir.into_iter().filter(|folder| folder.is_dir()).collect(),
+        readable: readable.into_iter().filter(|folder| std::fs::create_dir_all(folder).is_ok()).collect(),
         env,
         withheld_keys,
         muster,

@@ -12,11 +12,12 @@ use std::sync::Arc;
 
 use muster_broker::messages::*;
 use muster_broker::server::Runners;
-use muster_broker::{AgentId, Bus, Code, Refusal, WorkspaceId, process};
+use muster_broker::{AgentId, Bus, Code, Harness, Refusal, WorkspaceId, process};
 use tokio::io::AsyncWriteExt;
 
 use crate::host::Host;
 use crate::listener::{Heard, Listener};
+use crate::project::checkout::Checkout;
 
 #[derive(Clone)]
 struct Launcher {
@@ -96,12 +97,27 @@ impl Launcher {
         Ok(())
     }
 
+    /// The other harnesses find a conversation again only from the folder in which it began.
+    async fn copy_for(&self, intent: &RunnerIntent) -> Option<Checkout> {
+        let agent = &intent.agent;
+        let may_move = [Harness::CLAUDE_CODE, Harness::CODEX].contains(&agent.harness.as_str());
+        let key = agent.task.filter(|_| intent.wants_copy && may_move)?;
+        let task = self.bus.request(&agent.workspace, &GetTask { key }).await.ok()?;
+        let lent = crate::jobs::review_copy(self.host.clone(), &agent.workspace, intent.root.clone(), task).await;
+        if let Err(error) = &lent {
+            self.notice(agent, format!("It has no copy to run checks in: {:.500}", format!("{error:#}")), false).await;
+        }
+        lent.ok()
+    }
+
     /// Starts the runner, and returns when it has exited.
     async fn run(&self, intent: &RunnerIntent) -> Result<Process, Refusal> {
         let agent = &intent.agent;
         let (host, described, muster) = (self.host.clone(), intent.clone(), self.muster.clone());
+        let (copy_path, copy_lock) = self.copy_for(intent).await.map(|copy| (copy.path, copy.lock)).unzip();
         // Finding a program can mean waiting for the user's login shell.
-        let describing = tokio::task::spawn_blocking(move || launch::describe(&host, &described, muster));
+        let describing =
+            tokio::task::spawn_blocking(move || launch::describe(&host, &described, copy_path.as_deref(), muster));
         let (launch, notes) = describing.await.map_err(cannot_start)??;
         for note in notes {
             self.notice(agent, note, false).await;
@@ -118,7 +134,8 @@ impl Launcher {
         let log = File::options().create(true).append(true).open(paths.agent_log(&agent.id)).map_err(cannot_start)?;
         let mut command = tokio::process::Command::new(&self.muster);
         command.arg("runner").env_clear().envs(paths.variables()).current_dir("/");
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(log);
+        // The runner prints nothing. By having the lock open it keeps its copy, also if the hub restarts.
+        command.stdin(Stdio::piped()).stdout(copy_lock.map_or_else(Stdio::null, Stdio::from)).stderr(log);
         process::mark_as(command.as_std_mut(), leftovers::mark_of(paths, &agent.id));
         process::detach(command.as_std_mut());
         let mut child = command.spawn().map_err(cannot_start)?;

@@ -1,32 +1,35 @@
-//! Writes what people read in `.team/`: run folders and handover summaries. The board never reads them back.
+//! Writes what people read in a workspace's folder: run folders and handover summaries. The board never reads them back.
 
 pub mod export;
 mod markdown;
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use muster_broker::ids::slug;
 use muster_broker::messages::*;
-use muster_broker::{Bus, Refusal, Who, WorkspaceId, paths, secrets};
+use muster_broker::paths::WorkspaceDir;
+use muster_broker::{Bus, Paths, Refusal, Who, WorkspaceId, secrets};
 
 use crate::listener::{Heard, Listener};
 use crate::rules::result_file;
+use crate::team_folder::link_records;
 
 const EVENTS: &str = "events.jsonl";
 const FINAL_REPORT: &str = "final-report.md";
 
 struct Recorder {
     bus: Bus,
+    paths: Paths,
     roots: HashMap<WorkspaceId, PathBuf>,
 }
 
-pub async fn start(bus: Bus) -> Result<(), Refusal> {
+pub async fn start(bus: Bus, paths: Paths) -> Result<(), Refusal> {
     let mut listener = Listener::start(&bus).await?;
-    let mut recorder = Recorder { bus, roots: HashMap::new() };
+    let mut recorder = Recorder { bus, paths, roots: HashMap::new() };
     tokio::spawn(async move {
         while let Some(heard) = listener.next().await {
             let recorded = match heard {
@@ -34,19 +37,11 @@ pub async fn start(bus: Bus) -> Result<(), Refusal> {
                 Heard::Behind => recorder.catch_up().await,
             };
             if let Err(error) = recorded {
-                tracing::warn!("A record in .team/ was not written: {error:#}");
+                tracing::warn!("A record was not written: {error:#}");
             }
         }
     });
     Ok(())
-}
-
-/// Keeps `.team/` out of `git status`, where there is a repository.
-pub fn hide_team_dir(root: &Path) -> io::Result<()> {
-    match git2::Repository::open(root) {
-        Ok(repository) => crate::git::worktree::exclude_team_dir(&repository).map_err(io::Error::other),
-        Err(_) => Ok(()),
-    }
 }
 
 impl Recorder {
@@ -54,41 +49,45 @@ impl Recorder {
         if let Fact::Workspace(view) = fact {
             self.roots.insert(workspace.clone(), view.path.clone());
         }
-        let Some(root) = self.roots.get(workspace) else { return Ok(()) };
+        let store = self.paths.workspace_dir(workspace);
         match fact {
-            Fact::Run(run) => self.write_run(workspace, root, run).await,
-            Fact::Log { key, activity } => append_event(&paths::task_run_dir(root, *key), activity),
+            Fact::Run(run) => self.write_run(workspace, run).await?,
+            Fact::Log { key, activity } => return append_event(&store.run(key), activity),
             Fact::Agent(agent) if agent.state.is_over() && !agent.archived && !agent.role.is_coordinator() => {
-                write(root, &result_file(root, agent), &markdown::result(agent))?;
+                write(&result_file(&store, agent), &markdown::result(agent))?;
                 // A task's log tells of its workers. A run without a task has only them to tell of.
-                match agent.run.as_ref().filter(|_| agent.task.is_none()) {
-                    Some(run) => append_event(&paths::run_dir(root, run), &ending(agent)),
-                    None => Ok(()),
+                if let Some(run) = agent.run.as_ref().filter(|_| agent.task.is_none()) {
+                    append_event(&store.run(run), &ending(agent))?;
                 }
             }
-            Fact::Handover { summary } => write(root, &handover_file(root, *at, summary), &format!("{summary}\n")),
-            _ => Ok(()),
+            Fact::Handover { summary } => write(&handover_file(&store, *at, summary), &format!("{summary}\n"))?,
+            _ => return Ok(()),
         }
+        self.roots.get(workspace).map_or(Ok(()), |root| link_records(root, &store))
     }
 
     /// Writes again each run that is open, or that finished unrecorded.
     async fn catch_up(&mut self) -> Result<()> {
         let workspaces = self.bus.request(&WorkspaceId::all(), &ListWorkspaces {}).await?;
         self.roots = workspaces.iter().map(|workspace| (workspace.id.clone(), workspace.path.clone())).collect();
-        for Workspace { id, path, .. } in workspaces.iter().filter(|workspace| !workspace.missing) {
+        for Workspace { id, path, .. } in workspaces.iter().filter(|workspace| !workspace.missing && !workspace.removed)
+        {
+            if let Err(error) = link_records(path, &self.paths.workspace_dir(id)) {
+                tracing::warn!("The records in {} were not moved: {error:#}", path.display());
+            }
             let runs = self.bus.request_all(id, ListRuns::default()).await?.0;
             // A folder that the user removed stays removed.
             let is_due = |run: &&Run| {
                 run.finished_at.is_none() || (run.folder.is_dir() && !run.folder.join(FINAL_REPORT).exists())
             };
             for run in runs.iter().filter(is_due) {
-                self.write_run(id, path, run).await?;
+                self.write_run(id, run).await?;
             }
         }
         Ok(())
     }
 
-    async fn write_run(&self, workspace: &WorkspaceId, root: &Path, run: &Run) -> Result<()> {
+    async fn write_run(&self, workspace: &WorkspaceId, run: &Run) -> Result<()> {
         let workers = self.bus.request_all(workspace, ListRunWorkers { run: run.id.clone(), from: 0 }).await?.0;
         let ended = || workers.iter().filter(|agent| agent.state.is_over());
         let (task, log) = match run.task {
@@ -98,14 +97,15 @@ impl Recorder {
             ),
             None => (None, ended().map(ending).collect()),
         };
-        write(root, &run.folder.join("request.md"), &markdown::request(run, task.as_ref()))?;
-        fs::create_dir_all(run.folder.join("worker-results"))?;
+        let folder = self.paths.workspace_dir(workspace).run(&run.id);
+        write(&folder.join("request.md"), &markdown::request(run, task.as_ref()))?;
+        fs::create_dir_all(folder.join("worker-results"))?;
         for agent in ended() {
-            write(root, &result_file(root, agent), &markdown::result(agent))?;
+            write(&result_file(&self.paths.workspace_dir(workspace), agent), &markdown::result(agent))?;
         }
-        write(root, &run.folder.join(EVENTS), &log.iter().map(json_line).collect::<Result<String>>()?)?;
+        write(&folder.join(EVENTS), &log.iter().map(json_line).collect::<Result<String>>()?)?;
         if run.finished_at.is_some() {
-            write(root, &run.folder.join(FINAL_REPORT), &markdown::final_report(run, task.as_ref(), &workers))?;
+            write(&folder.join(FINAL_REPORT), &markdown::final_report(run, task.as_ref(), &workers))?;
         }
         Ok(())
     }
@@ -137,18 +137,13 @@ fn append_event(run_dir: &Path, activity: &Activity) -> Result<()> {
     Ok(())
 }
 
-fn handover_file(root: &Path, at: jiff::Timestamp, summary: &str) -> PathBuf {
+fn handover_file(store: &WorkspaceDir, at: jiff::Timestamp, summary: &str) -> PathBuf {
     let topic = summary.lines().map(|line| slug(line, 40)).find(|topic| !topic.is_empty()).unwrap_or("summary".into());
     let stem = format!("task-{}-{topic}", at.to_zoned(jiff::tz::TimeZone::system()).date());
     let names = std::iter::once(format!("{stem}.md")).chain((2..).map(|number| format!("{stem}-{number}.md")));
-    names
-        .map(|name| paths::team_dir(root).join("tasks").join(name))
-        .find(|path| !path.exists())
-        .expect("names never run out")
+    names.map(|name| store.handovers().join(name)).find(|path| !path.exists()).expect("names never run out")
 }
 
-fn write(root: &Path, path: &Path, text: &str) -> Result<()> {
-    anyhow::ensure!(root.is_dir(), "{} is gone", root.display());
-    hide_team_dir(root)?;
+fn write(path: &Path, text: &str) -> Result<()> {
     crate::atomic_file::replace_file(path, &secrets::scrub(text)).with_context(|| path.display().to_string())
 }

@@ -119,6 +119,19 @@ pub fn users_word(draft: &Draft, key: TaskKey, cite: Option<u64>) -> Result<Stri
     Ok(letter.text.clone())
 }
 
+/// The text of the user's message `cite`, if the Coordinator is answering that very message now.
+pub fn present_word(draft: &Draft, key: TaskKey, cite: Option<u64>) -> Result<String, Refusal> {
+    let is_answering = draft.info.coordinator.iter().any(|id| draft.duty(id).reply_to == Some(Who::User));
+    match draft.before.said.back().filter(|latest| Some(latest.id) == cite && is_answering) {
+        Some(letter) => Ok(letter.text.clone()),
+        None => Err(forbidden(
+            format!("{key} is the user's to queue."),
+            "If the message that you are answering asks you to start it, pass its number as `cite`. Otherwise tell \
+             them that it is ready in Backlog.",
+        )),
+    }
+}
+
 pub fn land(draft: &mut Draft, LandTask { key, tree }: LandTask) -> Result<Subject, Refusal> {
     let column = draft.find_task(key)?.column;
     if !matches!(column, Column::ToPush | Column::ToOpenPr) {

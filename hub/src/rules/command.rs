@@ -13,6 +13,8 @@ macro_rules! commands {
         pub enum Command {
             /// Adds or revisits the workspace at this path.
             Open(PathBuf),
+            /// A new workspace was opened from this package of a monorepo.
+            BeginIn(String),
             /// Time has passed, or the settings have changed.
             Tick,
             $($name(Box<$name>),)+
@@ -42,7 +44,7 @@ commands! {
     ResetTeam, AllowSpending, StartRun, FinishRun, FinishJob, AwaitChecks, Observe, RunnerStatus, RunnerSpawned,
     RunnerGone, RunPipeline, PausePipeline, NextStage, ResumePipeline, StopPipeline, SetModes, AddSlot, RemoveSlot,
     ResendRole, SlotSignal, Advise,
-    CheckoutChanged,
+    CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace,
 }
 
 /// Who a command is for.
@@ -60,17 +62,17 @@ impl Command {
         match self {
             CreateTask(_) | EditTask(_) | MoveTask(_) | ApproveTask(_) | Say(_) | StartWorker(_) | StopAgent(_)
             | ResetTeam(_) => Giver::UserOrCoordinator,
-            Open(_) | CommentOnTask(_) | FixTask(_) | RestoreTask(_) | DeleteTask(_) | RetryTask(_) | StopTask(_)
-            | LandTask(_) | AttachAgent(_) | InterruptAgent(_) | AnswerPrompt(_) | PinWorkspace(_) | StartTeam(_)
-            | PauseTeam(_) | AllowSpending(_) | StartRun(_) | FinishRun(_) => Giver::User,
-            ImportTask(_) => Giver::User,
+            Open(_) | BeginIn(_) | CommentOnTask(_) | FixTask(_) | RestoreTask(_) | DeleteTask(_) | RetryTask(_)
+            | StopTask(_) | LandTask(_) | AttachAgent(_) | InterruptAgent(_) | AnswerPrompt(_) | PinWorkspace(_)
+            | StartTeam(_) | PauseTeam(_) | AllowSpending(_) | StartRun(_) | FinishRun(_) => Giver::User,
+            ImportTask(_) | CheckSetup(_) | AnswerProposal(_) | RemoveWorkspace(_) => Giver::User,
             RunPipeline(_) => Giver::UserOrCoordinator,
             PausePipeline(_) | NextStage(_) | ResumePipeline(_) | StopPipeline(_) | SetModes(_) | AddSlot(_)
             | RemoveSlot(_) | ResendRole(_) => Giver::User,
             Advise(_) => Giver::Hub,
             Report(_) | SlotSignal(_) => Giver::Worker,
             RunnerStatus(_) => Giver::Runner,
-            CheckoutChanged(_) => Giver::Hub,
+            CheckoutChanged(_) | FinishSetup(_) => Giver::Hub,
             Tick | FinishJob(_) | AwaitChecks(_) | Observe(_) | RunnerSpawned(_) | RunnerGone(_) => Giver::Hub,
         }
     }
@@ -102,7 +104,15 @@ impl Command {
         match self {
             Tick => Ok(Subject::Nothing),
             Open(path) => team::open(draft, path),
+            BeginIn(package) => {
+                draft.info.setup.package = package;
+                Ok(Subject::Workspace)
+            }
             PinWorkspace(command) => team::pin(draft, *command),
+            RemoveWorkspace(command) => team::remove(draft, *command),
+            CheckSetup(command) => setup::check(draft, *command),
+            AnswerProposal(command) => setup::answer(draft, *command),
+            FinishSetup(command) => setup::finish(draft, *command),
             StartTeam(command) => team::start(draft, *command),
             PauseTeam(command) => team::pause(draft, *command),
             ResetTeam(command) => team::reset(draft, *command),

@@ -77,6 +77,7 @@ pub fn hire(draft: &mut Draft, role: Role, engine: Engine, task: Option<TaskKey>
     };
     draft.add_agent(AgentRecord { agent, duty });
     if !brief.is_empty() {
+        let brief = brief + &task.map(|key| runs::long_description_note(draft, key)).unwrap_or_default();
         post::wake(draft, &id, task, brief).attachment = attachment;
     }
     id
@@ -171,7 +172,10 @@ pub fn lacks_place(draft: &Draft, id: &AgentId) -> bool {
 
 pub fn launch(draft: &mut Draft, id: &AgentId) {
     let task = draft.agent(id).task;
-    let budget = spending::budget(draft, task);
+    let mut budget = spending::budget(draft, task);
+    if draft.info.setup.shown.scout.as_ref() == Some(id) {
+        budget.cost = budget.cost.into_iter().chain(draft.settings.team.max_task_cost).reduce(f64::min);
+    }
     let folder = task.and_then(|key| draft.task(key).worktree.clone()).unwrap_or_else(|| draft.info.path.clone());
     let AgentRecord { agent, duty } = draft.edit_agent(id);
     agent.launch += 1;

@@ -8,7 +8,12 @@ use crate::state::TaskRecord;
 /// Takes a new reading of the worktree. If its tree is another, all that was known of the old one is void.
 pub fn take_change(draft: &mut Draft, key: TaskKey, change: Change) {
     let TaskRecord { task, progress } = draft.edit_task(key);
-    if let Some(known) = task.change.as_mut().filter(|known| known.tree == change.tree) {
+    // The same tree on another base is another change, unless that base has only taken the change in.
+    let is_same = |known: &&mut Change| {
+        let has_same_files = known.base_commit == change.base_commit || known.files == change.files;
+        known.tree == change.tree && (has_same_files || change.is_empty())
+    };
+    if let Some(known) = task.change.as_mut().filter(is_same) {
         // The branch's history can gain a secret while its tree stays the same.
         progress.alarms_overridden &= change.alarms.iter().all(|alarm| known.alarms.contains(alarm));
         // The OK was given before the hook was there.
@@ -41,8 +46,25 @@ pub fn take_base_merge(draft: &mut Draft, key: TaskKey, change: Change, commit: 
     let trees = trees.chain(task.approval.iter_mut().map(|approval| &mut approval.tree)).chain(&mut progress.cleared);
     trees.for_each(|tree| tree.clone_from(&change.tree));
     (task.change, task.commit, task.tests) = (Some(change), Some(commit), None);
-    (progress.retest, progress.base_red) = (true, None);
+    (progress.retest, progress.base_red, progress.base_output) = (true, None, String::new());
     draft.log(key, &Who::Hub, ActivityKind::Git, "The base had moved, and was merged into the branch without conflict");
+}
+
+/// The change now lies on another base, with `conflicts` to resolve. All is void but its texts.
+pub fn take_new_base(draft: &mut Draft, key: TaskKey, change: Change, conflicts: Vec<String>, cause: &str) {
+    let task = draft.task(key);
+    let touches = |other: &&Task| other.change.iter().flat_map(|it| &it.files).any(|it| conflicts.contains(&it.path));
+    let others =
+        draft.board().filter(|other| other.merged.is_some() && other.moved_at > task.created_at).filter(touches);
+    let others = text::some_of(others.map(|other| format!("{} ({})", other.key, other.title_for_model())));
+    let others = if others.is_empty() { others } else { format!(" The base's side comes from {others}.") };
+
+    let TaskRecord { task, progress } = draft.edit_task(key);
+    progress.kept_texts = task.texts.take().map(Box::new).or(progress.kept_texts.take());
+    (task.change, task.tests, task.review) = (Some(change), None, None);
+    (progress.resolving, progress.conflict_cause) = (conflicts, format!("{cause}{others}"));
+    (progress.claim, progress.base_red, progress.base_output) = Default::default();
+    moves::leave_git_line(draft, key);
 }
 
 /// Counts a round in which no coder is at fault, and stops the task after too many.
@@ -56,6 +78,7 @@ pub fn set_back(draft: &mut Draft, key: TaskKey, cause: &str) {
 /// A coder has said "done", and the worktree has been read since.
 pub fn weigh_claim(draft: &mut Draft, key: TaskKey) {
     let TaskRecord { task, progress } = draft.edit_task(key);
+    let no_change = progress.no_change.take();
     match &task.change {
         Some(change) if !change.unresolved.is_empty() => {
             let files = text::some_of(&change.unresolved);
@@ -72,20 +95,41 @@ pub fn weigh_claim(draft: &mut Draft, key: TaskKey) {
             }
             moves::put(draft, key, Column::Testing, &Who::Hub, "");
         }
-        _ => fail_attempt(draft, key, "The coder reported done, but changed nothing.", ""),
+        _ => match no_change {
+            Some(reason) => {
+                let reason = text::whole_lines(&reason, 3000);
+                progress.claim = None;
+                progress.feedback = format!(
+                    "An earlier coder found no change needed, and the user has since asked to go on:\n{}",
+                    text::quote(&reason)
+                );
+                let why = format!(
+                    "Its coder found that no change is needed: {reason}\n`muster task move {key} done` closes it; \
+                     `muster task fix {key} TEXT` says what is missing."
+                );
+                flow::hold(draft, key, why, Remedy::Close);
+            }
+            None => fail_attempt(draft, key, "The coder reported done, but changed nothing.", ""),
+        },
     }
 }
 
 pub fn take_tests(draft: &mut Draft, key: TaskKey, mut result: TestResult) {
     let TaskRecord { task, progress } = draft.edit_task(key);
     let base_was_known = progress.base_red.is_some();
-    progress.base_red = progress.base_red.or(result.base_red);
+    if result.base_red.is_some() && !progress.commands_changed {
+        (progress.base_red, progress.base_output) = (result.base_red, result.base_output.clone());
+    }
     progress.retest = false;
-    result.base_red = progress.base_red;
-    task.test_command.clone_from(&result.command);
+    if result.base_red.is_none() && progress.base_red.is_some() {
+        result.base_red = progress.base_red;
+        result.base_output =
+            if result.status == TestStatus::Failed { progress.base_output.clone() } else { String::new() };
+    }
     let command = result.command.as_deref().unwrap_or_default();
     let verdict = match result.status {
         TestStatus::Passed => format!("`{command}` passed"),
+        TestStatus::Flaky => format!("`{command}` failed, then passed when repeated"),
         TestStatus::Failed => format!("`{command}` failed"),
         TestStatus::Unverified => {
             result.output = progress.claim.clone().unwrap_or_default();
@@ -98,11 +142,8 @@ pub fn take_tests(draft: &mut Draft, key: TaskKey, mut result: TestResult) {
         return;
     }
     if result.base_red == Some(true) && !base_was_known {
-        let mut notice = "The tests fail on the base too, without this change.".to_owned();
-        if draft.settings.team.setup_command.is_none() {
-            notice += " If the project must be installed first: `muster config set --project team.setup_command …`.";
-        }
-        draft.notice(key, notice);
+        let output = text::last_lines(&result.base_output, 8);
+        draft.notice(key, format!("The tests fail on the base too, without this change:\n{output}"));
     }
     moves::put(draft, key, Column::Working, &Who::Hub, "the tests failed");
     fail_attempt(

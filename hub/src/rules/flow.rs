@@ -20,6 +20,7 @@ pub enum Step {
 }
 
 pub fn advance(draft: &mut Draft, key: TaskKey) -> Step {
+    terms::refresh(draft, key);
     let step = next_step(draft, key);
     let TaskRecord { task, progress } = draft.task_record(key);
     let stands_aside = match &step {
@@ -124,9 +125,10 @@ fn working(draft: &mut Draft, key: TaskKey) -> Step {
         return Step::Waits(waiting);
     }
     if !progress.prepared {
-        return match queue::blocker(draft, key).or_else(|| gates::team(draft)) {
+        let gate = queue::blocker(draft, key).or_else(|| gates::team(draft));
+        return match gate.or_else(|| queue::unproven_base(draft, key)) {
             Some(waiting) => Step::Waits(waiting),
-            None if !progress.has_place => Step::WantsPlace,
+            None if !draft.progress(key).has_place => Step::WantsPlace,
             None => prepare(draft, key),
         };
     }
@@ -145,6 +147,7 @@ fn prepare(draft: &mut Draft, key: TaskKey) -> Step {
     let offset = u64::from(crc32fast::hash(draft.workspace.as_str().as_bytes()));
     draft.task_mut(key).port = u16::try_from(FIRST_PORT + (offset + key.0) % PORT_RANGES * u64::from(Task::PORTS)).ok();
     runs::open_for_task(draft, key);
+    terms::refresh(draft, key);
     let TaskRecord { task, progress } = draft.task_record(key);
     let name = progress.worktree_name.clone().unwrap_or_else(|| key.lower());
     let earlier = task.after.iter().chain(&progress.subtasks);
@@ -244,6 +247,7 @@ pub fn start_job(draft: &mut Draft, key: TaskKey, work: Work) -> Step {
         // Cleared now, so that a reason to look again that comes while this job runs is not lost.
         progress.inspect = None;
     }
+    progress.commands_changed &= !matches!(work, Work::Test { .. });
     task.job = Some(Job { id: progress.last_job, cancelled: false, work });
     Step::Busy
 }

@@ -21,6 +21,12 @@ pub fn paused(draft: &Draft) -> Option<Waiting> {
 
 /// Holds agents, the project's commands and git steps alike.
 pub fn team(draft: &Draft) -> Option<Waiting> {
+    let removed = || draft.info.removed.then(|| waiting(WaitingOn::Paused, "The workspace is removed."));
+    distrust(draft).or_else(|| paused(draft)).or_else(removed)
+}
+
+/// Why the settings in force may not be acted on.
+pub fn distrust(draft: &Draft) -> Option<Waiting> {
     if let Some(cause) = &draft.settings.broken {
         return Some(waiting(WaitingOn::User, format!("Nothing starts until the configuration is mended. {cause}")));
     }
@@ -32,7 +38,7 @@ pub fn team(draft: &Draft) -> Option<Waiting> {
         );
         return Some(for_user(why, Remedy::StartTeam));
     }
-    paused(draft)
+    None
 }
 
 /// Holds the start of an agent on `harness`.

@@ -19,6 +19,14 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         lose_pull_request(draft, key);
         return Step::Busy;
     }
+    if progress.commands_changed && task.tests.is_some() && task.test_command.is_some() {
+        return gates::team(draft).map_or_else(|| flow::run_tests(draft, key), Step::Waits);
+    }
+    if task.texts.is_none() && progress.kept_texts.is_some() {
+        let TaskRecord { task, progress } = draft.edit_task(key);
+        task.texts = progress.kept_texts.take().map(|texts| *texts);
+        return Step::Busy;
+    }
     let Some(texts) = &task.texts else {
         return flow::start_worker(draft, key, Role::git_coder(), briefs::describing);
     };
@@ -70,12 +78,28 @@ fn missing_ok(draft: &Draft, key: TaskKey, step: GitStep, change: &Change) -> Op
         return Some(gates::for_user(local_only(key, "The repository has no remote to push to."), Remedy::Land));
     }
     let wants_own_ok = (progress.needs_own_ok || change.touches_hooks) && task.approval.is_none();
-    if is_approved(task, step) || (draft.settings.git.is_automatic(step) && !wants_own_ok) {
+    let has_switch = draft.settings.git.is_automatic(step);
+    let gap = if has_switch && !progress.retest { gap_in_evidence(task, change) } else { None };
+    if is_approved(task, step) || (has_switch && !wants_own_ok && gap.is_none()) {
         return None;
     }
     let caution =
         if change.touches_hooks && wants_own_ok { " It changes a git hook, which will run as you." } else { "" };
-    Some(gates::for_user(format!("It needs your OK to {step}: `muster task approve {key}`.{caution}"), Remedy::Approve))
+    let gap = gap.map(|gap| format!(" No switch acts on it. {gap}")).unwrap_or_default();
+    let why = format!("It needs your OK to {step}: `muster task approve {key}`.{caution}{gap}");
+    Some(gates::for_user(why, Remedy::Approve))
+}
+
+/// Why nobody can say that exactly this change has passed its tests and been read.
+fn gap_in_evidence(task: &Task, change: &Change) -> Option<String> {
+    let tests = match task.tests.as_ref().filter(|tests| tests.tree == change.tree).map(|tests| tests.status) {
+        Some(TestStatus::Passed) => None,
+        Some(TestStatus::Flaky) => Some("Its tests are flaky: they failed once, then passed."),
+        Some(TestStatus::Failed) => Some("Its tests failed."),
+        Some(TestStatus::Unverified) => Some("It is unverified: the project has no test command."),
+        None => Some("Its tests were not run."),
+    };
+    tests.map(String::from).or_else(|| change.unread.iter().chain(&change.untested).next().cloned())
 }
 
 pub fn local_only(key: TaskKey, why: &str) -> String {
@@ -126,7 +150,8 @@ pub fn admit_on_users_move(draft: &mut Draft, key: TaskKey, to: Column) -> Step 
 /// While a task waits in To merge, its pull request may be merged or closed by someone else.
 pub fn watch_pull_request(draft: &mut Draft, key: TaskKey) {
     let TaskRecord { task, progress } = draft.task_record(key);
-    if task.column == Column::ToMerge && task.pull_request.is_some() && task.job.is_none() && !progress.watch_failed {
+    let is_due = task.job.is_none() && !progress.watch_failed && !draft.info.removed;
+    if task.column == Column::ToMerge && task.pull_request.is_some() && is_due {
         flow::start_job(draft, key, Work::WatchPr);
     }
 }

@@ -25,10 +25,12 @@ mod results;
 mod runners;
 mod runs;
 mod settle;
+mod setup;
 mod side_workers;
 mod spending;
 mod tasks;
 mod team;
+mod terms;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
@@ -36,6 +38,7 @@ pub mod views;
 
 use jiff::Zoned;
 use muster_broker::messages::Fact;
+use muster_broker::paths::WorkspaceDir;
 use muster_broker::{AgentId, Refusal, TaskKey, Who, WorkspaceId};
 
 pub use command::Command;
@@ -51,6 +54,7 @@ use draft::Draft;
 pub struct Context<'a> {
     pub now: Zoned,
     pub settings: &'a Settings,
+    pub store: WorkspaceDir,
     /// Called only when a rule needs it.
     pub folder: &'a dyn Fn() -> Folder,
 }

@@ -102,12 +102,15 @@ fn move_for_coordinator(
     match (from, to) {
         (Column::Backlog, Column::Queue) => {
             let is_wanted = |parent| draft.progress(parent).queued_by_user && draft.find_task(parent).is_ok();
-            if !task.parent.is_some_and(|parent| is_wanted(parent) && draft.task(parent).column != Column::Done) {
-                let message =
-                    format!("{key} is the user's to queue. You queue only subtasks of a task that they queued.");
-                return Err(forbidden(message, "Tell them that it is ready in Backlog."));
+            if task.parent.is_some_and(|parent| is_wanted(parent) && draft.task(parent).column != Column::Done) {
+                put(draft, key, to, draft.who, reason);
+            } else {
+                let word = text::shorten(&approvals::present_word(draft, key, cite)?, 1000);
+                let progress = draft.progress_mut(key);
+                (progress.queued_by_user, progress.briefing) = (true, Briefing::NotAsked);
+                setup::doubt(draft);
+                put(draft, key, to, draft.who, &format!("{reason}\nOn the user's word:\n{}", text::quote(&word)));
             }
-            put(draft, key, to, draft.who, reason);
         }
         (Column::Queue, Column::Working) => {
             if task.details.is_empty() && progress.subtasks.is_empty() {
@@ -129,6 +132,13 @@ fn move_for_coordinator(
             let message = format!("{key} is in {from}, and only the user moves a task back from there.");
             return Err(forbidden(message, "Tell them why you would."));
         }
+        (_, Column::Done) => {
+            let hint = format!(
+                "Pass on an OK to commit, push or open a pull request with task_approve. To merge or to land locally, \
+                 the user presses the button on {key}, or runs `muster task approve {key}` or `muster task land {key}`."
+            );
+            return Err(forbidden(format!("Only the user takes {key} to Done."), hint));
+        }
         _ if from.git_step().is_some() => {
             let through = from.steps_until(to).last();
             approvals::approve(draft, ApproveTask { through, cite, ..ApproveTask::next_step(key) })?;
@@ -144,6 +154,7 @@ fn move_for_coordinator(
 /// Readies the next coder's feedback from whatever stopped the task.
 fn send_back(draft: &mut Draft, key: TaskKey, reason: &str) {
     let TaskRecord { task, progress } = draft.edit_task(key);
+    progress.kept_texts = None;
     if task.column >= Column::Testing {
         progress.feedback = briefs::objections(task);
         progress.sent_back = task.change.as_ref().map(|change| change.tree.clone());
@@ -214,6 +225,7 @@ pub fn interrupt_work(draft: &mut Draft, key: TaskKey) {
 }
 
 fn start_afresh(draft: &mut Draft, key: TaskKey) {
+    setup::doubt(draft);
     let last_letter = draft.shared.last_letter;
     let TaskRecord { task, progress } = draft.edit_task(key);
     (task.attempts, progress.setbacks) = (0, 0);
@@ -229,6 +241,7 @@ pub fn reopen(draft: &mut Draft, key: TaskKey) {
     if task.merged.take().is_some() {
         (task.change, task.tests, task.review, task.texts) = Default::default();
         (task.commit, task.pull_request, task.pipeline) = (None, None, None);
+        (task.port, task.test_command, task.setup_command, task.package) = Default::default();
         let Progress { last_job, subtasks, allowed, citable_after, worktree_name, .. } = std::mem::take(progress);
         *progress = Progress { last_job, subtasks, allowed, citable_after, worktree_name, ..Progress::default() };
     }
@@ -286,8 +299,10 @@ pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     let Some(waiting) = task.waiting.clone() else {
         return Err(conflict(format!("{key} is not waiting for anything."), format!("See `muster task show {key}`.")));
     };
+    let is_not_set_up = draft.info.setup.shown.check.state == SetupState::Failed;
     match (waiting.on, waiting.remedy) {
         _ if draft.progress(key).hold.is_some() => start_afresh(draft, key),
+        (_, Some(Remedy::Retry)) if task.worktree.is_none() && is_not_set_up => start_afresh(draft, key),
         (_, Some(Remedy::Next)) => return pipeline::control::resume(draft, ResumePipeline { key, from: None }),
         (_, Some(Remedy::Spend)) => return spending::allow_for_task(draft, key),
         (_, Some(Remedy::Fix)) => return fix(draft, FixTask { key, text: String::new() }),

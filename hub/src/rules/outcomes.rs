@@ -34,17 +34,18 @@ pub fn finish_job(draft: &mut Draft, FinishJob { key, job: id, outcome }: Finish
 fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
     let TaskRecord { task, progress } = draft.edit_task(key);
     let done = match outcome.clone() {
-        Outcome::Prepared(Prepared { base, branch, worktree, test_command, notices, setup_failure }) => {
+        Outcome::Prepared(Prepared { base, branch, worktree, test_command, readiness, notices, setup_failure }) => {
             let tests = test_command.as_ref().map_or("no test command was found".into(), |it| format!("tests: `{it}`"));
             let done = format!("Prepared {branch} from {base} in {}; {tests}", worktree.display());
             (task.base, task.branch, task.worktree) = (Some(base), Some(branch), Some(worktree));
-            (task.test_command, progress.prepared) = (test_command, setup_failure.is_none());
+            progress.prepared = setup_failure.is_none();
+            test_command.into_iter().for_each(|command| terms::adopt(draft, key, command));
+            take_readiness(draft, key, readiness);
             notices.into_iter().for_each(|notice| draft.notice(key, notice));
             done
         }
         Outcome::Inspected { change }
         | Outcome::Tested { change, .. }
-        | Outcome::Unstable { change }
         | Outcome::HandedOff { change, .. }
         | Outcome::Changed { change } => return evidence::take_change(draft, key, change),
         Outcome::HookRewrote { change } => {
@@ -55,11 +56,15 @@ fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
         Outcome::BaseMerged { change, commit } => return evidence::take_base_merge(draft, key, change, commit),
         Outcome::Conflicted { change, files } => {
             let done = format!("The base has moved, and conflicts in {}", text::some_of(&files));
-            (task.change, task.tests, task.review, task.texts) = (Some(change), None, None, None);
-            (progress.resolving, progress.claim, progress.base_red) = (files, None, None);
-            moves::leave_git_line(draft, key);
+            let (base, branch) = (task.base.clone().unwrap_or_default(), task.branch.clone().unwrap_or_default());
+            task.texts
+                .iter_mut()
+                .for_each(|texts| texts.commit_message = format!("Merge branch '{base}' into {branch}"));
+            let cause = format!("A merge of {base} into the task's branch is in progress.");
+            evidence::take_new_base(draft, key, change, files, &cause);
             done
         }
+        Outcome::Carried { change, branch, conflicts } => return take_carried(draft, key, change, branch, conflicts),
         Outcome::Committed { commit } => format!("Committed {}", text::short_id(task.commit.insert(commit))),
         Outcome::Pushed { commit } => {
             // It is another commit of the same tree if the user has reworded the one that the hub made.
@@ -88,6 +93,7 @@ fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
         Outcome::CleanedUp { notices } => {
             task.worktree = None;
             (progress.prepared, progress.landing) = (false, false);
+            (progress.readiness, progress.kept_texts, progress.base_output) = Default::default();
             if task.merged.is_none() {
                 (task.change, task.tests, task.review) = (None, None, None);
             }
@@ -102,6 +108,36 @@ fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
         | Outcome::Cancelled => return,
     };
     draft.log(key, &Who::Hub, ActivityKind::Git, done);
+}
+
+fn take_readiness(draft: &mut Draft, key: TaskKey, readiness: Readiness) {
+    let base = &draft.info.setup.shown.check;
+    let is_same = base.commit.as_ref() == Some(&readiness.base_commit)
+        && base.commands.test_command == draft.task(key).test_command;
+    if base.state == SetupState::Red && is_same {
+        let output = base.output.clone();
+        draft.progress_mut(key).base_output = output;
+    }
+    draft.progress_mut(key).readiness = Some(Box::new(readiness));
+}
+
+fn take_carried(draft: &mut Draft, key: TaskKey, change: Change, branch: String, conflicts: Vec<String>) {
+    let TaskRecord { task, progress } = draft.edit_task(key);
+    let base = task.base.clone().unwrap_or_default();
+    let mut notice = format!(
+        "{base} was rewritten. The task's own change was moved to it, which voids the tests, the review and any OK."
+    );
+    if let Some(former) = task.branch.replace(branch.clone()).filter(|former| *former != branch) {
+        let pull_request = task.pull_request.take().map(|it| format!(" and close {}", it.url)).unwrap_or_default();
+        notice += &format!(
+            " Its branch is now {branch}, since Muster never force-pushes. Delete {former} on the remote{pull_request}: \
+             it holds what was dropped."
+        );
+    }
+    (task.commit, progress.pushed, progress.prepared) = (None, None, false);
+    let cause = format!("{base} was rewritten, and the task's change is being moved to it.");
+    evidence::take_new_base(draft, key, change, conflicts, &cause);
+    draft.notice(key, notice);
 }
 
 fn follow(draft: &mut Draft, key: TaskKey, work: &Work, outcome: Outcome) {
@@ -125,13 +161,12 @@ fn follow(draft: &mut Draft, key: TaskKey, work: &Work, outcome: Outcome) {
         }
         Outcome::HandedOff { file, trouble, .. } => pipeline::stages::open(draft, key, file, trouble),
         Outcome::Tested { result, .. } => evidence::take_tests(draft, key, result),
-        Outcome::Unstable { change } => {
-            let files = text::some_of(&change.since_previous);
-            let why = format!(
-                "The tests change files each time they run. Changed since the coder finished: {files}. \
-                 Have git ignore what the tests write; then {retry}"
-            );
-            flow::hold(draft, key, why, Remedy::Retry);
+        Outcome::Carried { conflicts, .. } => {
+            let to = if conflicts.is_empty() { Column::Testing } else { Column::Working };
+            if draft.task(key).column != to {
+                moves::put(draft, key, to, &Who::Hub, "the base was rewritten");
+            }
+            evidence::set_back(draft, key, "Its base keeps being rewritten");
         }
         // The tree is the same after all: something wrote to the worktree and took it back.
         Outcome::Changed { .. } | Outcome::HookRewrote { .. } if draft.task(key).column.git_step().is_some() => {

@@ -114,6 +114,21 @@ pub fn announce(draft: &mut Draft, key: TaskKey, news: &str, more: &str) {
     draft.announcements.push(Fact::Alert { task: Some(key), title, text: text::shorten(more, 300) });
 }
 
+pub fn let_last_note_expire(draft: &mut Draft) {
+    if let Some(coordinator) = draft.info.coordinator.clone() {
+        draft.duty_mut(&coordinator).mailbox.last_mut().into_iter().for_each(|note| note.expires = true);
+    }
+}
+
+/// The Coordinator is not told of a wait that is over.
+pub fn withdraw_wait(draft: &mut Draft, key: TaskKey) {
+    let is_stale = |mail: &Mail| mail.expires && mail.letter.task == Some(key);
+    let holds_one = |id: &AgentId| draft.duty(id).mailbox.iter().any(is_stale);
+    if let Some(coordinator) = draft.info.coordinator.clone().filter(holds_one) {
+        draft.duty_mut(&coordinator).mailbox.retain(|mail| !is_stale(mail));
+    }
+}
+
 /// Numbers the letter and puts it in the mailbox.
 pub fn send<'d>(draft: &'d mut Draft, to: &AgentId, mut letter: Letter, wakes: bool) -> &'d mut Mail {
     draft.shared.last_letter += 1;
@@ -138,7 +153,7 @@ pub fn send<'d>(draft: &'d mut Draft, to: &AgentId, mut letter: Letter, wakes: b
     {
         duty.mailbox.remove(oldest);
     }
-    duty.mailbox.push(Mail { letter, wakes, preface, attachment: None });
+    duty.mailbox.push(Mail { letter, wakes, preface, attachment: None, expires: false });
     duty.mailbox.last_mut().expect("just pushed")
 }
 

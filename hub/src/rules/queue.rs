@@ -21,7 +21,8 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         return Step::Waits(waiting);
     }
     // Otherwise each would take the place in turn, only to stop at the same gate.
-    match gates::team(draft).or_else(|| spending::cap_reached(draft, Some(key))) {
+    let gate = gates::team(draft).or_else(|| spending::cap_reached(draft, Some(key)));
+    match gate.or_else(|| unproven_base(draft, key)) {
         Some(waiting) => Step::Waits(waiting),
         None => Step::WantsPlace,
     }
@@ -51,7 +52,10 @@ fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
         return Some(Step::Waits(gates::for_user(why, Remedy::StartTeam)));
     };
     if progress.briefing != Briefing::Asked {
-        let request = briefs::queued(task);
+        if let Some(waiting) = unproven_base(draft, key) {
+            return Some(Step::Waits(waiting));
+        }
+        let request = briefs::queued(draft.task(key)) + &runs::long_description_note(draft, key);
         draft.progress_mut(key).briefing = Briefing::Asked;
         post::wake(draft, &coordinator, Some(key), request);
         return Some(Step::Busy);
@@ -72,6 +76,11 @@ fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
          them with `muster task details {key} TEXT`, or ask again with `muster task retry {key}`."
     );
     Some(Step::Waits(gates::for_user(why, Remedy::Retry)))
+}
+
+/// No model is paid for a task before the project is known to set up.
+pub fn unproven_base(draft: &mut Draft, key: TaskKey) -> Option<Waiting> {
+    draft.task(key).worktree.is_none().then(|| setup::blocker(draft)).flatten()
 }
 
 /// The dependencies and subtasks that are not Done.

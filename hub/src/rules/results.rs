@@ -10,6 +10,8 @@ use crate::state::{AgentRecord, TaskRecord};
 const MAX_REPORT_BYTES: usize = 60_000;
 const RESULTS_ON_TASK: usize = 6;
 const DIGEST_LINES: usize = 10;
+/// A blocked worker often names the command that the user must run.
+const MAX_BLOCKED_CHARS: usize = 4_000;
 
 pub enum End {
     Reported,
@@ -64,6 +66,9 @@ pub fn conclude(draft: &mut Draft, id: &AgentId, end: End) {
     let (agent, started_by) = (agent.clone(), duty.started_by.clone());
     if agent.role.is_coordinator() {
         return;
+    }
+    if agent.role == Role::scout() && started_by.is_none() && agent.seat.is_none() {
+        return setup::scout_ended(draft, &agent, &end);
     }
     if let Some(key) = agent.task.filter(|_| agent.seat.is_some()) {
         if let Some(report) = agent.report.clone() {
@@ -132,7 +137,7 @@ fn follow(draft: &mut Draft, key: TaskKey, agent: &Agent, end: &End) {
             draft.progress_mut(key).resume_brief = briefs::cut_off(last_words);
             return;
         }
-        (End::Reported, Some(report)) if report.status == ReportStatus::Done => {
+        (End::Reported, Some(report)) if report.status.is_finished() => {
             return succeed(draft, key, agent, report);
         }
         (End::Reported, report) => report.as_ref().map(|report| report.summary.as_str()).unwrap_or_default(),
@@ -145,7 +150,7 @@ fn follow(draft: &mut Draft, key: TaskKey, agent: &Agent, end: &End) {
         task.texts = task.texts.take().or(Some(briefs::plain_texts(task)));
         draft.notice(key, "The git-coder wrote no texts, so the task's title stands in for them.".into());
     } else if is_blocked {
-        let summary = text::shorten(failure, 3000);
+        let summary = text::whole_lines(failure, MAX_BLOCKED_CHARS);
         if column == Column::Working {
             let feedback = &mut draft.progress_mut(key).feedback;
             *feedback = format!(
@@ -172,7 +177,10 @@ fn succeed(draft: &mut Draft, key: TaskKey, agent: &Agent, report: &Report) {
     let TaskRecord { task, progress } = draft.edit_task(key);
     let tree = given_tree.filter(|tree| task.change.as_ref().is_some_and(|change| change.tree == *tree));
     match (task.column, tree) {
-        (Column::Working, _) => progress.claim = Some(report.tests.clone().unwrap_or_else(|| report.summary.clone())),
+        (Column::Working, _) => {
+            progress.claim = Some(report.tests.clone().unwrap_or_else(|| report.summary.clone()));
+            progress.no_change = (report.status == ReportStatus::NoChange).then(|| report.summary.clone());
+        }
         (Column::Review, Some(tree)) => {
             let (summary, findings) = (report.summary.clone(), report.findings.clone());
             task.review = Some(Review { tree, by: agent.id.clone(), at: now, summary, findings });
@@ -205,8 +213,12 @@ fn digest(draft: &Draft, agent: &Agent, end: &End) -> Option<String> {
         _ => return None,
     };
     let on_task = agent.task.map(|key| format!(" on {key}")).unwrap_or_default();
-    let whole = runs::result_file(&draft.info.path, agent);
-    Some(format!("{}{on_task} {verdict}:\n{}\nWhole result: {}", agent.id, excerpt(&words), whole.display()))
+    let whole = runs::result_file(&draft.context.store, agent);
+    let words = match agent.report.as_ref().is_some_and(|report| report.status == ReportStatus::Blocked) {
+        true => text::quote(&text::whole_lines(words.trim(), MAX_BLOCKED_CHARS)),
+        false => excerpt(&words),
+    };
+    Some(format!("{}{on_task} {verdict}:\n{words}\nWhole result: {}", agent.id, whole.display()))
 }
 
 /// Leaves a line each for the heading and the path.

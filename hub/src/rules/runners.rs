@@ -87,6 +87,9 @@ fn absorb(draft: &mut Draft, id: &AgentId, status: RunnerStatus) {
     let harness = agent.harness.clone();
     if was_working && !status.working && matches!(status.ending, None | Some(Ending::Completed)) {
         duty.mishaps = 0;
+        if agent.role.is_coordinator() && duty.mailbox.iter().all(|mail| mail.letter.from != Who::User) {
+            duty.reply_to = None;
+        }
         draft.shared.limit_strikes.remove(&harness);
     }
     spending::book(draft, id, spent);

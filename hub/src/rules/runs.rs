@@ -1,17 +1,18 @@
 //! Runs. A task's opens with its first work and closes when it is Done; others are opened and closed by hand.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use muster_broker::Code;
 use muster_broker::messages::*;
-use muster_broker::{Code, paths};
+use muster_broker::paths::WorkspaceDir;
 
 use super::draft::conflict;
 use super::*;
 
 /// Where the whole of a worker's result is written.
-pub fn result_file(root: &Path, agent: &Agent) -> PathBuf {
+pub fn result_file(store: &WorkspaceDir, agent: &Agent) -> PathBuf {
     let run = agent.run.as_deref().unwrap_or(agent.id.as_str());
-    paths::run_dir(root, run).join("worker-results").join(format!("{}.md", agent.id))
+    store.run(run).join("worker-results").join(format!("{}.md", agent.id))
 }
 
 pub fn open_for_task(draft: &mut Draft, key: TaskKey) -> String {
@@ -22,8 +23,19 @@ pub fn open_for_task(draft: &mut Draft, key: TaskKey) -> String {
     id
 }
 
+/// Says where the whole of a description is, if a model is given only its ends.
+pub fn long_description_note(draft: &mut Draft, key: TaskKey) -> String {
+    if !draft.task(key).has_long_description() {
+        return String::new();
+    }
+    // Saving the run has its request written, as it is now.
+    open(draft, key.to_string(), Some(key), draft.task(key).title.clone());
+    let file = draft.context.store.run(key).join("request.md");
+    format!("\n\nThe description is cut short here. Search or read the whole in {}", file.display())
+}
+
 fn open(draft: &mut Draft, id: String, task: Option<TaskKey>, request: String) {
-    let folder = paths::run_dir(&draft.info.path, &id);
+    let folder = draft.context.store.run(&id);
     let started_at = draft.run(&id).map_or(draft.now, |earlier| earlier.started_at);
     draft.save_run(Run { id, task, request, folder, started_at, finished_at: None });
 }

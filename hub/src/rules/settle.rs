@@ -17,6 +17,7 @@ pub fn settle(draft: &mut Draft) {
     archive_old_tasks(draft);
     let steps = loop {
         let edits = draft.edits;
+        setup::advance(draft);
         for id in draft.live_agents() {
             crew::advance(draft, &id);
         }
@@ -86,11 +87,16 @@ fn give_a_place(draft: &mut Draft, steps: &[(TaskKey, Step)]) -> bool {
 }
 
 fn show_wait(draft: &mut Draft, key: TaskKey, waiting: Option<Waiting>) {
+    if draft.task(key).waiting.as_ref().is_some_and(|was| was.on == WaitingOn::User && Some(was) != waiting.as_ref()) {
+        post::withdraw_wait(draft, key);
+    }
     if let Some(Waiting { on: WaitingOn::User, why, .. }) = &waiting
         && draft.progress(key).announced.as_ref() != Some(why)
+        && !draft.info.removed
     {
         draft.progress_mut(key).announced = Some(why.clone());
         post::announce(draft, key, &format!("waits in {}", draft.task(key).column), why);
+        post::let_last_note_expire(draft);
     }
     if draft.task(key).waiting != waiting {
         draft.task_mut(key).waiting = waiting;

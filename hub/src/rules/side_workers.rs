@@ -28,7 +28,7 @@ pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal
     }
     let engine = crew::engine_for(draft, &role, (model.as_deref(), effort.as_deref()))?;
     let text = if task.is_some() { text::body("brief", &text)? } else { text::required("brief", &text)? };
-    let edits = role != Role::reviewer() && role != Role::git_coder();
+    let edits = ![Role::reviewer(), Role::git_coder(), Role::scout()].contains(&role);
     let task = match (task, worktree) {
         (Some(key), _) => Some(check_task(draft, key, edits)?),
         (None, Some(name)) => Some(task_for_worktree(draft, &name, &text)?),
@@ -107,7 +107,7 @@ pub fn ended(draft: &mut Draft, key: TaskKey, agent: &Agent, starter: &Who) {
     let was_made_for_it = draft.progress(key).worktree_name.is_some() && task.created_at == agent.started_at;
     let was_left_alone = column == Column::Backlog && !task.deleted && draft.progress(key).errand.is_none();
     draft.progress_mut(key).drop_if_empty = was_made_for_it && was_left_alone && draft.progress(key).skip_to.is_none();
-    let unfinished = agent.report.as_ref().filter(|it| it.status != ReportStatus::Done).map(|it| &it.summary);
+    let unfinished = agent.report.as_ref().filter(|it| !it.status.is_finished()).map(|it| &it.summary);
     if let Some(why) = unfinished.or(agent.failure.as_ref()).filter(|_| draft.progress(key).drop_if_empty) {
         let why = format!(
             "{} did not finish: {}\n`muster task move {key} working` starts a coder on it; `muster task delete {key}` drops it.",
@@ -117,13 +117,14 @@ pub fn ended(draft: &mut Draft, key: TaskKey, agent: &Agent, starter: &Who) {
         let progress = draft.progress_mut(key);
         (progress.drop_if_empty, progress.hold) = (false, Some(gates::waiting(WaitingOn::User, why)));
     }
-    let is_done = |report: &&Report| report.status == ReportStatus::Done && agent.state == AgentState::Finished;
+    let is_done = |report: &&Report| report.status.is_finished() && agent.state == AgentState::Finished;
     let Some(report) = agent.report.as_ref().filter(is_done).filter(|_| draft.duty(&agent.id).edits) else { return };
     if column > Column::Working {
         return;
     }
     let progress = draft.progress_mut(key);
     progress.claim = Some(report.tests.clone().unwrap_or_else(|| report.summary.clone()));
+    progress.no_change = (report.status == ReportStatus::NoChange).then(|| report.summary.clone());
     if *starter == Who::User {
         progress.hold = None;
         if column != Column::Working && !progress.drop_if_empty {

@@ -45,7 +45,8 @@ impl Cap {
 
     fn of_task(draft: &Draft, key: TaskKey) -> Self {
         let spent = draft.task(key).usage.since(&draft.progress(key).allowed);
-        Self { spent, cost: draft.settings.team.max_task_cost, tokens: draft.settings.team.max_task_tokens }
+        let (cost, tokens) = terms::caps(draft, key);
+        Self { spent, cost, tokens }
     }
 
     /// Names the setting that is used up.

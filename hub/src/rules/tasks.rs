@@ -25,7 +25,7 @@ pub fn create(draft: &mut Draft, command: CreateTask) -> Result<TaskKey, Refusal
     draft.add_task(Task {
         key,
         title: text::title(&title)?,
-        description: text::body("description", &description)?,
+        description: text::description(&description)?,
         details: text::body("Details text", &details)?,
         priority,
         origin: None,
@@ -41,6 +41,8 @@ pub fn create(draft: &mut Draft, command: CreateTask) -> Result<TaskKey, Refusal
         worktree: None,
         port: None,
         test_command: None,
+        setup_command: None,
+        package: String::new(),
         worker: None,
         job: None,
         attempts: 0,
@@ -103,7 +105,7 @@ pub fn edit(draft: &mut Draft, EditTask { key, edit }: EditTask) -> Result<Subje
         task.title = text::title(&title)?;
     }
     if let Some(description) = description {
-        task.description = text::body("description", &description)?;
+        task.description = text::description(&description)?;
     }
     if let Some(details) = details {
         task.details = text::body("Details text", &details)?;

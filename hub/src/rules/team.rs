@@ -1,6 +1,6 @@
 //! Opening a workspace, and starting, pausing and resetting its team.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use muster_broker::Role;
 use muster_broker::messages::*;
@@ -11,7 +11,49 @@ use super::*;
 use crate::state::{Briefing, Mail};
 
 pub fn open(draft: &mut Draft, path: PathBuf) -> Result<Subject, Refusal> {
-    (draft.info.path, draft.info.opened_at) = (path, draft.now);
+    let former = std::mem::replace(&mut draft.info.path, path);
+    (draft.info.opened_at, draft.info.removed) = (draft.now, false);
+    if former != draft.info.path && !former.as_os_str().is_empty() {
+        follow_move(draft, &former);
+    }
+    Ok(Subject::Workspace)
+}
+
+/// Whatever lay inside the project has moved with it.
+fn follow_move(draft: &mut Draft, former: &Path) {
+    let (before, root) = (draft.before, draft.info.path.clone());
+    let moved =
+        |path: &Path| path.strip_prefix(former).ok().map(|rest| root.join(rest).components().collect::<PathBuf>());
+    for (key, record) in &before.tasks {
+        if let Some(worktree) = record.task.worktree.as_deref().and_then(moved) {
+            draft.task_mut(*key).worktree = Some(worktree);
+        }
+        if let Some(file) = record.task.change.as_ref().and_then(|change| moved(&change.diff_file)) {
+            draft.task_mut(*key).change.iter_mut().for_each(|change| change.diff_file.clone_from(&file));
+        }
+    }
+    for run in before.runs.values().filter(|run| run.folder.starts_with(former)) {
+        draft.save_run(Run { folder: draft.context.store.run(&run.id), ..run.clone() });
+    }
+    draft.live_agents().iter().for_each(|id| crew::relaunch(draft, id));
+    setup::doubt(draft);
+}
+
+/// Its board and its tasks' work stay, for the day that it is opened again.
+pub fn remove(draft: &mut Draft, _: RemoveWorkspace) -> Result<Subject, Refusal> {
+    for key in draft.live_tasks() {
+        // One that is finished, or that nothing runs for, is refused, and needs no stop.
+        let _ = moves::stop(draft, key);
+    }
+    for id in draft.live_agents() {
+        match draft.info.coordinator.as_ref() == Some(&id) {
+            true => drop(crew::stop_on_request(draft, id)),
+            false => crew::dismiss(draft, &id),
+        }
+    }
+    let setup = &mut draft.info.setup;
+    (setup.shown, setup.proposed, setup.checked_under, setup.wants_scout) = Default::default();
+    (draft.info.removed, draft.info.pinned) = (true, false);
     Ok(Subject::Workspace)
 }
 
@@ -29,6 +71,8 @@ pub fn start(draft: &mut Draft, StartTeam { trust }: StartTeam) -> Result<Subjec
     let id = coordinator(draft)?;
     let duty = draft.duty_mut(&id);
     (duty.trouble, duty.mishaps) = (None, 0);
+    setup::doubt(draft);
+    setup::check_if_due(draft);
     Ok(Subject::Workspace)
 }
 

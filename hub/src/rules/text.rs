@@ -8,7 +8,9 @@ use super::draft::invalid;
 pub use crate::words::{short_id, some_of};
 
 const MAX_TITLE_CHARS: usize = 500;
-/// For a description, Details, a comment or a message. A task has to fit one bus message.
+/// People paste whole logs and specifications.
+const MAX_DESCRIPTION_BYTES: usize = 512_000;
+/// For Details, a comment or a message. A task has to fit one bus message.
 const MAX_TEXT_BYTES: usize = 100_000;
 
 pub fn title(typed: &str) -> Result<String, Refusal> {
@@ -25,8 +27,16 @@ pub fn title(typed: &str) -> Result<String, Refusal> {
 
 /// The same text however it was saved: no byte-order mark, Unix line ends, no blank lines around it.
 pub fn body(what: &str, typed: &str) -> Result<String, Refusal> {
-    if typed.len() > MAX_TEXT_BYTES {
-        let message = format!("The {what} is over {} KB.", MAX_TEXT_BYTES / 1000);
+    bounded(what, typed, MAX_TEXT_BYTES)
+}
+
+pub fn description(typed: &str) -> Result<String, Refusal> {
+    bounded("description", typed, MAX_DESCRIPTION_BYTES)
+}
+
+fn bounded(what: &str, typed: &str, max_bytes: usize) -> Result<String, Refusal> {
+    if typed.len() > max_bytes {
+        let message = format!("The {what} is over {} KB.", max_bytes / 1000);
         return Err(Refusal::new(Code::TooLarge, message, "Put it in a file in the project, and name that file."));
     }
     let text = typed.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -43,6 +53,18 @@ pub fn shorten(text: &str, max_chars: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// Cuts at the end of a line, so that no command is left half written.
+pub fn whole_lines(text: &str, max_chars: usize) -> String {
+    let Some((limit, _)) = text.char_indices().nth(max_chars) else { return text.to_owned() };
+    text[..limit].rsplit_once('\n').map_or_else(|| shorten(text, max_chars), |(lines, _)| format!("{lines}\n…"))
+}
+
+/// The first line, which names what failed, and the last `count`, which say why.
+pub fn ends(text: &str, count: usize) -> String {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    format!("{}\n{}", shorten(first, 1000), last_lines(rest, count)).trim_end().to_owned()
 }
 
 pub fn first_line(text: &str) -> String {

@@ -1,7 +1,7 @@
 //! The state as others are shown it.
 
-use muster_broker::Code;
 use muster_broker::messages::*;
+use muster_broker::{Code, Role};
 
 use super::*;
 use crate::state::{AgentRecord, Shared, TeamInfo};
@@ -58,6 +58,8 @@ pub fn workspace(shared: &Shared, id: &WorkspaceId, team: &Team, context: &Conte
         limits: shared.limits.values().cloned().collect(),
         warnings: context.settings.warnings.clone(),
         untrusted: untrusted(info, context.settings),
+        setup: info.setup.shown.clone(),
+        removed: info.removed,
     }
 }
 
@@ -103,6 +105,7 @@ pub fn runner_intent(
         // Its worktree may be under review or in another worker's hands by now.
         Some(_) => (Mode::Reply, Access::Read),
         None if duty.edits => (Mode::Job, Access::Edit),
+        None if agent.role == Role::scout() => (Mode::Job, Access::Read),
         // With a shell it could void a task's findings or its OK for the Coordinator, by touching a file.
         None if agent.task.is_some() && matches!(duty.started_by, Some(Who::Agent(_))) => (Mode::Job, Access::Read),
         None => (Mode::Job, Access::Inspect),
@@ -118,6 +121,8 @@ pub fn runner_intent(
         terminal: runner.terminal.clone(),
         process: runner.process,
         slot: agent.task.and_then(|key| pipeline::terms(&team.tasks[&key], &agent.id)),
+        package: agent.task.map(|key| team.tasks[&key].task.package.clone()).unwrap_or_default(),
+        wants_copy: access == Access::Inspect && agent.role == Role::reviewer() && duty.tree.is_some(),
     })
 }
 
@@ -135,6 +140,9 @@ pub fn inbox(id: &WorkspaceId, team: &Team) -> Vec<InboxItem> {
         prompt: None,
     };
     let mut items = Vec::new();
+    if let Some(why) = setup::proposal_text(&team.info.setup.shown) {
+        items.push(item(format!("{id}/setup"), setup::PROPOSAL_TITLE, &gates::for_user(why, Remedy::AcceptSetup)));
+    }
     for agent in team.live_agents.iter().map(|agent| &team.agents[agent].agent) {
         let Some(waiting) = for_user(&agent.waiting) else { continue };
         let own = InboxItem {

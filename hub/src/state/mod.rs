@@ -5,6 +5,7 @@ mod fields;
 mod packed;
 mod pipeline;
 mod records;
+mod setup;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub use fields::Fields;
 pub use packed::Log;
 pub use pipeline::*;
 pub use records::*;
+pub use setup::SetupRecord;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -89,6 +91,8 @@ pub struct TeamInfo {
     pub trusted: Vec<String>,
     /// The open run that belongs to no task.
     pub open_run: Option<String>,
+    pub setup: Box<SetupRecord>,
+    pub removed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::fields;
 use super::{Desk, Opening};
+use crate::config::Terms;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "super::packed::SparseTask")]
@@ -34,6 +35,15 @@ fields!(ProgressField;
         /// It was made for a worker with a worktree of this name.
         pub worktree_name: Option<String>,
         pub prepared: bool,
+        pub readiness: Option<Box<Readiness>>,
+        /// The package and the detected test command that it began with.
+        pub began_with: Option<Box<Commands>>,
+        /// The project's own settings as last seen, for when their file is not there.
+        pub terms: Option<Box<Terms>>,
+        /// Its tests last ran with other commands.
+        pub commands_changed: bool,
+        /// Why its coder found that no change is needed.
+        pub no_change: Option<String>,
         /// The worktree must be read again before anything is concluded from it. This labels the checkpoint.
         pub inspect: Option<String>,
         /// A coder says that the work is done, and this is its account of the tests.
@@ -52,7 +62,13 @@ fields!(ProgressField;
         pub resume_brief: String,
         /// Files in conflict with the base, which a git-coder is to resolve.
         pub resolving: Vec<String>,
+        /// How that conflict came about.
+        pub conflict_cause: String,
+        /// Its texts from before a conflict or a rewritten base, which spare it another git-coder.
+        pub kept_texts: Option<Box<GitTexts>>,
         pub base_red: Option<bool>,
+        /// The end of the base's output, if its tests fail.
+        pub base_output: String,
         /// Failed reviewers and voided evidence since the user last acted. Bounds loops that no coder is in.
         pub setbacks: u32,
         /// The tree that may enter the git line, after a clean review or the user's move.
@@ -187,6 +203,9 @@ pub struct Mail {
     /// For the model only, ahead of the letter.
     pub preface: String,
     pub attachment: Option<PathBuf>,
+    /// It tells what its task waits for, and is withdrawn when that changes.
+    #[serde(default)]
+    pub expires: bool,
 }
 
 impl AgentRecord {
@@ -222,6 +241,8 @@ fields!(TaskField of Task {
     worktree: Option<PathBuf>,
     port: Option<u16>,
     test_command: Option<String>,
+    setup_command: Option<String>,
+    package: String,
     worker: Option<AgentId>,
     job: Option<Job>,
     attempts: u32,

@@ -26,4 +26,11 @@ impl World {
         let read = |kind| self.read(self.home().join(format!("agy/{number}.{kind}")));
         (read("args"), read("input"))
     }
+
+    /// The stdin of each run of `role` on the stand-in, oldest first.
+    pub fn agy_inputs_of(&self, role: &str) -> Vec<String> {
+        let read = |number: usize, kind| std::fs::read_to_string(self.home().join(format!("agy/{number}.{kind}"))).ok();
+        let runs = (1..).map_while(|number| read(number, "role").zip(read(number, "input")));
+        runs.filter(|(run_role, _)| run_role.trim_end() == role).map(|(_, input)| input).collect()
+    }
 }

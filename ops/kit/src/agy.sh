@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # A stand-in for Antigravity's `agy`, written from its documented contract.
 #
-# Run N plays ~/agy/N.sh, or else ~/agy/ROLE.sh, in the verbs below, and leaves its arguments and input in
-# ~/agy/N.args and N.input.
+# Run N plays ~/agy/N.sh, or else ~/agy/ROLE.sh, in the verbs below, and leaves its arguments, input and role in
+# ~/agy/N.args, N.input and N.role.
 # A verb's text must need no escaping in JSON.
 set -u
 
@@ -10,6 +10,7 @@ state=$HOME/agy
 number=1
 while [[ -e $state/$number.args ]]; do number=$((number + 1)); done
 cat >"$state/$number.input"
+echo "${MUSTER_ROLE:-}" >"$state/$number.role"
 arguments="$*"
 echo "$arguments" >"$state/$number.args"
 

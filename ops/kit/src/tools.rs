@@ -2,14 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-/// The path of a program that `ops/tools` installs: `claude`, `codex`, `gemini`, `opencode`, `gh` or `nats-server`.
+/// The path of a program that `ops/tools` installs, such as `claude`, `gh`, `nats-server` or `uv`.
 #[track_caller]
 pub fn pinned(name: &str) -> PathBuf {
-    let tools = std::env::var_os("MUSTER_TOOLS")
-        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools"), PathBuf::from);
-    let program = tools.canonicalize().unwrap_or(tools).join("bin").join(name);
+    let program = tools_dir().join("bin").join(name);
     assert!(program.exists(), "The pinned {name} is missing at {}: run ops/test.", program.display());
     program
+}
+
+/// The folder of Python packages that `ops/tools` downloads.
+pub(crate) fn wheelhouse() -> PathBuf {
+    tools_dir().join("wheels")
+}
+
+fn tools_dir() -> PathBuf {
+    let tools = std::env::var_os("MUSTER_TOOLS")
+        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).join("../../.tools"), PathBuf::from);
+    tools.canonicalize().unwrap_or(tools)
 }
 
 /// Looks for an ordinary system tool on the PATH that the tests were started with.

@@ -74,8 +74,8 @@ pub fn command(launch: &Launch, start: Start) -> anyhow::Result<Command> {
 fn tools(access: Access) -> &'static str {
     match access {
         Access::Read => "Read,Grep,Glob,AskUserQuestion",
-        Access::Inspect => "Bash,Read,Grep,Glob,WebFetch,WebSearch,AskUserQuestion",
-        Access::Edit => "Bash,Read,Edit,Write,NotebookEdit,Grep,Glob,WebFetch,WebSearch,AskUserQuestion",
+        Access::Inspect => "Bash,Read,Grep,Glob,WebFetch,WebSearch,Skill,AskUserQuestion",
+        Access::Edit => "Bash,Read,Edit,Write,NotebookEdit,Grep,Glob,WebFetch,WebSearch,Skill,AskUserQuestion",
     }
 }
 

@@ -45,6 +45,10 @@ fn configure(command: &mut Command, launch: &Launch) {
         let own_sandbox = match &launch.sandbox {
             // Its own could not start there, and every command would fail. Muster's stands in for it.
             Some(ours) if !ours.nests && (may_edit || launch.access != Access::Edit) => "danger-full-access",
+            // A reviewer's folder is writable only if it is a throwaway copy.
+            Some(ours) if launch.access == Access::Inspect && ours.writable().any(|it| it == launch.folder) => {
+                "workspace-write"
+            }
             _ if may_edit => "workspace-write",
             _ => "read-only",
         };

@@ -94,24 +94,21 @@ fn red_tests_come_with_their_output_and_the_state_of_the_base() {
 
     bench.world.add_config("[team]\ntest_command = 'seq 100000; false'");
     let result = tested(bench.run(&mut task, test));
-    assert_eq!(result.base_red, Some(true));
+    assert!(result.base_red == Some(true) && result.base_output.contains("\n100000\n"));
     assert!(result.output.len() < 17_000 && result.output.contains("\n100000\n"));
     assert_eq!(bench.world.git(&["worktree", "list"]).lines().count(), 2);
 }
 
 #[test]
-fn tests_that_change_the_tree_run_once_more() {
+fn what_the_tests_write_is_no_part_of_the_change_and_helps_no_later_run() {
     let bench = Bench::new();
     let mut task = bench.fixed(1);
-    bench.world.add_config("[team]\ntest_command = 'echo run >> $TMPDIR/runs; echo same > made.lock'");
     let before = tree(&task);
-    assert_eq!(tested(bench.run(&mut task, test)).tree, tree(&task));
-    assert_ne!(before, tree(&task));
-    assert_eq!(bench.world.read("../tmp/runs"), "run\nrun\n");
-
-    bench.world.add_config("[team]\ntest_command = 'echo more >> made.lock'");
-    let change = unpack!(bench.run(&mut task, test), Outcome::Unstable { change } => change);
-    assert_eq!(paths_of(&change.since_previous), ["made.lock"]);
+    for passes_once_it_has_run in ["! mkdir made", "grep -q heron README.md || ! echo heron >README.md"] {
+        bench.world.add_config(&format!("[team]\ntest_command = '{passes_once_it_has_run}'"));
+        let result = tested(bench.run(&mut task, test));
+        assert_eq!((result.status, &result.tree), (TestStatus::Failed, &before), "{passes_once_it_has_run}");
+    }
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Jobs carried out with the real git and `gh`, without a hub.
 
+mod checkouts;
 mod evidence;
 mod landing;
 mod locks;
+mod rewritten;
 mod safekeeping;
 mod worktrees;
 
@@ -10,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use muster_broker::messages::*;
+use muster_broker::paths::WorkspaceDir;
 use muster_broker::{Paths, TaskKey};
 use muster_kit::{World, WorldBuilder, json, sample};
 use tokio::runtime::Runtime;
@@ -117,19 +120,27 @@ impl Bench {
         Arc::new(Host::with_environment(paths, variables.collect()))
     }
 
+    fn store(&self) -> WorkspaceDir {
+        WorkspaceDir(self.world.data_dir().join("workspaces/app-1"))
+    }
+
     fn shell(&self) -> Shell {
         super::shell(&self.host(), &self.world.repo(), self.runtime.handle(), CancellationToken::new())
     }
 
     fn order(&self, task: &Task, work: Work, cancel: CancellationToken) -> Order {
         let (host, root) = (self.host(), self.world.repo());
+        let (team, mut task) = (host.settings(&root).team.clone(), task.clone());
+        (task.test_command, task.setup_command) = (team.test_command.or(task.test_command), team.setup_command);
         Order {
             // The task's `attempts` stands in for the board's count of jobs.
             job: Job { id: task.attempts.into(), cancelled: false, work },
-            task: task.clone(),
+            task,
             settings: host.settings(&root),
             shell: super::shell(&host, &root, self.runtime.handle(), cancel),
             root,
+            store: self.store(),
+            worker_times: Vec::new(),
             await_checks: Box::new(drop),
             library_docs: Box::new(|_| Ok(None)),
         }
@@ -145,7 +156,8 @@ impl Bench {
         let outcome = self.run_unheard(task, work);
         task.attempts += 1;
         match outcome.clone() {
-            Outcome::Prepared(Prepared { base, branch, worktree, .. }) => {
+            Outcome::Prepared(Prepared { base, branch, worktree, test_command, .. }) => {
+                task.test_command = test_command;
                 (task.base, task.branch, task.worktree) = (Some(base), Some(branch), Some(worktree));
             }
             Outcome::Inspected { change }
@@ -154,6 +166,9 @@ impl Bench {
             | Outcome::HookRewrote { change }
             | Outcome::Conflicted { change, .. } => task.change = Some(change),
             Outcome::BaseMerged { change, commit } => (task.change, task.commit) = (Some(change), Some(commit)),
+            Outcome::Carried { change, branch, .. } => {
+                (task.change, task.branch, task.commit) = (Some(change), Some(branch), None);
+            }
             Outcome::Committed { commit } => task.commit = Some(commit),
             Outcome::Opened { pull_request } => task.pull_request = Some(pull_request),
             Outcome::Merged { commit } => task.merged = Some(commit),

@@ -1,5 +1,6 @@
 use super::*;
 use crate::git::checkpoints;
+use crate::git::record::Record;
 use crate::jobs::garbage;
 
 fn restore(checkpoint: Option<u32>) -> impl Fn(&Task) -> Work {
@@ -7,7 +8,8 @@ fn restore(checkpoint: Option<u32>) -> impl Fn(&Task) -> Work {
 }
 
 fn labels(bench: &Bench, task: &Task) -> Vec<String> {
-    let saved = checkpoints::list(&git2::Repository::open(bench.world.repo()).unwrap(), task).unwrap();
+    let repo = git2::Repository::open(bench.world.repo()).unwrap();
+    let saved = checkpoints::list(&repo, &Record::claim(&repo, task).unwrap()).unwrap();
     saved.into_iter().map(|checkpoint| format!("{} {}", checkpoint.number, checkpoint.label)).collect()
 }
 
@@ -50,7 +52,7 @@ fn a_restore_that_failed_half_way_goes_on_with_the_same_checkpoint() {
 fn a_worktree_that_was_removed_by_hand_comes_back_without_undoing_the_base() {
     let bench = Bench::new();
     let mut task = bench.fixed(1);
-    bench.world.git(&["clean", "-ffdx"]);
+    std::fs::remove_dir_all(worktree(&task)).unwrap();
     assert_fails(bench.run(&mut task, test), "`muster task restore T-1`");
     bench.world.git(&["worktree", "prune"]);
     bench.world.git(&["branch", "-D", "muster/t-1"]);
@@ -66,8 +68,10 @@ fn a_deleted_task_keeps_its_work_its_precious_files_and_its_remote_branch() {
     let world = &bench.world;
     world.commit("Ignore", &[(".gitignore", "*.local\nout/\nnode_modules\n"), (".worktreeinclude", "*.local")]);
     world.git(&["push"]);
-    ["same.local", "edited.local", "mid-test.local"].iter().for_each(|file| world.write(file, "copied"));
-    world.add_config("[team]\nsetup_command = 'mkdir out; touch out/set-up'\ntest_command = 'date +%N | tee out/built > mid-test.local'");
+    ["same.local", "edited.local"].iter().for_each(|file| world.write(file, "copied"));
+    world.add_config(
+        "[team]\nsetup_command = 'mkdir out; touch out/set-up; mkdir -p node_modules/y; touch node_modules/y/index.js'",
+    );
     let mut task = bench.committed(1);
     bench.run(&mut task, push);
     bench.run(&mut task, test);
@@ -77,11 +81,11 @@ fn a_deleted_task_keeps_its_work_its_precious_files_and_its_remote_branch() {
 
     let path = worktree(&task);
     let notices = unpack!(bench.run(&mut task, clean_up), Outcome::CleanedUp { notices } => notices);
-    let kept = world.repo().join(".team/kept/t-1");
+    let kept = bench.store().kept().join("t-1");
     assert_eq!(
         notices,
         [format!(
-            "Ignored files from the worktree are kept in {}: edited.local, mid-test.local, out/my notes.",
+            "Ignored files from the worktree are kept in {}: edited.local, node_modules/x/index.js, out/my notes.",
             kept.display()
         )]
     );
@@ -102,23 +106,25 @@ fn gc_frees_only_what_is_safe() {
     let (mut over, open) = (bench.fixed(1), bench.fixed(2));
     let (path, edited) = (worktree(&over), worktree(&over).join("lib/README.md"));
     world.write(&edited, "only here");
-    world.write(".team/worktrees/mine/notes", "mine");
-    world.write(".team/runs/T-1/report.md", "a report");
+    let (mine, report) = (bench.store().worktrees().join("mine/notes"), bench.store().run("T-1").join("report.md"));
+    world.write(&mine, "mine");
+    world.write(&report, "a report");
     let notices = unpack!(bench.run(&mut over, clean_up), Outcome::CleanedUp { notices } => notices);
     assert!(notices[0].contains("lib holds work that is nowhere else"), "{notices:?}");
 
     let freed = |free| {
-        let uses = garbage::collect(&world.repo(), &bench.shell(), std::slice::from_ref(&open), free).unwrap();
+        let (root, store, tasks) = (world.repo(), bench.store(), std::slice::from_ref(&open));
+        let uses = garbage::collect(&root, &store, &bench.host().settings(&root), &bench.shell(), tasks, free).unwrap();
         assert!(uses.iter().all(|used| used.bytes > 0), "{uses:?}");
-        uses.into_iter().filter(|used| used.freed > 0).map(|used| used.name).collect::<Vec<_>>()
+        uses.into_iter().filter(|used| used.freed > 0).map(|used| PathBuf::from(used.name)).collect::<Vec<_>>()
     };
     assert!(freed(false).is_empty());
-    assert_eq!(freed(true), [".team/runs/T-1"]);
+    assert_eq!(freed(true), [bench.store().run("T-1")]);
     assert_eq!(world.read(edited), "only here");
     world.git_in(path.join("lib"), &["restore", "."]);
-    assert_eq!(freed(true), [".team/worktrees/t-1"]);
+    assert_eq!(freed(true), [path]);
     assert!(worktree(&open).exists() && open.change.unwrap().diff_file.exists());
-    assert_eq!(world.read(".team/runs/T-1/report.md") + &world.read(".team/worktrees/mine/notes"), "a reportmine");
+    assert_eq!(world.read(report) + &world.read(mine), "a reportmine");
     assert_eq!(labels(&bench, &task(1)), ["1 after the coder"]);
 }
 
@@ -135,11 +141,11 @@ fn ignored_files_outlast_a_restore_and_the_removal_of_their_submodule() {
     let cautions = unpack!(bench.run(&mut task, restore(Some(1))), Outcome::Inspected { change } => change.cautions);
     assert!(cautions.iter().any(|caution| caution.ends_with("kept/t-1: notes.txt.")), "{cautions:?}");
     assert_eq!(
-        [worktree(&task).join("notes.txt"), ".team/kept/t-1/notes.txt".into()].map(|it| world.read(it)),
+        [worktree(&task).join("notes.txt"), bench.store().kept().join("t-1/notes.txt")].map(|it| world.read(it)),
         ["early", "late"]
     );
     bench.run(&mut task, clean_up);
-    assert_eq!(world.read(".team/kept/t-1-2/lib/keys.local"), "mine");
+    assert_eq!(world.read(bench.store().kept().join("t-1-2/lib/keys.local")), "mine");
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn a_task_starts_from_the_fetched_default_branch_and_says_what_that_lacks() {
     let expected = Prepared {
         base: "trunk".into(),
         branch: "muster/t-1".into(),
-        worktree: world.repo().join(".team/worktrees/t-1"),
+        worktree: bench.store().worktrees().join("t-1"),
+        readiness: Readiness { base_commit: theirs.clone(), ..Readiness::default() },
         test_command: Some("make test".into()),
         notices: notices.map(String::from).into(),
         setup_failure: None,
@@ -38,10 +39,10 @@ fn nobody_elses_branch_or_folder_is_taken_over() {
     let bench = Bench::new();
     bench.world.git(&["branch", "muster/t-1"]);
     bench.world.git_in(bench.world.origin(), &["branch", "muster/t-1-2", "main"]);
-    bench.world.write(".team/worktrees/t-1/notes", "mine");
+    bench.world.write(bench.store().worktrees().join("t-1/notes"), "mine");
     let mut task = bench.committed(1);
     assert_eq!(task.branch.as_deref(), Some("muster/t-1-3"));
-    assert_eq!(bench.world.read(".team/worktrees/t-1/notes"), "mine");
+    assert_eq!(bench.world.read(bench.store().worktrees().join("t-1/notes")), "mine");
 
     bench.world.git_in(bench.world.origin(), &["branch", "muster/t-1-3", "main"]);
     assert_fails(bench.run(&mut task, push), "Someone else has made a branch muster/t-1-3");
@@ -68,11 +69,11 @@ fn a_worktree_gets_included_files_submodules_and_its_set_up() {
     for file in [".env", "app/.env", "other.local", "plain.txt"] {
         world.write(file, "from the checkout");
     }
-    world.add_config("[team]\nsetup_command = 'echo $MUSTER_TASK $PORT $MUSTER_PORT_RANGE; test -e ../../../ready'");
+    world.add_config("[team]\nsetup_command = 'echo $MUSTER_TASK $PORT $MUSTER_PORT_RANGE; test -e $TMPDIR/ready'");
     let mut task = task(1);
     let failure = prepared(bench.run(&mut task, prepare)).setup_failure.unwrap();
     assert!(failure.starts_with("The set-up command") && failure.contains("T-1 20010 20010-20019"), "{failure}");
-    world.write("ready", "");
+    world.write("../tmp/ready", "");
     assert_eq!(prepared(bench.run(&mut task, prepare)).setup_failure, None);
 
     let has = |file| worktree(&task).join(file).exists();
@@ -84,23 +85,31 @@ fn a_worktree_gets_included_files_submodules_and_its_set_up() {
     bench.git_in(&task, &["add", "--force", ".env"]);
     let change = bench.edit(&mut task, &[(".gitignore", "!.team\n"), (".team/scratch", ""), ("lib/stats.sh", "")]);
     assert_eq!(paths_of(&change.files), [".gitignore"]);
-    assert_eq!(change.cautions, ["The edits inside the submodule lib are not part of this change."]);
+    assert_eq!(change.untested, ["The edits inside the submodule lib are not part of this change."]);
     unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
     assert_eq!(bench.git_in(&task, &["show", "--name-only", "--format="]), ".gitignore");
 }
 
 #[test]
-fn a_set_up_command_that_is_newer_than_the_worktree_runs_once_before_the_tests() {
+fn what_the_set_up_writes_is_no_part_of_the_change_until_someone_edits_it() {
     let bench = Bench::new();
-    let mut task = bench.fixed(1);
-    bench.world.add_config("[team]\nsetup_command = 'false'\ntest_command = 'test -e installed'");
-    assert_fails(bench.run(&mut task, test), "The set-up command `false` failed");
-    bench.world.add_config("[team]\nsetup_command = 'echo once >>installed'");
-    for _ in 0..2 {
-        let result = unpack!(bench.run(&mut task, test), Outcome::Tested { result, .. } => result);
-        assert_eq!(result.status, TestStatus::Passed);
-    }
-    assert_eq!(bench.world.read(worktree(&task).join("installed")), "once\n");
+    bench.world.add_config("[team]\nsetup_command = 'echo 1 | tee version.txt made.txt >README.md; git config a.b c'");
+    let mut task = bench.prepared(1);
+    assert!(bench.edit(&mut task, &[]).is_empty());
+    assert_eq!(paths_of(&bench.edit(&mut task, &[("version.txt", "two")]).files), ["version.txt"]);
+    assert!(worktree(&task).join("made.txt").exists() && !bench.world.read(".git/config").contains("[a]"));
+}
+
+#[test]
+fn a_hook_that_runs_git_in_a_scratch_folder_leaves_the_users_repository_alone() {
+    let bench = Bench::new();
+    let script = "cd \"$(mktemp -d)\" && git init -q && git config user.name Scratch && touch a && git add a";
+    ["post-checkout", "pre-commit", "pre-push"].iter().for_each(|hook| bench.hook(hook, script));
+    let settings = bench.world.read(".git/config");
+    let mut task = bench.committed(1);
+    unpack!(bench.run(&mut task, push), Outcome::Pushed { .. } => ());
+    assert_eq!(bench.world.read(".git/config"), settings);
+    assert_eq!(bench.git_in(&task, &["show", "--name-only", "--format="]), sample::SOURCE_FILE);
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn ask(draft: &mut Draft, place: Place, id: &AgentId, question: String) {
     let can_answer = |manager: &Place| {
         let slot = manager.get(draft);
         let report = slot.agent.as_ref().and_then(|id| draft.agent(id).report.as_ref());
-        let is_stuck = slot.state == SlotState::Failed || report.is_some_and(|it| it.status != ReportStatus::Done);
+        let is_stuck = slot.state == SlotState::Failed || report.is_some_and(|it| !it.status.is_finished());
         !manager.desk(draft).ended_stage && (slot.state == SlotState::Pending || !is_stuck)
     };
     let Some(manager) = manager.filter(can_answer) else {

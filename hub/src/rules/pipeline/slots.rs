@@ -255,7 +255,7 @@ pub fn ended(draft: &mut Draft, key: TaskKey, agent: &Agent, end: &End) {
         // A stop that comes between a report and the end of its turn takes nothing from the report.
         (_, Some(report)) => {
             let state = match report.status {
-                ReportStatus::Done => SlotState::Done,
+                ReportStatus::Done | ReportStatus::NoChange => SlotState::Done,
                 ReportStatus::Blocked => SlotState::Blocked,
                 ReportStatus::Failed => SlotState::Failed,
             };

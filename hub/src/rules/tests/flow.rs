@@ -133,15 +133,6 @@ fn a_review_that_did_not_finish_or_changed_the_tree_is_never_clean() {
 }
 
 #[test]
-fn tests_that_keep_changing_the_tree_wait_for_the_user() {
-    let mut bench = Bench::new();
-    bench.task_in(Column::Testing);
-    bench.finish(T1, Outcome::Unstable { change: change("stamp") });
-    assert_eq!(bench.place(T1), (Column::Testing, USER));
-    assert_says(bench.why(T1), "stamp.rs");
-}
-
-#[test]
 fn a_killed_runner_resumes_its_conversation_but_not_for_ever() {
     let mut bench = Bench::new();
     bench.task_in(Column::Working);

@@ -7,7 +7,9 @@ mod git_line;
 mod money;
 mod pipeline;
 mod random;
+mod setup;
 mod team;
+mod terms;
 
 use std::time::Duration;
 
@@ -24,6 +26,8 @@ const T2: TaskKey = TaskKey(2);
 const T3: TaskKey = TaskKey(3);
 
 struct Bench {
+    /// How each check of the base ends at once. Without it, the test ends them.
+    base: Option<SetupState>,
     state: State,
     workspace: WorkspaceId,
     settings: Settings,
@@ -59,6 +63,7 @@ impl Bench {
             journal: Vec::new(),
             announcements: Vec::new(),
             accepted: Vec::new(),
+            base: Some(SetupState::Passed),
         };
         bench.user(Command::Open("/app".into()));
         bench
@@ -71,14 +76,29 @@ impl Bench {
     }
 
     fn send(&mut self, who: &Who, command: impl Into<Command>) -> Result<Subject, Refusal> {
-        let context = Context { now: self.now.clone(), settings: &self.settings, folder: &|| self.folder };
+        let context =
+            Context { now: self.now.clone(), settings: &self.settings, store: store(), folder: &|| self.folder };
         let command = command.into();
         let decision = decide(&self.state, &self.workspace, who, command.clone(), &context)?;
         self.accepted.push((who.clone(), command));
         decision.events.iter().for_each(|event| self.state.apply(&self.workspace, event.clone()));
         self.journal.extend(decision.events);
         self.announcements.extend(decision.announcements);
+        if let Some(state) = self.base.filter(|_| self.team().info.setup.shown.job.is_some()) {
+            self.finish_check(state, false);
+        }
         Ok(decision.answer)
+    }
+
+    /// Ends the check of the base, which finds `make test` unless it was given a command or finds none.
+    fn finish_check(&mut self, state: SetupState, may_need_other_commands: bool) {
+        let SetupJob { id, mut commands } = self.team().info.setup.shown.job.clone().expect("a check of the base");
+        commands.test_command = commands.test_command.or((state != SetupState::NoTests).then(|| "make test".into()));
+        let (commit, output) = (Some("base".into()), format!("The base's output: {}", state.label()));
+        self.hub(FinishSetup {
+            job: id,
+            check: BaseCheck { state, commands, commit, output, may_need_other_commands },
+        });
     }
 
     #[track_caller]
@@ -263,15 +283,7 @@ impl Bench {
 }
 
 fn reporting(status: ReportStatus) -> Report {
-    Report {
-        status,
-        summary: format!("It is {status}."),
-        tests: None,
-        findings: Vec::new(),
-        commit_message: Some("The message".into()),
-        pr_title: None,
-        pr_body: None,
-    }
+    Report { status, commit_message: Some("The message".into()), ..Report::done(format!("It is {status}.")) }
 }
 
 fn with_finding() -> Report {
@@ -295,7 +307,8 @@ fn change(tree: &str) -> Change {
 
 fn tested(tree: &str, status: TestStatus) -> Outcome {
     let output = "2 + 2 was 5".into();
-    let result = TestResult { tree: tree.into(), status, command: Some("make test".into()), output, base_red: None };
+    let result =
+        TestResult { tree: tree.into(), status, command: Some("make test".into()), output, ..TestResult::default() };
     Outcome::Tested { change: change(tree), result }
 }
 
@@ -304,10 +317,10 @@ fn good_outcome(work: &Work, tree: &str) -> Outcome {
         Work::Prepare { name, .. } => Outcome::Prepared(Prepared {
             base: "main".into(),
             branch: format!("muster/{name}"),
-            worktree: format!("/app/.team/worktrees/{name}").into(),
+            worktree: format!("/store/worktrees/{name}").into(),
             test_command: Some("make test".into()),
-            notices: Vec::new(),
-            setup_failure: None,
+            readiness: Readiness { base_commit: "base".into(), ..Readiness::default() },
+            ..Prepared::default()
         }),
         Work::HandOff { .. } => Outcome::HandedOff { change: change(tree), file: None, trouble: None },
         Work::Inspect { .. } | Work::Restore { .. } | Work::Rewind { .. } => {
@@ -369,3 +382,7 @@ fn by_hand(role: Role) -> StartWorker {
 const USER: Option<WaitingOn> = Some(WaitingOn::User);
 const PLACE: Option<WaitingOn> = Some(WaitingOn::Place);
 const GRACE: Duration = Duration::from_secs(30);
+
+fn store() -> WorkspaceDir {
+    WorkspaceDir("/store".into())
+}

@@ -28,7 +28,8 @@ fn after_a_limit_a_fresh_worker_goes_on_and_no_attempt_is_spent() {
     );
     bench.say("How is it going?");
     assert_eq!(bench.agent(&bench.coordinator()).agent.launch, 0, "a limited harness started");
-    let context = Context { now: bench.now.clone(), settings: &bench.settings, folder: &|| bench.folder };
+    let context =
+        Context { now: bench.now.clone(), settings: &bench.settings, store: store(), folder: &|| bench.folder };
     assert_eq!(next_deadline(&bench.state.shared, bench.team(), &context), Some(reset + GRACE));
     bench.pass(SignedDuration::from_hours(5));
     assert_eq!(bench.place(T1).1, LIMITED);

@@ -83,7 +83,8 @@ impl Bench {
     /// Time passes, and the hub wakes when it is due to.
     fn work_for(&mut self, minutes: i32) {
         for _ in 0..minutes {
-            let context = Context { now: self.now.clone(), settings: &self.settings, folder: &|| self.folder };
+            let context =
+                Context { now: self.now.clone(), settings: &self.settings, store: store(), folder: &|| self.folder };
             assert_eq!(next_deadline(&self.state.shared, self.team(), &context), Some(self.now.timestamp() + MINUTE));
             self.pass(MINUTE);
         }

@@ -83,6 +83,7 @@ impl WorldBuilder {
     pub fn build(self) -> World {
         let world = empty_world();
         world.install_system_tools();
+        world.keep_package_managers_offline();
         if let Some(muster) = &self.muster {
             world.link_program("muster", muster);
         }
@@ -141,5 +142,7 @@ fn empty_world() -> World {
 
     let bare = Bare { path: folder("origin.git"), programs: folder("bin").into() };
     let github = GitHub::start(bare, &root.path().join("github.sock"), &folder("home/.config/gh"));
-    World { model: Model::start(), github: github.expect("a socket for the fake GitHub"), env: Mutex::new(env), root }
+    let github = github.expect("a socket for the fake GitHub");
+    let repo = Mutex::new(root.path().join(REPOSITORY));
+    World { model: Model::start(), github, env: Mutex::new(env), repo, root }
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod harness;
+mod packages;
 mod processes;
 mod product;
 mod programs;
@@ -26,6 +27,7 @@ pub struct World {
     pub model: Model,
     pub github: GitHub,
     env: Mutex<BTreeMap<String, OsString>>,
+    repo: Mutex<PathBuf>,
     root: TempDir,
 }
 
@@ -70,7 +72,12 @@ impl World {
 
     /// The user's checkout, where commands run.
     pub fn repo(&self) -> PathBuf {
-        self.root().join(crate::github::REPOSITORY)
+        self.repo.lock().clone()
+    }
+
+    /// Makes `folder` the [`Self::repo`] from now on, as `cd` would. A relative path starts at the present one.
+    pub fn change_dir(&self, folder: impl AsRef<Path>) {
+        self.repo.lock().push(folder);
     }
 
     /// The bare repository behind `origin` and the fake GitHub.
@@ -98,6 +105,12 @@ impl World {
         let mut command = Command::new(program);
         command.env_clear().envs(self.env()).current_dir(self.repo());
         command
+    }
+
+    /// Runs a shell script in the user's checkout and gives its stdout. Every command in it must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        run(self.command("sh").args(["-ec", script])).ok().stdout
     }
 
     #[track_caller]

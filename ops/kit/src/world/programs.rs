@@ -34,9 +34,15 @@ impl World {
         path
     }
 
+    /// Puts one of the machine's ordinary tools, such as `npm` or `git-lfs`, on this world's PATH.
+    #[track_caller]
+    pub fn link_system_tool(&self, name: &str) {
+        self.link_program(name, system(name).unwrap_or_else(|| panic!("{name} is missing: run ops/test.")));
+    }
+
     pub(super) fn install_system_tools(&self) {
         for name in REQUIRED {
-            self.link_program(name, system(name).unwrap_or_else(|| panic!("{name} is missing: run ops/test.")));
+            self.link_system_tool(name);
         }
         for name in LINKED_IF_PRESENT.split_whitespace() {
             if let Some(program) = system(name) {

@@ -34,6 +34,17 @@ impl World {
         commit
     }
 
+    /// Deletes the user's checkout and clones `origin` in its place, with these options of `git clone`.
+    #[track_caller]
+    pub fn clone_again(&self, options: &[&str]) {
+        std::fs::remove_dir_all(self.repo()).expect("a writable scratch folder");
+        self.git_in(self.origin(), &["config", "uploadpack.allowFilter", "true"]);
+        // git ignores `--depth` and `--filter` for a plain path.
+        let url = format!("file://{}", self.origin().display());
+        self.git_in(self.root(), &[&["clone"], options, &[&url, &self.repo().to_string_lossy()]].concat());
+        self.add_github_remote();
+    }
+
     /// The exact content of a file on `branch` of `origin`.
     #[track_caller]
     pub fn origin_file(&self, branch: &str, path: &str) -> String {
@@ -69,7 +80,11 @@ impl World {
         self.git(&["remote", "add", "origin", &self.origin().to_string_lossy()]);
         self.git(&["push", "--set-upstream", "origin", default_branch]);
         self.git(&["remote", "set-head", "origin", default_branch]);
-        // `gh pr create` insists on a remote on GitHub's host, though it never contacts it.
+        self.add_github_remote();
+    }
+
+    /// `gh pr create` insists on a remote on GitHub's host, though it never contacts it.
+    fn add_github_remote(&self) {
         self.git(&["remote", "add", "github", &format!("http://{HOST}/{OWNER}/{REPOSITORY}.git")]);
         self.git(&["config", "remote.github.skipFetchAll", "true"]);
     }

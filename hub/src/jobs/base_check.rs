@@ -1,0 +1,112 @@
+//! Sets up and tests a workspace's base whenever the board asks for that.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use muster_broker::messages::{
+    BaseCheck, Commands, Fact, FinishSetup, ListWorkspaces, SetupJob, SetupState, Workspace,
+};
+use muster_broker::paths::WorkspaceDir;
+use muster_broker::{Bus, WorkspaceId};
+use regex::Regex;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::site::open_repository;
+use super::starting_point::{fetch_base, has_commits, start_commit};
+use crate::config::Settings;
+use crate::git::describe;
+use crate::git::record::lock_repository;
+use crate::git::shell::Shell;
+use crate::git::worktree::Worktree;
+use crate::host::Host;
+use crate::listener::{Heard, Listener};
+use crate::project::checkout;
+use crate::project::decoy::Revision;
+use crate::project::workshop::{Run, Verdict, Workshop};
+
+/// Tests that fail like this may only lack a part of their set-up.
+static LACKS_SOMETHING: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = "(?i-u)no module named|cannot find (module|package)|command not found|: not found|ERR_MODULE_NOT_FOUND\
+        |unrecognized arguments|cannot load such file|no tests ran|missing script|fixture '[^']*' not found";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+pub async fn run(bus: Bus, host: Arc<Host>, mut listener: Listener) {
+    // The latest check that was started for each workspace.
+    let mut started: HashMap<WorkspaceId, (u64, CancellationToken)> = HashMap::new();
+    while let Some(heard) = listener.next().await {
+        let workspaces = match heard {
+            Heard::Event(event) => match &event.fact {
+                Fact::Workspace(workspace) => vec![Workspace::clone(workspace)],
+                _ => continue,
+            },
+            Heard::Behind => bus.insist(&WorkspaceId::all(), &ListWorkspaces {}).await.unwrap_or_default(),
+        };
+        for Workspace { id, path, setup, removed, .. } in workspaces {
+            let latest = started.get(&id);
+            if let Some((latest, cancel)) = latest
+                && setup.job.as_ref().is_none_or(|job| job.id > *latest)
+            {
+                cancel.cancel();
+            }
+            if removed {
+                let pool = host.paths.workspace_dir(&id).checkouts();
+                tokio::spawn(super::on_thread(move || checkout::free_all(&pool)));
+            }
+            let Some(job) = setup.job.filter(|job| latest.is_none_or(|(latest, _)| job.id > *latest)) else { continue };
+            let cancel = CancellationToken::new();
+            started.insert(id.clone(), (job.id, cancel.clone()));
+            let (bus, host) = (bus.clone(), host.clone());
+            tokio::spawn(async move { perform(&bus, host, &id, &path, job, cancel).await });
+        }
+    }
+}
+
+async fn perform(bus: &Bus, host: Arc<Host>, id: &WorkspaceId, root: &Path, job: SetupJob, cancel: CancellationToken) {
+    tracing::info!("{id}: setting up and testing the base");
+    let (root, store, commands) = (root.to_owned(), host.paths.workspace_dir(id), job.commands.clone());
+    let shell = super::shell(&host, &root, &Handle::current(), cancel);
+    let checked = super::on_thread(move || check(&root, &store, &shell, &host.settings(&root), commands)).await;
+    let check = checked.and_then(|check| check).unwrap_or_else(|error| BaseCheck {
+        state: SetupState::Failed,
+        commands: job.commands,
+        output: describe(&error),
+        ..BaseCheck::default()
+    });
+    if let Err(refusal) = bus.insist(id, &FinishSetup { job: job.id, check }).await {
+        tracing::warn!("{id}: the check of the base was not taken: {refusal}");
+    }
+}
+
+fn check(
+    root: &Path,
+    store: &WorkspaceDir,
+    shell: &Shell,
+    settings: &Settings,
+    commands: Commands,
+) -> Result<BaseCheck> {
+    let shell = shell.take_turn(&store.checkouts().join("base.turn"))?;
+    let main = open_repository(root)?.map(|repo| Worktree::of(root, repo, &shell));
+    let Some(main) = main.filter(has_commits) else { return Ok(BaseCheck { commands, ..BaseCheck::default() }) };
+    let lock = lock_repository(&main.repo)?;
+    let base = fetch_base(&main, settings.git.base_branch.clone(), &mut Vec::new())?;
+    drop(lock);
+    let commit = start_commit(&main.repo, &base, &[], &mut Vec::new())?;
+
+    let (revision, package) = (Revision { tree: main.tree_of(commit)?, commit }, commands.package.clone());
+    let timeout = settings.timeouts.test;
+    let workshop = Workshop { main: &main, pool: store.checkouts(), commands, env: Vec::new(), timeout };
+    let Run { verdict, recipe, output } = workshop.test(revision, &store.0.join("base.log"))?;
+    let (state, may_need_other_commands) = match verdict {
+        Verdict::NotSetUp => (SetupState::Failed, recipe.missing.is_empty()),
+        _ if recipe.test.is_none() => (SetupState::NoTests, true),
+        Verdict::Passed => (SetupState::Passed, false),
+        Verdict::Failed => (SetupState::Red, LACKS_SOMETHING.is_match(&output)),
+        Verdict::Stopped => (SetupState::Red, true),
+    };
+    let commands = Commands { package, setup_command: recipe.setup, test_command: recipe.test };
+    Ok(BaseCheck { state, commands, commit: Some(commit.to_string()), output, may_need_other_commands })
+}
