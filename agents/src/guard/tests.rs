@@ -170,6 +170,8 @@ for f in *.rs; do wc -l "$f"; done | sort -n
 cargo test 2>&1 | tail -n 20
 find . -name '*.o' -exec rm {} +
 awk '{print $1}' a | sed -e 's/a/b/'
+sed -i s/^2$/A/ a.txt
+grep -c ^a$ a.txt && sed s,b$,c, a.txt
 "#;
 
 fn verdict(script: &str) -> Result<(), String> {

@@ -37,12 +37,12 @@ fn start_coder() -> StartWorker {
     StartWorker { role, text, task: None, worktree: None, main_worktree: true, model: None, effort: None }
 }
 
-/// From the coder's report on the bus to the reviewer's harness running. The hub reads the worktree, saves a checkpoint
-/// and runs the tests in between.
+/// Muster's own time around a coder's work, in a project of 5,000 files whose base has been checked.
 pub fn handover() {
     const ROUNDS: u64 = 5;
+    let note_time = |what: &str| format!(r#"date +%s.%N >"$TMPDIR/{what}-$MUSTER_TASK""#);
     let world = world_on_agy();
-    world.add_config("[team]\ntest_command = \"true\"\n");
+    world.add_config(&format!("[team]\ntest_command = '{}'\n", note_time("tests")));
     for number in 0..5_000 {
         world
             .write(format!("src/part-{}/file-{number}.txt", number % 100), &format!("Line of {number}.\n").repeat(100));
@@ -50,28 +50,40 @@ pub fn handover() {
     world.git(&["add", "--all"]);
     world.git(&["commit", "--message", "Add 5,000 files"]);
     // It takes a moment to think and another to report, as a model does.
-    let coder =
+    let work =
         r#"sleep 1; echo Mended >>src/part-0/file-0.txt; sleep 1; mcp report '{"status":"done","summary":"Mended."}'"#;
-    let reviewer = r#"echo "$EPOCHREALTIME" >"$TMPDIR/launched-$MUSTER_TASK"; sleep 600"#;
-    world.install_agy(&[coder, reviewer].repeat(ROUNDS as usize));
+    let (coder, reviewer) = (format!("{}; {work}", note_time("coder")), note_time("reviewer") + "; sleep 600");
+    world.install_agy(&[coder.as_str(), &reviewer].repeat(ROUNDS as usize));
     let hub = Hub::start(world);
+    hub.muster(&["setup"]);
     let round = |number| {
         let mut reports = hub.runtime.block_on(hub.bus.tap("muster.cmd.*.*.agent.report".into())).unwrap();
+        // The user writes the next task.
+        sleep(Duration::from_secs(3));
+        let queued = Timestamp::now();
         let key = hub.ask(CreateTask { details: "Mend it.".into(), queue: true, ..new_task(number) }).key;
         let heard = hub.runtime.block_on(async { tokio::time::timeout(DEADLINE, reports.next()).await });
         let reported = Timestamp::now();
         assert!(heard.is_ok(), "{}", hub.muster(&["task", "show", &key.to_string()]));
-        let launched = wait_until("the reviewer", || {
-            let seconds = std::fs::read_to_string(hub.world.root().join(format!("tmp/launched-{key}"))).ok()?;
-            Some(Duration::from_secs_f64(seconds.trim().parse().ok()?))
-        });
+        let time_to = |what: &str, from: Timestamp| {
+            let noted = wait_until(what, || {
+                let seconds = std::fs::read_to_string(hub.world.root().join(format!("tmp/{what}-{key}"))).ok()?;
+                Some(Duration::from_secs_f64(seconds.trim().parse().ok()?))
+            });
+            noted - from.as_duration().unsigned_abs()
+        };
+        let times = [time_to("coder", queued), time_to("tests", reported), time_to("reviewer", reported)];
         hub.runtime.block_on(async { drop(reports) });
         assert_eq!(hub.ask(GetTask { key }).tests.unwrap().status, TestStatus::Passed);
         hub.ask(DeleteTask { key });
         wait_until("the clean-up", || hub.ask(ListWorktrees::default()).items.is_empty().then_some(()));
-        launched - reported.as_duration().unsigned_abs()
+        times
     };
-    show("Report to next worker's launch", Times((0..ROUNDS).map(round).collect()), "150 ms");
+    let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    let times = |index: usize| Times(rounds.iter().map(|round| round[index]).collect());
+    show("Queueing to the coder's launch", times(0), "300 ms");
+    show("Report to the tests' start", times(1), "300 ms");
+    show("Report to next worker's launch", times(2), "150 ms");
 }
 
 pub fn runner() {

@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::feed::Update;
+use super::restock::restock;
 use super::site::{self, Order};
 use crate::host::Host;
 
@@ -40,7 +41,14 @@ pub async fn run(bus: Bus, host: Arc<Host>, mut updates: mpsc::Receiver<Update>,
                 cancel.cancel();
             }
             started.insert(id, (job.id, cancel.clone()));
-            tokio::spawn(perform(bus.clone(), host.clone(), workspace.clone(), root.clone(), task, job, cancel));
+            let (bus, host, workspace, root) = (bus.clone(), host.clone(), workspace.clone(), root.clone());
+            tokio::spawn(async move {
+                let may_take_spare = matches!(job.work, Work::Prepare { .. });
+                perform(bus, host.clone(), workspace.clone(), root.clone(), task, job, cancel).await;
+                if may_take_spare {
+                    restock(host, &workspace, &root).await;
+                }
+            });
         }
     }
 }

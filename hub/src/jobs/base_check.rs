@@ -14,6 +14,7 @@ use regex::Regex;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use super::restock::restock;
 use super::site::open_repository;
 use super::starting_point::{fetch_base, has_commits, start_commit};
 use crate::config::Settings;
@@ -60,7 +61,10 @@ pub async fn run(bus: Bus, host: Arc<Host>, mut listener: Listener) {
             let cancel = CancellationToken::new();
             started.insert(id.clone(), (job.id, cancel.clone()));
             let (bus, host) = (bus.clone(), host.clone());
-            tokio::spawn(async move { perform(&bus, host, &id, &path, job, cancel).await });
+            tokio::spawn(async move {
+                perform(&bus, host.clone(), &id, &path, job, cancel).await;
+                restock(host, &id, &path).await;
+            });
         }
     }
 }

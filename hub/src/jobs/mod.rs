@@ -21,6 +21,7 @@ mod proof;
 mod publish;
 mod ready;
 mod repo;
+mod restock;
 mod restore;
 mod review_copy;
 mod site;

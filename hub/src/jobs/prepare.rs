@@ -13,6 +13,7 @@ use crate::git::base::{self, Base, contains};
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::{self, NO_HOOKS, NOT_SPARSE, Worktree};
 use crate::git::{branch_name, checkpoints, describe};
+use crate::project::spare;
 
 pub fn prepare(site: &mut Site, name: &str, containing: &[String]) -> Result<Outcome> {
     if !starting_point::has_commits(&site.main) {
@@ -112,6 +113,7 @@ fn check_out(site: &mut Site, name: &str, containing: &[String], notices: &mut V
     drop(lock);
     // Only now can git-crypt find its key.
     let worktree = site.worktree()?;
+    spare::take(&worktree, &site.store.checkouts())?;
     let fill =
         ["-c", NOT_SPARSE, "-c", "checkout.workers=0", "checkout", "--quiet", "--force", "--no-recurse-submodules"];
     let filled = worktree.run_with_hooks(&site.main.hooks_dir(), fill);

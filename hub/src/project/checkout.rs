@@ -10,6 +10,7 @@ use git2::Oid;
 use super::decoy::{self, Revision};
 use super::installed::{self, Installed};
 use super::recipe::is_manifest;
+use super::spare;
 use crate::disk;
 use crate::git::shell::{Call, end_commands_in, open_lock};
 use crate::git::worktree::{NO_HOOKS, NOT_SPARSE, Worktree};
@@ -67,6 +68,7 @@ impl Checkout {
     pub fn lease(main: &Worktree, pool: &Path, revision: Revision) -> Result<Self> {
         let listing = Listing::of(main, revision.tree)?;
         let mut homes: Vec<_> = disk::entries(pool).into_iter().filter(|home| home.is_dir()).collect();
+        homes.retain(|home| !home.ends_with(spare::HOME));
         homes.sort_by_key(|home| !was_filled_from(home, &listing));
         for home in homes.into_iter().chain((1..).map(|number: u32| pool.join(number.to_string()))) {
             if let Some(lock) = try_lock(&home)? {
@@ -130,11 +132,8 @@ impl Checkout {
         Ok(())
     }
 
-    /// The user's repository does the writing, so that its filters, keys and lazy fetches apply.
     fn git<'m, 'a>(&self, main: &'m Worktree, args: impl IntoIterator<Item = &'a str>) -> Call<'m> {
-        let git = main.shell.git(&self.path, PLAIN_GIT.iter().flat_map(|setting| ["-c", setting]));
-        let git = git.env("GIT_DIR", main.repo.path()).env("GIT_WORK_TREE", &self.path);
-        git.env("GIT_INDEX_FILE", self.home.join("index")).args(args)
+        git_in_home(main, &self.home, args)
     }
 
     fn untracked(&self, main: &Worktree) -> Result<Vec<PathBuf>> {
@@ -171,11 +170,23 @@ impl Checkout {
     }
 }
 
+/// The user's repository does the writing, so that its filters, keys and lazy fetches apply.
+pub(super) fn git_in_home<'m, 'a>(
+    main: &'m Worktree,
+    home: &Path,
+    args: impl IntoIterator<Item = &'a str>,
+) -> Call<'m> {
+    let files = home.join("project");
+    let git = main.shell.git(&files, PLAIN_GIT.iter().flat_map(|setting| ["-c", setting]));
+    let git = git.env("GIT_DIR", main.repo.path()).env("GIT_WORK_TREE", &files);
+    git.env("GIT_INDEX_FILE", home.join("index")).args(args)
+}
+
 fn was_filled_from(home: &Path, listing: &Listing) -> bool {
     fs::read_to_string(home.join("manifests")).is_ok_and(|digest| digest == listing.digest)
 }
 
-fn try_lock(home: &Path) -> Result<Option<File>> {
+pub(super) fn try_lock(home: &Path) -> Result<Option<File>> {
     let lock = open_lock(&home.join("lock"))?;
     Ok(lock.try_lock().is_ok().then_some(lock))
 }

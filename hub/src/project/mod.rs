@@ -4,4 +4,5 @@ pub mod checkout;
 pub mod decoy;
 mod installed;
 pub mod recipe;
+pub mod spare;
 pub mod workshop;

@@ -6,6 +6,7 @@ mod landing;
 mod locks;
 mod rewritten;
 mod safekeeping;
+mod upgraded;
 mod worktrees;
 
 use std::path::PathBuf;

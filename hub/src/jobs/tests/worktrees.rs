@@ -192,3 +192,27 @@ fn hooks_at_a_path_that_holds_only_from_the_users_checkout_run_too() {
         assert_fails(bench.run(&mut bench.fixed(1), commit), "`git commit` failed:\nlint says no");
     }
 }
+
+#[test]
+fn a_worktree_that_takes_over_a_stale_spare_holds_just_its_own_commit() {
+    let bench = Bench::new();
+    let world = &bench.world;
+    world
+        .sh("mkdir many; for n in $(seq 1000); do echo $n >many/$n; done; git add --all; git commit -m Many; git push");
+    let main = crate::git::worktree::Worktree::open(&world.repo(), &bench.shell()).unwrap();
+    let (pool, old) = (bench.store().checkouts(), main.tree_of(main.head().unwrap()).unwrap());
+    crate::project::spare::fill(&main, &pool, old).unwrap();
+    let inode = |folder: PathBuf| std::os::unix::fs::MetadataExt::ino(&folder.join("many/3").metadata().unwrap());
+    let spare = inode(pool.join("spare/project"));
+    world.sh("git rm many/1; echo 9 >many/2; echo new >many/new; git add --all; git commit -m Other; git push");
+
+    let task = bench.prepared(1);
+    assert_eq!(inode(worktree(&task)), spare);
+    assert_eq!(bench.git_in(&task, &["status", "--porcelain", "--ignored"]), "");
+    assert_eq!(["2", "new"].map(|name| world.read(worktree(&task).join("many").join(name))), ["9\n", "new\n"]);
+    assert!(!worktree(&task).join("many/1").exists());
+
+    crate::project::spare::fill(&main, &pool, old).unwrap();
+    world.sh("echo '* text eol=crlf' >.gitattributes; git add .gitattributes; git commit -m Ends; git push");
+    assert_eq!(world.read(worktree(&bench.prepared(2)).join("many/3")), "3\r\n");
+}
