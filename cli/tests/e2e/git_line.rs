@@ -328,7 +328,7 @@ fn a_pull_request_that_is_closed_or_squashed_on_github_is_noticed_without_starti
     let states: Vec<_> = world.github.pull_requests().iter().map(|pull| pull.state).collect();
     assert_eq!(states, [PullRequestState::Closed, PullRequestState::Merged]);
     assert_eq!(done["merged"], world.git(&["rev-parse", "main"]));
-    assert_mentions(&done["notices"], ".team/kept/t-1: ignored.log");
+    assert_mentions(&done["notices"], "/kept/t-1: ignored.log");
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_message_becomes_a_merged_pull_request() {
     assert_eq!(world.task("T-1")["column"], "backlog");
     world.muster(&["task", "move", "T-1", "queue"]).ok();
     let task = wait_for_user(&world, "T-1", "to_commit");
-    let worktree = world.repo().join(".team/worktrees/t-1");
+    let worktree = world.stored("worktrees/t-1");
     assert_eq!(
         [&task["base"], &task["branch"], &task["worktree"]],
         [&json!("trunk"), &json!("muster/t-1"), &json!(worktree)]

@@ -113,7 +113,7 @@ fn workers_started_by_hand_join_a_run_or_make_a_task() {
         world.model.wait_for(|request| request.role == "coordinator" && request.contains("reviewer-2 reported done"));
     let whole = woken.conversation().split_once("Whole result: ").unwrap().1.lines().next().unwrap().to_owned();
     assert_says(&world.read(&whole), &["The divisor is right"]);
-    assert!(whole.ends_with(".team/runs/run-1/worker-results/reviewer-2.md"));
+    assert!(whole.ends_with("/runs/run-1/worker-results/reviewer-2.md"));
     assert_eq!(world.muster_json(&["run", "finish"])["id"], "run-1");
     assert_eq!(items(world.muster_json(&["workers"])).len(), 1, "only the Coordinator is not archived");
 
@@ -124,7 +124,7 @@ fn workers_started_by_hand_join_a_run_or_make_a_task() {
     let worker =
         world.muster_json(&["worker", "coder", "--task", "Fix the average", "--worktree", "quick", "--effort", "high"]);
     let task = wait_for_user(&world, text(&worker["task"]), "to_commit");
-    assert_eq!(task["worktree"], json!(world.repo().join(".team/worktrees/quick")));
+    assert_eq!(task["worktree"], json!(world.stored("worktrees/quick")));
     assert_eq!(world.model.conversations_of("coder")[0].effort.as_deref(), Some("high"));
     assert_eq!(world.git(&["status", "--porcelain"]), "");
 }

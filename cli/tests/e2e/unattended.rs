@@ -77,7 +77,7 @@ fn a_cap_stops_a_worker_in_the_middle_of_its_turn_and_keeps_its_work() {
     queue_briefed(&world, "Fix the average");
     let task = wait_for_user(&world, "T-1", "working");
     assert_says(text(&task["waiting"]["why"]), &["`max_task_cost` ($1, by estimate)", "muster task retry T-1"]);
-    assert_eq!(world.read(format!(".team/worktrees/t-1/{SOURCE_FILE}")), FIXED_SOURCE);
+    assert_eq!(world.read(world.stored("worktrees/t-1").join(SOURCE_FILE)), FIXED_SOURCE);
     let spent = task["usage"]["cost"].as_f64().unwrap();
 
     assert_eq!(world.model.requests().len(), 2, "it made a call beyond the cap");

@@ -197,7 +197,7 @@ fn each_card_says_how_its_task_stands_and_the_panel_opens_its_worktree() {
     window.screenshot("board");
 
     window.click("[data-key=T-2] .title", "");
-    let (worktree, run) = (world.repo().join(".team/worktrees/t-2"), world.repo().join(".team/runs/T-2"));
+    let (worktree, run) = (world.stored("worktrees/t-2"), world.stored("runs/T-2"));
     let (worktree, run) = (worktree.display(), run.display());
     let openings = [
         ("Editor", format!("zed {worktree} {worktree}")),
@@ -209,10 +209,10 @@ fn each_card_says_how_its_task_stands_and_the_panel_opens_its_worktree() {
         world.wait_for_text(world.root().join("opened"), &line);
     }
     window.screenshot("board-panel");
-    world.write(".team/worktrees/t-2/stats.sh", "# Lost by hand.\n");
+    world.write(world.stored("worktrees/t-2/stats.sh"), "# Lost by hand.\n");
     window.click(".checkpoint:last-child", "Restore…");
     window.click(".modal", "Cancel");
     window.command("T-2 restore checkpoint 1");
     window.click(".modal", "Restore");
-    world.wait_for_text(".team/worktrees/t-2/stats.sh", "$# > 0");
+    world.wait_for_text(world.stored("worktrees/t-2/stats.sh"), "$# > 0");
 }

@@ -49,7 +49,7 @@ fn prompts_and_questions_are_answered_in_place() {
     window.see(".prompt", "touch trusted.txt");
     window.click(".prompt", "Allow for this agent");
     end.wait_reached();
-    let exists = |name| world.repo().join(".team/worktrees/t-1").join(name).exists();
+    let exists = |name| world.stored("worktrees/t-1").join(name).exists();
     assert_eq!(files.map(exists), [true, false, true, true]);
     window.see("main", "Nothing waits for you");
     window.screenshot("inbox-empty");

@@ -225,11 +225,11 @@ fn a_role_and_a_pipeline_are_written_in_settings_and_a_run_is_held_and_taken_bac
     window.screenshot("pipeline-paused");
     window.click(".header", "Stop");
     world.wait_task("T-1", |task| task["pipeline"]["at_work"] == json!([]));
-    world.write(".team/worktrees/t-1/later.txt", "From after the stage began.\n");
+    world.write(world.stored("worktrees/t-1/later.txt"), "From after the stage began.\n");
     window.click(".stages", "Audit");
     window.click(".stage-bar", "Resume from this stage…");
     window.click(".modal", "Go back and resume");
     wait_until("a second auditor", || (world.model.conversations_of("auditor").len() == 2).then_some(()));
-    assert!(!world.repo().join(".team/worktrees/t-1/later.txt").exists());
+    assert!(!world.stored("worktrees/t-1/later.txt").exists());
     window.see(".run-state", "Running");
 }

@@ -117,7 +117,7 @@ fn findings_and_line_comments_go_to_a_fresh_coder_and_only_the_shown_tree_is_app
     window.see(".approval .files", "# Rounds down.");
     window.click(".approval [data-sign='+']", "Comment on line 12");
     window.fill("Your comment on line 12", "This line will move");
-    world.write(".team/worktrees/t-1/stats.sh", &format!("# Written after the user looked.\n{mended}"));
+    world.write(world.stored("worktrees/t-1/stats.sh"), &format!("# Written after the user looked.\n{mended}"));
     window.see(".approval .banners", "no longer the one on screen");
     window.see_all(".approval footer button:disabled", &["Commit, push, open PR and merge", "Commit"]);
     window.click(".approval", "Show the new one");

@@ -55,7 +55,10 @@ fn set_up(site: &mut Site, worktree: &Worktree) -> Result<Option<String>> {
     // Nobody knows of the folder yet, so whatever appears in it is the set-up's.
     let is_unknown = site.task.worktree.as_ref() != Some(&worktree.path);
     let before = inspect::snapshot(site, worktree)?;
-    inspect::checkpoint(site, worktree, before, "before the set-up")?;
+    // A new worktree of a deleted task must not hide the checkpoint that a restore is after.
+    if before != worktree.tree_of(worktree.head()?)? {
+        inspect::checkpoint(site, worktree, before, "before the set-up")?;
+    }
     let failure = with_decoy(site, worktree, before, &recipe);
     remove_decoy(site)?;
     leave_out_changes(site, worktree, before)?;

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use git2::Oid;
 
 use super::decoy::{self, Revision};
@@ -45,15 +46,18 @@ struct Listing {
     digest: String,
     cargo_manifests: Vec<PathBuf>,
     submodules: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
 }
 
 impl Listing {
     fn of(main: &Worktree, tree: Oid) -> Result<Self> {
         let (mut listing, mut deciding) = (Self::default(), main.path.as_os_str().as_bytes().to_vec());
-        for line in main.git(["ls-tree", "-r", "-z", "--full-tree", &tree.to_string()]).paths()? {
+        for line in main.git(["ls-tree", "-r", "-t", "-z", "--full-tree", &tree.to_string()]).paths()? {
             let line = line.to_string_lossy();
             let Some((about, path)) = line.split_once('\t') else { continue };
-            if is_manifest(path) || path.ends_with(".gitattributes") {
+            if about.contains("tree") {
+                listing.folders.push(path.into());
+            } else if is_manifest(path) || path.ends_with(".gitattributes") {
                 deciding.extend(line.bytes());
             }
             listing.cargo_manifests.extend(path.ends_with("Cargo.toml").then(|| path.into()));
@@ -87,6 +91,11 @@ impl Checkout {
 
     fn fill(&self, main: &Worktree, revision: Revision) -> Result<()> {
         fs::create_dir_all(&self.path).with_context(|| format!("Cannot make {}", self.path.display()))?;
+        // git does not mend a folder's mode.
+        let is_closed =
+            |folder: PathBuf| folder.symlink_metadata().is_ok_and(|it| it.is_dir() && it.mode() & 0o700 != 0o700);
+        let mut folders = self.listing.folders.iter().map(|folder| self.path.join(folder)).chain([self.path.clone()]);
+        ensure!(!folders.any(is_closed), "A folder in {} is closed to its owner.", self.path.display());
         disk::remove(&self.path.join(".git"))?;
         if !was_filled_from(&self.home, &self.listing) {
             // Without its index git writes every file again, by the present attributes.

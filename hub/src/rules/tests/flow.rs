@@ -31,13 +31,10 @@ fn a_red_base_is_tested_once_and_told_to_the_next_coder() {
     bench.task_in(Column::Testing);
     assert_eq!(bench.work(T1), Some(&Work::Test { base_if_red: true }));
     let Outcome::Tested { change, result } = tested("a", TestStatus::Failed) else { unreachable!() };
-    bench.finish(T1, Outcome::Tested { change, result: TestResult { base_red: Some(true), ..result } });
-    assert_eq!(
-        bench.task(T1).notices,
-        [
-            "The tests fail on the base too, without this change. If the project must be installed first: `muster config set --project team.setup_command …`."
-        ]
-    );
+    let result = TestResult { base_red: Some(true), base_output: "1 + 1 was 3".into(), ..result };
+    bench.finish(T1, Outcome::Tested { change, result });
+    assert_eq!(bench.task(T1).notices, ["The tests fail on the base too, without this change:\n1 + 1 was 3"]);
+    assert_says(&bench.letters(&bench.worker(T1)), "1 + 1 was 3");
     assert_says(&bench.letters(&bench.worker(T1)), "Report `blocked` unless that failure is this task's to fix");
     bench.carry(T1, Column::Testing, "b");
     assert_eq!(bench.work(T1), Some(&Work::Test { base_if_red: false }));

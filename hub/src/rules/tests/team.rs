@@ -27,7 +27,7 @@ fn routine_digests_wait_for_the_coordinators_next_turn_and_have_ten_lines_at_mos
     let letters = views::orders(bench.agent(&bench.coordinator())).letters;
     let digest: Vec<_> = letters[0].text.lines().skip(1).collect();
     assert_eq!((digest.len(), digest[1]), (10, "> [Message 1 from the user]"));
-    assert_eq!(digest[9], "Whole result: /app/.team/runs/T-1/worker-results/coder-2.md");
+    assert_eq!(digest[9], "Whole result: /store/runs/T-1/worker-results/coder-2.md");
     assert_says(&letters[1].text, "from the user, as a comment on T-1]\nNice.");
 }
 

@@ -62,6 +62,13 @@ impl World {
         self.root().join("data")
     }
 
+    /// What Muster keeps for the only workspace, such as `worktrees/t-1` or `runs/T-1`.
+    #[track_caller]
+    pub fn stored(&self, path: &str) -> PathBuf {
+        let workspaces = || self.data_dir().join("workspaces").read_dir().ok()?.next()?.ok();
+        crate::wait_until("a workspace's folder", workspaces).path().join(path)
+    }
+
     pub fn config_dir(&self) -> PathBuf {
         self.root().join("config")
     }
