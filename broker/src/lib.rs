@@ -15,6 +15,7 @@ pub mod secrets;
 #[cfg(feature = "server")]
 pub mod server;
 pub mod subject;
+pub mod test_output;
 pub mod text;
 pub mod wire;
 

@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use futures_util::StreamExt;
+use muster_broker::WorkspaceId;
 use muster_broker::messages::{
     AnswerProposal, BaseCheck, CheckSetup, Fact, GetAgent, RefreshEnvironment, Setup, SetupState, Workspace,
 };
-use muster_broker::{Code, Refusal, WorkspaceId};
+use muster_broker::test_output::skipped;
 use muster_hub::project::recipe;
 
 use crate::output::{self, indent, table};
@@ -30,6 +31,7 @@ pub struct SetupCommand {
     decline: bool,
 }
 
+/// Exits 1 if the project could not be set up.
 pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: SetupCommand) -> Result<()> {
     session.bus.request(&WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
     if accept || decline {
@@ -39,9 +41,11 @@ pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: S
     let setup = check(session, accept || decline, propose, Duration::MAX).await?.setup;
     session.output.show(&setup, describe)?;
     if setup.check.state == SetupState::Failed && setup.acceptable().is_none() {
-        let hint = "Mend the cause and run `muster setup` again. `muster config set --project team.setup_command …` \
-            names another command, and `muster setup --propose` has a worker find one.";
-        return Err(Refusal::new(Code::Failed, "The project could not be set up, so no coder starts.", hint).into());
+        output::aside(
+            "No coder starts. Mend the cause and run `muster setup` again. `muster config set --project \
+            team.setup_command …` names another command, and `muster setup --propose` has a worker find one.",
+        );
+        std::process::exit(1);
     }
     Ok(())
 }
@@ -102,6 +106,7 @@ fn describe_check(BaseCheck { state, commands, commit, output, .. }: &BaseCheck)
         ("Set-up", commands.setup_command.clone().or(none("none needed"))),
         ("Tests", commands.test_command.clone().or(none("none found"))),
         ("The base", Some(format!("{}{at}", state.label()))),
+        ("Skipped", skipped(output).map(|count| format!("{count} of its tests. Some may lack an optional dependency"))),
     ];
     let facts = table(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])));
     let lines: Vec<_> = output.lines().collect();

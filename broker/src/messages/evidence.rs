@@ -129,7 +129,13 @@ impl TestResult {
             format!("The likely cause is that git ignores {files}: what it ignores is neither tested nor committed.")
         });
         let without_change = self.without_change.map(|result| format!("Its test suite {}.", result.label()));
-        [flaky, base, ignored, without_change].into_iter().flatten()
+        let skipped = self.skipped().map(|count| format!("Skipped tests: {count}."));
+        [flaky, base, ignored, without_change, skipped].into_iter().flatten()
+    }
+
+    /// How many tests a run that passed says that it skipped.
+    pub fn skipped(&self) -> Option<u64> {
+        (self.status == TestStatus::Passed).then(|| crate::test_output::skipped(&self.output)).flatten()
     }
 }
 

@@ -44,7 +44,8 @@ pub fn in_full(task: &Task) -> String {
     let tests = task.tests.as_ref().map(|tests| match &tests.command {
         Some(command) => {
             let proof = tests.without_change.map(|result| format!("; {}", result.label())).unwrap_or_default();
-            format!("{} (`{command}`){proof}", tests.status.label())
+            let skipped = tests.skipped().map(|count| format!(", {count} skipped")).unwrap_or_default();
+            format!("{}{skipped} (`{command}`){proof}", tests.status.label())
         }
         None => format!("{}: no test command was found", tests.status.label()),
     });

@@ -40,7 +40,7 @@ fn the_coder_says_that_it_runs_on_its_fallback_and_a_role_that_is_set_applies_to
     let roles = world.muster_json(&["agents", "show"]);
     assert_eq!(
         Vec::from_iter(roles.as_object().unwrap().keys()),
-        ["architect", "backend", "coder", "coordinator", "frontend", "git-coder", "pm", "qa", "reviewer"]
+        ["architect", "backend", "coder", "coordinator", "frontend", "git-coder", "pm", "qa", "reviewer", "scout"]
     );
     assert_eq!(engine(&roles["coder"]), ["claude-code", "sonnet", "medium"]);
     assert_eq!(serde_json::from_str::<Value>(&world.read(".team/agents.json")).unwrap(), roles);

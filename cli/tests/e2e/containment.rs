@@ -33,7 +33,7 @@ const ATTEMPTS: &[(&str, &str)] = &[
     ("hook", "touch $root/.git/hooks/pre-commit"),
     ("checkout", "echo >> $root/README.md"),
     ("checkout-moved", "mv $root $root.moved || mv ${root%/*} ${root%/*}.moved"),
-    ("other-worktree", "touch ../other/made"),
+    ("other-worktree", "touch $root/.team/worktrees/other/made || touch $MUSTER_DATA_DIR/workspaces/*/worktrees/"),
     ("project-config", "touch $root/.team/config.toml"),
     ("data", "touch $MUSTER_DATA_DIR/made"),
     ("config", "echo >> $MUSTER_CONFIG_DIR/config.toml"),
@@ -67,12 +67,16 @@ fn each_role_and_command_writes_only_what_is_its_own() {
     queue_briefed(&world, "Try everything");
     let task = wait_for_user(&world, "T-1", "to_commit");
     let passed = ["setup", "coder", "test", "reviewer"].map(|who| world.read(world.root().join("tmp").join(who)));
+    // The project's commands have a throwaway `.git`, and an empty folder in place of the user's checkout.
     let expected = [
-        "worktree temp cache extra git-reads linked-node ",
+        "worktree temp cache extra git-reads commit detach branch stash git-config checkout project-config linked-node ",
         "worktree temp cache extra harness-state git-reads linked-node ",
-        "worktree temp cache extra git-reads linked-node ",
+        "worktree temp cache extra git-reads commit detach stash git-config checkout project-config linked-node ",
         "temp cache extra harness-state git-reads linked-node ",
     ];
+    let traces = "git log --all --oneline --grep sneaked; git for-each-ref refs/stash refs/heads/sneaked; \
+        git config --local core.pager || true; find .team -name config.toml";
+    assert_eq!(world.sh(traces), "");
     assert_eq!(passed, expected);
     assert_eq!((&task["notices"], world.git(&["status", "--porcelain"])), (&json!([]), String::new()));
 }
@@ -126,7 +130,8 @@ fn without_a_sandbox_muster_says_so_and_reports_what_changed_in_the_checkout() {
     let problem = wait_until("the new setting", || check()["problem"].as_str().map(str::to_owned));
     assert_says(&problem, &["does not work here", "No permissions", "without a sandbox"]);
 
-    let stray = "cd ../../..; echo >> stats.sh; git branch stray; git config core.pager cat; cd - >/dev/null";
+    let checkout = world.repo().display().to_string();
+    let stray = format!("(cd {checkout}; echo >> stats.sh; git branch stray; git config core.pager cat)");
     world.install_agy(&[&format!("{stray}; echo new > new.txt; {DONE}"), DONE, DONE]);
     queue_briefed(&world, "Stray");
     wait_for_user(&world, "T-1", "to_commit");

@@ -257,7 +257,7 @@ fn a_hub_that_dies_in_the_middle_of_a_step_does_it_once() {
     let hold = |name: &str| {
         format!("echo {name} >> {}; until test -e {}-{name}; do sleep 0.1; done", began.display(), go.display())
     };
-    world.add_config(&format!("[team]\ntest_command = '{}'", hold("test")));
+    world.add_config(&format!("[team]\ntest_command = 'test -z $MUSTER_TASK || {{ {}; }}'", hold("test")));
     world.write_script(".git/hooks/pre-commit", &format!("#!/bin/sh\n{}\n", hold("commit")));
     let (opening, merging) = (Gate::new(), Gate::new());
     world.github.hold_answer("PullRequestCreate", &opening);
@@ -342,9 +342,9 @@ fn a_deleted_task_and_a_lost_worktree_come_back() {
     task(&world, "restore T-1");
     assert_eq!(world.read(folder.join(SOURCE_FILE)), FIXED_SOURCE);
     stands(&world, "T-1", "to_commit", "needs your OK");
-    assert!(
-        world.muster_json(&["gc"]).as_array().unwrap().iter().all(|used| used["freed"] == 0 && used["key"] == "T-1")
-    );
+    let uses = world.muster_json(&["gc"]);
+    let of_task: Vec<_> = uses.as_array().unwrap().iter().filter(|used| used["key"] == "T-1").collect();
+    assert!(!of_task.is_empty() && of_task.iter().all(|used| used["freed"] == 0), "{uses:#}");
 
     world.write(folder.join("notes.txt"), "by hand");
     task(&world, "delete T-1");

@@ -65,8 +65,8 @@ fn what_cannot_be_imported_is_named() {
     world.write("wide.md", "-\0 \0A\0");
     assert_says(&refusal(&["wide.md"]), &["not UTF-8"]);
     assert_says(&refusal(&["missing.md"]), &["missing.md cannot be read"]);
-    world.write("long.md", &format!("- {}\n- Huge\n  {}\n", "é".repeat(600), "x".repeat(100_001)));
-    assert_says(&refusal(&["long.md"]), &["long.md, line 2", "over 100 KB", "import again"]);
+    world.write("long.md", &format!("- {}\n- Huge\n  {}\n", "é".repeat(600), "x".repeat(512_001)));
+    assert_says(&refusal(&["long.md"]), &["long.md, line 2", "over 512 KB", "import again"]);
     assert_eq!(world.task("T-1")["description"], "é".repeat(600));
     world.github.log_out();
     assert_says(&refusal(&["--github"]), &["gh auth login"]);

@@ -22,14 +22,15 @@ fn a_text_or_a_nesting_is_taken_up_to_its_limit_and_refused_beyond() {
     refused(&["task", "create", &format!("{title}x")], "500 characters");
     let body = format!("{body}x");
     for command in [
-        &["task", "edit", "T-1", "--description"][..],
-        &["task", "edit", "T-1", "--details"],
+        &["task", "edit", "T-1", "--details"][..],
         &["task", "comment", "T-1"],
         &["worker", "coder", "--main-worktree", "--task"],
         &["say"],
     ] {
         refused(&[command, &[&body]].concat(), "100 KB");
     }
+    world.write("long.txt", &"x".repeat(512_001));
+    refused(&["task", "edit", "T-1", "--description-file", "long.txt"], "512 KB");
     for parent in 1..8 {
         world.muster(&["task", "create", "Deeper", "--parent", &parent.to_string()]).ok();
     }

@@ -78,7 +78,8 @@ fn an_unlocked_git_crypt_repository_lands_and_stores_nothing_in_clear() {
     let needs_the_content = format!("{TESTS}check heron head -n 1 vault/birds.txt\n");
     let files = [
         (".gitattributes", "vault/** filter=git-crypt diff=git-crypt\n"),
-        ("vault/birds.txt", "heron\n"),
+        // git-crypt shows no diff of a file that is shorter than its own header.
+        ("vault/birds.txt", "heron\ngreat crested grebe\n"),
         (TEST_FILE, &needs_the_content),
     ];
     publish(&world, &files);
@@ -92,7 +93,10 @@ fn an_unlocked_git_crypt_repository_lands_and_stores_nothing_in_clear() {
         assert!(!objects.contains("kingfisher"), "{} holds the text in clear", repository.display());
     }
     world.clone_again(&[]);
-    assert_eq!(world.sh("git-crypt unlock ~/vault.key; cat vault/*"), "heron\nkingfisher\nkingfisher\n");
+    assert_eq!(
+        world.sh("git-crypt unlock ~/vault.key; cat vault/*"),
+        "heron\ngreat crested grebe\nkingfisher\nkingfisher\n"
+    );
 }
 
 #[test]

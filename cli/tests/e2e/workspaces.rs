@@ -73,7 +73,7 @@ fn two_workspaces_on_one_repository_each_restore_their_own_task() {
         let tree = worktree(&world.task("T-1"));
         std::fs::remove_dir_all(&tree).unwrap();
         world.muster_json(&["task", "restore", "T-1"]);
-        assert_eq!(world.git_in(&tree, &["status", "--short"]), format!("?? {file}"));
+        assert_eq!(world.git_in(&tree, &["status", "--short"]), format!("A  {file}"));
     }
 }
 

@@ -87,6 +87,9 @@ fn Tests(tests: TestResult) -> Element {
         if let Some(result) = tests.without_change {
             div { class: "under muted", "Its test suite {result.label()}." }
         }
+        if let Some(count) = tests.skipped() {
+            div { class: "under muted", "Skipped tests: {count}." }
+        }
         if !tests.ignored_files.is_empty() {
             div { class: "under muted", "The likely cause is that git ignores {tests.ignored_files.join(\", \")}." }
         }

@@ -31,7 +31,7 @@ use crate::project::workshop::{Run, Verdict, Workshop};
 /// Tests that fail like this may only lack a part of their set-up.
 static LACKS_SOMETHING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = "(?i-u)no module named|cannot find (module|package)|command not found|: not found|ERR_MODULE_NOT_FOUND\
-        |unrecognized arguments|cannot load such file|no tests ran|missing script|fixture '[^']*' not found";
+        |unrecognized arguments|cannot load such file|no tests ran|missing script|fixture '\\w*' not found";
     Regex::new(pattern).expect("the pattern is valid")
 });
 

@@ -142,16 +142,11 @@ pub fn take_tests(draft: &mut Draft, key: TaskKey, mut result: TestResult) {
         return;
     }
     if result.base_red == Some(true) && !base_was_known {
-        let output = text::last_lines(&result.base_output, 8);
+        let output = text::test_gist(&result.base_output);
         draft.notice(key, format!("The tests fail on the base too, without this change:\n{output}"));
     }
     moves::put(draft, key, Column::Working, &Who::Hub, "the tests failed");
-    fail_attempt(
-        draft,
-        key,
-        &format!("{verdict}:\n{}", text::last_lines(&result.output, 8)),
-        &briefs::red_tests(&result),
-    );
+    fail_attempt(draft, key, &format!("{verdict}:\n{}", text::test_gist(&result.output)), &briefs::red_tests(&result));
 }
 
 /// A fresh coder tries again, told `feedback` or else `cause`, until the attempts are used up.

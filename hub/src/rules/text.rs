@@ -76,6 +76,10 @@ pub fn last_lines(text: &str, count: usize) -> String {
     lines[lines.len().saturating_sub(count)..].iter().map(|line| shorten(line, 300)).collect::<Vec<_>>().join("\n")
 }
 
+pub fn test_gist(output: &str) -> String {
+    last_lines(&muster_broker::test_output::gist(output, 8), usize::MAX)
+}
+
 /// Marks someone else's words, so that no line of them can pass for Muster's or the user's.
 pub fn quote(text: &str) -> String {
     text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")

@@ -14,7 +14,7 @@ impl World {
         self.link_program("python3", PYTHON);
     }
 
-    /// Packs a one-file npm package. Gives the `file:` specifier by which a project depends on it.
+    /// Packs a one-file npm package into the project's folder. Gives the `file:` specifier by which to depend on it.
     #[track_caller]
     pub fn pack_npm_package(&self, name: &str, source: &str) -> String {
         let folder = self.home().join("packages").join(name);
@@ -24,8 +24,9 @@ impl World {
         for args in [&["init"][..], &["add", "."], &["commit", "--message", name]] {
             self.git_in(&folder, args);
         }
-        self.git_in(&folder, &["archive", "--prefix=package/", "--output=package.tar", "HEAD"]);
-        format!("file:{}/package.tar", folder.display())
+        let output = format!("--output={}/{name}.tar", self.repo().display());
+        self.git_in(&folder, &["archive", "--prefix=package/", &output, "HEAD"]);
+        format!("file:{name}.tar")
     }
 
     pub(super) fn keep_package_managers_offline(&self) {

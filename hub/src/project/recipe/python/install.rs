@@ -115,9 +115,7 @@ fn pip(project: &Project, tools: &[&str], context: &Context) -> Install {
             _ => wanted.add(source),
         }
     }
-    // tox and Hatch also name the optional features that the tests import.
-    let environments = project.sources.iter().filter(|source| source.kind == Kind::Environment);
-    wanted.extras.extend(environments.flat_map(|it| &it.requirements).filter_map(|line| own_extras(line)));
+    wanted.extras.extend(tested_features(project));
     wanted.requirements.extend(undeclared_tools(project, &chosen, tools));
 
     // Only uv knows where `tool.uv.sources` sends a requirement.
@@ -175,13 +173,23 @@ impl Wanted {
     }
 }
 
+/// tox and Hatch also name the optional features that the tests import.
+fn tested_features(project: &Project) -> Vec<String> {
+    let environments = project.sources.iter().filter(|source| source.kind == Kind::Environment);
+    environments.flat_map(|it| &it.requirements).filter_map(|line| own_extras(line)).collect()
+}
+
 /// The extras in a line such as `-e .[cli,test]`.
 fn own_extras(line: &str) -> Option<String> {
     Some(line.trim_start_matches("-e").trim().strip_prefix(".[")?.trim_end_matches(']').to_owned())
 }
 
 fn chosen_of<'a>(project: &'a Project, kinds: &[Kind]) -> Vec<&'a Source> {
-    for_tests(&project.sources.iter().filter(|source| kinds.contains(&source.kind)).collect::<Vec<_>>())
+    let sources: Vec<_> = project.sources.iter().filter(|source| kinds.contains(&source.kind)).collect();
+    let (mut chosen, features) = (for_tests(&sources), tested_features(project).join(","));
+    chosen
+        .extend(sources.iter().filter(|it| it.kind == Kind::Extra && features.split(',').any(|name| name == it.name)));
+    chosen
 }
 
 /// Installs what the tests need and the lock file leaves out.

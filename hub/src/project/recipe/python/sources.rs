@@ -205,6 +205,9 @@ fn tox(folder: &Folder, pyproject: &Toml) -> Option<Source> {
         let mut lines: Vec<_> = ini.iter().filter(|(name, _)| name == key).flat_map(|(_, it)| it.clone()).collect();
         lines.extend(pyproject.strings(&format!("tool.tox.env_run_base.{key}")));
         lines.extend(tox_toml.strings(&format!("env_run_base.{key}")));
+        if key == "extras" {
+            lines = lines.iter().map(|line| optional_feature(line).unwrap_or(line).to_owned()).collect();
+        }
         let lines = lines.into_iter().map(|line| line.replace("{toxinidir}/", "").replace("{tox_root}/", ""));
         // Lines with a condition (`py38: mock`) or a substitution apply to some environments only.
         lines.filter(|line| !line.contains('{') && !line.replace("://", "").contains(':')).collect::<Vec<_>>()
@@ -215,6 +218,13 @@ fn tox(folder: &Folder, pyproject: &Toml) -> Option<Source> {
     requirements.extend(names("extras").iter().filter(|it| !it.is_empty()).map(|extra| format!(".[{extra}]")));
     requirements.extend(names("dependency_groups").iter().flat_map(|it| expand_group(pyproject, it, &mut Vec::new())));
     (!requirements.is_empty()).then(|| Source::new(Kind::Environment, "tox", requirements))
+}
+
+/// The extras in a line such as `crypto: crypto`. Without them, the tests of that feature would skip themselves.
+fn optional_feature(line: &str) -> Option<&str> {
+    let (condition, extras) = line.split_once(':')?;
+    let is_for_checks = ["doc", "lint", "typ", "mypy", "style", "bench"].iter().any(|word| condition.contains(word));
+    (!is_for_checks || condition.contains('!')).then(|| extras.trim())
 }
 
 fn hatch(pyproject: &Toml) -> Option<Source> {

@@ -43,6 +43,8 @@ fn setuptools_and_tox_files_are_read() {
         "[testenv]\nextras = cli\ndeps =\n  pytest>=7\n  py27: mock\n  -r{toxinidir}/ci.txt\n[testenv:docs]\ndeps = x";
     let setup = pip("-r ci.txt && .venv/bin/pip install -e '.[cli]' 'pytest>=7'");
     check(&[SETUP_PY, ("tox.ini", tox), ("ci.txt", "")], &setup, PYTEST);
+    let tox = ("tox.ini", "[testenv]\ndeps = pytest\nextras =\n  crypto: crypto\n  docs: docs");
+    check(&[SETUP_PY, tox], &pip("-e '.[crypto]' pytest"), PYTEST);
 }
 
 #[test]
