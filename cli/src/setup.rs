@@ -54,6 +54,8 @@ pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: S
 pub async fn check(session: &Session, only_if_needed: bool, propose: bool, patience: Duration) -> Result<Workspace> {
     let Workspace { id, path, .. } = session.workspace().await?;
     let package = session.folder.canonicalize().ok().map(|folder| recipe::package_of(path, &folder));
+    // Only a plain `muster setup` in the root turns from a package to the whole project.
+    let package = package.filter(|package| !package.is_empty() || !(only_if_needed || propose));
     let mut events = session.bus.events(Some(id)).await?;
     let mut workspace = session.request(&CheckSetup { package, only_if_needed, propose }).await?;
     let settling = async {

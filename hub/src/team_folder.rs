@@ -23,7 +23,7 @@ const SWEEP_TIME: Duration = Duration::from_millis(100);
 pub fn own_git_dir(root: &Path) -> Option<PathBuf> {
     let git = root.join(".git");
     let folder = if git.is_file() { git2::Repository::open(root).ok()?.path().into() } else { git };
-    folder.is_dir().then(|| folder.join("muster"))
+    folder.join("HEAD").exists().then(|| folder.join("muster"))
 }
 
 fn copy_dir(root: &Path) -> Option<PathBuf> {

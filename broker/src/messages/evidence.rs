@@ -128,7 +128,8 @@ impl TestResult {
             let files = self.ignored_files.join(", ");
             format!("The likely cause is that git ignores {files}: what it ignores is neither tested nor committed.")
         });
-        let without_change = self.without_change.map(|result| format!("Its test suite {}.", result.label()));
+        let without_change =
+            self.without_change.map(|result| format!("With its new tests, the suite {}.", result.label()));
         let skipped = self.skipped().map(|count| format!("Skipped tests: {count}."));
         [flaky, base, ignored, without_change, skipped].into_iter().flatten()
     }

@@ -87,6 +87,30 @@ fn a_uv_project_is_green_at_the_first_attempt_with_no_active_environment() {
     assert_eq!(changed_paths(&task), ["src/shop/__init__.py", "tests/test_half.py"]);
 }
 
+#[test]
+fn a_local_library_that_uv_copies_and_a_layout_that_cannot_be_installed_are_red() {
+    let world = shell_team(builder());
+    world.install_python();
+    world.link_program("uv", pinned("uv"));
+    replace_sample(&world, SHOP);
+    let with_library = PYPROJECT.replace("colorama", "sums") + "[tool.uv.sources]\nsums = { path = 'libs/sums' }\n";
+    world.write("pyproject.toml", &with_library);
+    world.write("libs/sums/pyproject.toml", &PYPROJECT.replace("shop", "sums"));
+    world.write("libs/sums/sums.py", "def total(a, b):\n    return a + b\n");
+    world.write("src/shop/__init__.py", "from sums import total\n");
+    world.sh("echo build >> .gitignore; uv sync");
+    publish(&world, &[]);
+    assert_red(&run_task(&world, "sed -i 's/a + b/a - b/' libs/sums/sums.py"), "assert 1 == 5");
+
+    // setuptools refuses to choose between two packages beside its manifest.
+    world.sh("git rm -r src libs; mkdir shop; echo 'total = int.__add__' > shop/__init__.py");
+    world.write("pyproject.toml", PYPROJECT);
+    world.sh("uv sync");
+    publish(&world, &[]);
+    assert_green(&run_task(&world, "echo '# Sums.' >> shop/__init__.py"));
+    assert_red(&rework(&world, "T-2", "mkdir till; touch till/__init__.py"), "Multiple top-level packages");
+}
+
 const SUMS: &str = "exports.total = (a, b) => a + b;\n";
 
 /// A Node script that fails with "total gave N" unless the module's `total` adds.

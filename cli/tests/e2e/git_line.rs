@@ -257,7 +257,7 @@ fn a_hub_that_dies_in_the_middle_of_a_step_does_it_once() {
     let hold = |name: &str| {
         format!("echo {name} >> {}; until test -e {}-{name}; do sleep 0.1; done", began.display(), go.display())
     };
-    world.add_config(&format!("[team]\ntest_command = 'test -z $MUSTER_TASK || {{ {}; }}'", hold("test")));
+    world.add_config(&format!("[team]\ntest_command = 'test $MUSTER_TASK = base || {{ {}; }}'", hold("test")));
     world.write_script(".git/hooks/pre-commit", &format!("#!/bin/sh\n{}\n", hold("commit")));
     let (opening, merging) = (Gate::new(), Gate::new());
     world.github.hold_answer("PullRequestCreate", &opening);

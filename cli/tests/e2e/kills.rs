@@ -198,7 +198,7 @@ fn stop_around_effects(world: &World) -> Vec<String> {
     let git = world.bin_dir().join("git");
     std::fs::rename(wrap("git", git.read_link().unwrap(), &GIT_EFFECTS), git).unwrap();
     world.set_command("gh", wrap("gh", pinned("gh"), &GH_EFFECTS));
-    world.add_config("[team]\ntest_command = 'test -z $MUSTER_TASK || stop_at testing; make test'");
+    world.add_config("[team]\ntest_command = 'test $MUSTER_TASK = base || stop_at testing; make test'");
     let hook = "#!/bin/sh\nif [ $1 = prepared ] && [ -n \"$GIT_AUTHOR_DATE\" ]; then stop_at committing; fi\n";
     world.write_script(".git/hooks/reference-transaction", hook);
 

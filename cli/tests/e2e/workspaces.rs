@@ -113,3 +113,11 @@ fn a_removed_workspace_leaves_the_list_and_the_inbox_and_the_project_is_unharmed
     assert_eq!(checkout(), before);
     assert_eq!(items(world.muster_json(&["task", "list"])).len(), 2, "using it again brings its board back");
 }
+
+#[test]
+fn an_empty_git_folder_above_a_project_does_not_make_that_folder_the_workspace() {
+    let world = builder().without_claude().without_git().build();
+    std::fs::create_dir(world.root().join(".git")).unwrap();
+    world.muster(&["task", "create", "Add a median"]).ok();
+    assert_eq!(text(&world.muster_json(&["workspace", "list"])[0]["path"]), world.repo().to_str().unwrap());
+}

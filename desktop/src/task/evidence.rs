@@ -85,7 +85,7 @@ fn Tests(tests: TestResult) -> Element {
     rsx! {
         div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Flask } "{verdict}" }
         if let Some(result) = tests.without_change {
-            div { class: "under muted", "Its test suite {result.label()}." }
+            div { class: "under muted", "With its new tests, the suite {result.label()}." }
         }
         if let Some(count) = tests.skipped() {
             div { class: "under muted", "Skipped tests: {count}." }

@@ -31,6 +31,7 @@ fn files_and_diffs_are_shown_and_each_guard_says_why_not() {
         &files.into_iter().chain(icons.split(' ').map(|name| (name, ""))).collect::<Vec<_>>(),
     );
     world.git(&["push"]);
+    world.add_config("[team]\ntest_command = 'make test'");
     let (second_edit, end) = (Gate::new(), Gate::new());
     let mut coder = story::coder();
     coder.truncate(2);

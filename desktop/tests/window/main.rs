@@ -6,6 +6,7 @@ mod driver;
 mod ide;
 mod inspector;
 mod pipeline;
+mod setup;
 mod shell;
 mod story;
 mod tray;

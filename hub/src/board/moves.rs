@@ -9,7 +9,7 @@ use muster_broker::{Incoming, Who, WorkspaceId};
 use super::Board;
 use super::batch::Batch;
 use crate::disk;
-use crate::git::links;
+use crate::git::{is_checkout, links};
 use crate::rules::Command;
 use crate::team_folder::own_git_dir;
 
@@ -30,7 +30,7 @@ pub fn note_place(root: &Path) {
 impl Board {
     /// The workspace whose project is now at `root`. A copy is not that project: the original is still there.
     pub(super) fn moved_to(&self, root: &Path) -> Option<&WorkspaceId> {
-        self.known(&noted_place(root).filter(|former| !former.join(".git").exists())?)
+        self.known(&noted_place(root).filter(|former| !is_checkout(former))?)
     }
 
     /// Looks where the user is asking from, and beside each project that is missing.

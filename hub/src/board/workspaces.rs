@@ -7,6 +7,7 @@ use muster_broker::messages::{OpenWorkspace, Workspace};
 use muster_broker::{Code, Refusal, Who, WorkspaceId};
 
 use super::{Board, with_context};
+use crate::git::is_checkout;
 use crate::rules::{Command, Folder, views};
 
 impl Board {
@@ -96,7 +97,7 @@ fn checkout_of(path: &Path) -> Result<PathBuf, Refusal> {
     // A worktree inside `.team` belongs to the project around it.
     let project = folder.ancestors().filter(|above| above.ends_with(".team")).filter_map(Path::parent).last();
     let folder = project.unwrap_or(&folder);
-    Ok(folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder).to_owned())
+    Ok(folder.ancestors().find(|above| is_checkout(above)).unwrap_or(folder).to_owned())
 }
 
 fn unusable(path: &Path, cause: &dyn std::fmt::Display) -> Refusal {
@@ -110,7 +111,7 @@ fn unusable(path: &Path, cause: &dyn std::fmt::Display) -> Refusal {
 pub(super) fn kind_of_folder(root: &Path) -> Folder {
     match Repository::open(root) {
         Ok(repository) if repository.remotes().is_ok_and(|remotes| !remotes.is_empty()) => Folder::RepositoryWithRemote,
-        _ if root.join(".git").exists() => Folder::LocalRepository,
+        _ if is_checkout(root) => Folder::LocalRepository,
         _ => Folder::Plain,
     }
 }

@@ -64,7 +64,7 @@ fn repositories_below(root: &Path) -> Vec<String> {
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
     let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
     let shown = names.filter(|name| !name.starts_with('.') && guards::skipped_part(name, true).is_none());
-    let mut names: Vec<_> = shown.filter(|name| root.join(name).join(".git").exists()).collect();
+    let mut names: Vec<_> = shown.filter(|name| crate::git::is_checkout(&root.join(name))).collect();
     names.sort_by_cached_key(|name| name.to_lowercase());
     names
 }

@@ -22,6 +22,8 @@ pub mod stale_locks;
 pub mod stamps;
 pub mod worktree;
 
+use std::path::Path;
+
 pub use base::default_branch;
 pub use muster_broker::secrets;
 
@@ -39,4 +41,9 @@ pub fn describe(error: &anyhow::Error) -> String {
 
 pub fn digest(bytes: impl AsRef<[u8]>) -> anyhow::Result<String> {
     Ok(git2::Oid::hash_object(git2::ObjectType::Blob, bytes.as_ref())?.to_string())
+}
+
+/// Whether `folder` is the top of a checkout. A killed Codex leaves empty `.git` folders behind, as in `/tmp`.
+pub fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }

@@ -47,9 +47,20 @@ pub fn isolate(mut variables: Variables, Place { root, folder, package }: Place)
         let target = folder.join(package).join("target").display().to_string();
         variables.extend(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name.into(), target.clone())));
     }
+    variables.insert("GOFLAGS".into(), without_gos_test_cache(&variables));
     variables.extend(OWN.map(|(name, value)| (name.into(), value.into())));
     variables.insert("PATH".into(), search_path.join(":"));
     variables
+}
+
+/// Go repeats an earlier pass unless a file that the test itself opened has changed, so not for a program that it
+/// builds and runs. The variable takes the place of what `go env -w` has saved.
+fn without_gos_test_cache(variables: &Variables) -> String {
+    let saved = || {
+        let file = user_folder(variables, "XDG_CONFIG_HOME", ".config")?.join("go/env");
+        std::fs::read_to_string(file).ok()?.lines().find_map(|line| line.strip_prefix("GOFLAGS=").map(String::from))
+    };
+    format!("{} -count=1", variables.get("GOFLAGS").cloned().or_else(saved).unwrap_or_default()).trim().into()
 }
 
 /// Whether the user's Cargo settings send every project's build to one folder.
@@ -74,6 +85,7 @@ mod tests {
             ("SHOP_PLUGINS", "/opt/plugins:/work/shop/plugins"),
             ("PIP_FIND_LINKS", "/work/shop/wheels"),
             ("SHOP_DATA", "/work/shop-data"),
+            ("GOFLAGS", "-tags=db"),
         ];
         let given: Variables = given.map(|(name, value)| (name.into(), value.into())).into();
         let root = Path::new("/work/shop");
@@ -82,6 +94,7 @@ mod tests {
         let isolated = isolate(given.clone(), Place { root, folder: Path::new("/data/t-1"), package: "api" });
         assert_eq!(isolated["PATH"], "/data/t-1/api/.venv/bin:/data/t-1/.venv/bin:/usr/bin");
         let kept: Vec<_> = given.keys().filter(|name| isolated.contains_key(*name)).collect();
-        assert_eq!(kept, ["HOME", "PATH", "PIP_FIND_LINKS", "SHOP_DATA"]);
+        assert_eq!(isolated["GOFLAGS"], "-tags=db -count=1");
+        assert_eq!(kept, ["GOFLAGS", "HOME", "PATH", "PIP_FIND_LINKS", "SHOP_DATA"]);
     }
 }

@@ -74,6 +74,7 @@ async fn perform(
     });
     let store = host.paths.workspace_dir(&workspace);
     let worker_times = match job.work {
+        Work::Prepare { .. } if task.worktree.is_some() => worker_times(&bus, &workspace, key).await,
         Work::CleanUp | Work::Restore { .. } | Work::Rewind { .. } => worker_times(&bus, &workspace, key).await,
         _ => Vec::new(),
     };

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
 use muster_broker::messages::{
-    BaseCheck, Commands, Fact, FinishSetup, ListWorkspaces, SetupJob, SetupState, Workspace,
+    BaseCheck, Commands, Fact, FinishSetup, ListWorkspaces, SetupJob, SetupState, Task, Workspace,
 };
 use muster_broker::paths::WorkspaceDir;
 use muster_broker::{Bus, WorkspaceId};
@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::restock::restock;
-use super::site::open_repository;
+use super::site::{open_repository, port_variables};
 use super::starting_point::{fetch_base, has_commits, start_commit};
 use crate::config::Settings;
 use crate::git::describe;
@@ -27,6 +27,10 @@ use crate::listener::{Heard, Listener};
 use crate::project::checkout;
 use crate::project::decoy::Revision;
 use crate::project::workshop::{Run, Verdict, Workshop};
+
+/// The ranges of the checks lie below those of the tasks.
+const FIRST_PORT: u16 = 19_000;
+const PORT_RANGES: u16 = 100;
 
 /// Tests that fail like this may only lack a part of their set-up.
 static LACKS_SOMETHING: LazyLock<Regex> = LazyLock::new(|| {
@@ -102,7 +106,11 @@ fn check(
 
     let (revision, package) = (Revision { tree: main.tree_of(commit)?, commit }, commands.package.clone());
     let timeout = settings.timeouts.test;
-    let workshop = Workshop { main: &main, pool: store.checkouts(), commands, env: Vec::new(), timeout };
+    let range =
+        store.0.as_os_str().as_encoded_bytes().iter().fold(0, |sum, &byte| (sum + u16::from(byte)) % PORT_RANGES);
+    let mut env = vec![("MUSTER_TASK", "base".into())];
+    env.extend(port_variables(FIRST_PORT + range * Task::PORTS));
+    let workshop = Workshop { main: &main, pool: store.checkouts(), commands, env, timeout, keeps_installed: false };
     let Run { verdict, recipe, output } = workshop.test(revision, &store.0.join("base.log"))?;
     let (state, may_need_other_commands) = match verdict {
         Verdict::NotSetUp => (SetupState::Failed, recipe.missing.is_empty()),

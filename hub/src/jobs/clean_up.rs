@@ -17,7 +17,7 @@ use crate::git::describe;
 use crate::git::record::lock_repository;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
-use crate::git::{branch_name, checkpoints, ignored, some_of};
+use crate::git::{branch_name, checkpoints, ignored, included, some_of};
 
 pub fn clean_up(site: &mut Site) -> Result<Outcome> {
     let mut notices = Vec::new();
@@ -111,6 +111,14 @@ pub fn keep(store: &WorkspaceDir, key: TaskKey, worktree: &Path, files: &[PathBu
     files.iter().try_for_each(|file| disk::move_path(&worktree.join(file), &kept.join(file)))?;
     let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
     Ok(Some(format!("Ignored files from the worktree are kept in {}: {}.", kept.display(), some_of(&names))))
+}
+
+/// As `keep`, and the files also stay where they are.
+pub fn keep_copies(store: &WorkspaceDir, key: TaskKey, worktree: &Path, files: &[PathBuf]) -> Result<Option<String>> {
+    let kept = free_kept_folder(store, key);
+    let notice = keep(store, key, worktree, files)?;
+    let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+    included::copy(&names, &kept, worktree).map(|_| notice)
 }
 
 /// Moves away whole a worktree that its repository no longer knows, as after a new clone, and says where to.

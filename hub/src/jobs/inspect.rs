@@ -1,7 +1,7 @@
 //! Describes a worktree's content against its base.
 
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use git2::Oid;
@@ -85,6 +85,9 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
         change.cautions.extend(cautions::of_file(&file, test_command));
         change.alarms.extend(file.alarms());
         change.unread.extend(file.why_unread().map(|why| format!("The reviewer cannot read {}: it {why}.", file.path)));
+        if change.untested.is_empty() && !Path::new(&file.path).starts_with(&site.task.package) {
+            change.untested.push(format!("Only {} is tested, and {} lies outside it.", site.task.package, file.path));
+        }
         change.touches_hooks |= cautions::touches_hooks(&file, &hook_paths);
         let as_committed = committed.get_path(file.path.as_ref()).is_ok_and(|entry| entry.id() == file.new_id);
         if merging && !as_committed && has_markers(&file) {

@@ -26,7 +26,7 @@ pub fn prepare(site: &mut Site, name: &str, containing: &[String]) -> Result<Out
     }
     // The board hears of the worktree whatever went wrong in it, or nobody would ever clean it up.
     let was_ready = site.record.stage == Stage::Ready;
-    let mut setup_failure = ready::make_ready(site, &worktree)
+    let mut setup_failure = ready::make_ready(site, &worktree, &mut notices)
         .unwrap_or_else(|error| Some(format!("The set-up did not finish: {}", describe(&error))));
     if was_ready {
         // The task's own change may be the cause, and only a coder can mend that.

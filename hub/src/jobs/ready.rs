@@ -7,8 +7,8 @@ use anyhow::Result;
 use git2::{Delta, Oid};
 use muster_broker::messages::Readiness;
 
-use super::inspect;
 use super::site::Site;
+use super::{clean_up, inspect};
 use crate::disk;
 use crate::git::record::Stage;
 use crate::git::worktree::Worktree;
@@ -19,7 +19,7 @@ use crate::project::recipe::{self, Recipe};
 const COMMIT_HOOKS: [&str; 3] = ["pre-commit", "commit-msg", "pre-push"];
 
 /// Gives the cause and the output if a step fails. The next `Prepare` then tries again.
-pub fn make_ready(site: &mut Site, worktree: &Worktree) -> Result<Option<String>> {
+pub fn make_ready(site: &mut Site, worktree: &Worktree, notices: &mut Vec<String>) -> Result<Option<String>> {
     let is_new = site.record.stage != Stage::Ready;
     if is_new {
         let included = included::for_worktree(&site.main)?;
@@ -34,7 +34,7 @@ pub fn make_ready(site: &mut Site, worktree: &Worktree) -> Result<Option<String>
     let submodules =
         site.lock_repository().and_then(|_lock| if is_new { worktree.update_submodules() } else { Ok(()) });
     let failure = match submodules {
-        Ok(()) => set_up(site, worktree)?,
+        Ok(()) => set_up(site, worktree, notices)?,
         Err(error) => Some(format!("The submodules could not be initialised. {}", describe(&error))),
     };
     if is_new {
@@ -47,13 +47,19 @@ pub fn make_ready(site: &mut Site, worktree: &Worktree) -> Result<Option<String>
     Ok(failure)
 }
 
-fn set_up(site: &mut Site, worktree: &Worktree) -> Result<Option<String>> {
+fn set_up(site: &mut Site, worktree: &Worktree, notices: &mut Vec<String>) -> Result<Option<String>> {
     let (recipe, log) = (site.workshop().recipe(&worktree.path), site.run_file("setup.log")?);
     if recipe.setup.is_none() {
         return site.workshop().set_up(&recipe, &worktree.path, &log);
     }
     // Nobody knows of the folder yet, so whatever appears in it is the set-up's.
     let is_unknown = site.task.worktree.as_ref() != Some(&worktree.path);
+    if !is_unknown && site.record.tool_times.is_some() {
+        // An install may empty its folders, in which the user may have patched a library.
+        let mut patched = ignored::precious(worktree, &site.record)?;
+        patched.retain(|file| ignored::is_in_build_output(&worktree.path, file));
+        notices.extend(clean_up::keep_copies(&site.store, site.task.key, &worktree.path, &patched)?);
+    }
     let before = inspect::snapshot(site, worktree)?;
     // A new worktree of a deleted task must not hide the checkpoint that a restore is after.
     if before != worktree.tree_of(worktree.head()?)? {
@@ -98,12 +104,12 @@ fn leave_out_changes(site: &mut Site, worktree: &Worktree, before: Oid) -> Resul
     };
     site.record.generated.extend(stamps::of_files(&worktree.path, paths(true)));
     let edited = paths(false);
+    // Someone may have written one of them meanwhile.
+    if after != before && site.task.worktree.as_ref() == Some(&worktree.path) {
+        inspect::checkpoint(site, worktree, after, "after the set-up")?;
+    }
     if edited.is_empty() {
         return Ok(());
-    }
-    // Someone may have edited one of them meanwhile.
-    if site.task.worktree.as_ref() == Some(&worktree.path) {
-        inspect::checkpoint(site, worktree, after, "after the set-up")?;
     }
     worktree.restore_files(before, &edited)
 }

@@ -224,7 +224,7 @@ pub fn task_workshop<'a>(main: &'a Worktree, store: &WorkspaceDir, task: &Task, 
         setup_command: task.setup_command.clone(),
         test_command: task.test_command.clone(),
     };
-    Workshop { main, pool: store.checkouts(), commands, env, timeout: settings.timeouts.test }
+    Workshop { main, pool: store.checkouts(), commands, env, timeout: settings.timeouts.test, keeps_installed: true }
 }
 
 pub fn port_variables(port: u16) -> [(&'static str, String); 2] {

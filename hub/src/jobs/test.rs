@@ -14,7 +14,7 @@ use super::{inspect, proof};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, ignored};
 use crate::project::decoy::Revision;
-use crate::project::workshop::{Run, Verdict};
+use crate::project::workshop::{Run, Verdict, Workshop};
 
 const MAX_SUSPECTS: usize = 10;
 
@@ -39,12 +39,13 @@ pub fn test(site: &mut Site, base_if_red: bool) -> Result<Outcome> {
     Ok(Outcome::Tested { change: inspect::of_tree(site, &worktree, tree, "as tested")?, result })
 }
 
-/// Gives the run to show, the status, and how long the last run took. The repeat starts afresh too, so that nothing
-/// which the first run left can help it.
+/// Gives the run to show, the status, and how long the last run took. The repeat installs anew, so that nothing
+/// which an earlier run left can decide it.
 fn run_and_repeat(site: &Site, revision: Revision) -> Result<(Run, TestStatus, Duration)> {
     let timed = |number: u32| {
         let (log, started) = (site.run_file(&format!("test-{}-{number}.log", site.job))?, Instant::now());
-        site.workshop().test(revision, &log).map(|run| (run, started.elapsed()))
+        let workshop = Workshop { keeps_installed: number == 1, ..site.workshop() };
+        workshop.test(revision, &log).map(|run| (run, started.elapsed()))
     };
     let (first, took) = timed(1)?;
     match first.verdict {

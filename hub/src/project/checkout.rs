@@ -1,9 +1,11 @@
 //! The hub's own checkouts. Each is lent to one job at a time, and then holds what a fresh clone of its tree would.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use git2::Oid;
@@ -30,6 +32,8 @@ const PLAIN_GIT: [&str; 9] = [
     "submodule.recurse=false",
 ];
 
+const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
+
 pub struct Checkout {
     /// Holds the files' folder, and beside it what the hub knows of them.
     home: PathBuf,
@@ -42,9 +46,10 @@ pub struct Checkout {
 /// The parts of a tree that decide what can be kept.
 #[derive(Default)]
 struct Listing {
-    /// Of the manifests, the lock files and git's attributes.
+    /// Of the manifests, the lock files, git's attributes, and the layout of Python packages.
     digest: String,
     cargo_manifests: Vec<PathBuf>,
+    python_manifests: Vec<PathBuf>,
     submodules: Vec<PathBuf>,
     folders: Vec<PathBuf>,
 }
@@ -52,17 +57,25 @@ struct Listing {
 impl Listing {
     fn of(main: &Worktree, tree: Oid) -> Result<Self> {
         let (mut listing, mut deciding) = (Self::default(), main.path.as_os_str().as_bytes().to_vec());
-        for line in main.git(["ls-tree", "-r", "-t", "-z", "--full-tree", &tree.to_string()]).paths()? {
-            let line = line.to_string_lossy();
-            let Some((about, path)) = line.split_once('\t') else { continue };
+        let lines = main.git(["ls-tree", "-r", "-t", "-z", "--full-tree", &tree.to_string()]).paths()?;
+        let lines: Vec<_> = lines.iter().map(|line| line.to_string_lossy()).collect();
+        let entries = || lines.iter().filter_map(|line| line.split_once('\t'));
+        for (about, path) in entries() {
+            let name = path.rsplit('/').next().unwrap_or(path);
             if about.contains("tree") {
                 listing.folders.push(path.into());
-            } else if is_manifest(path) || path.ends_with(".gitattributes") {
-                deciding.extend(line.bytes());
+            } else if is_manifest(path) || [".gitattributes", ".gitmodules"].contains(&name) {
+                deciding.extend([about, path].concat().bytes());
             }
-            listing.cargo_manifests.extend(path.ends_with("Cargo.toml").then(|| path.into()));
+            listing.cargo_manifests.extend((name == "Cargo.toml").then(|| path.into()));
+            listing.python_manifests.extend(PYTHON_MANIFESTS.contains(&name).then(|| path.into()));
             listing.submodules.extend(about.contains("commit").then(|| path.into()));
         }
+        // An editable install finds its packages, README and licence by their names.
+        let roots = listing.python_manifests.iter().filter_map(|manifest| manifest.parent());
+        let roots: HashSet<_> = roots.flat_map(|root| [root.into(), root.join("src")]).collect();
+        let layout = entries().filter(|(_, path)| Path::new(path).parent().is_some_and(|up| roots.contains(up)));
+        deciding.extend(layout.flat_map(|(_, path)| path.bytes()));
         Ok(Self { digest: digest(deciding)?, ..listing })
     }
 }
@@ -99,7 +112,9 @@ impl Checkout {
         disk::remove(&self.path.join(".git"))?;
         if !was_filled_from(&self.home, &self.listing) {
             // Without its index git writes every file again, by the present attributes.
-            ["manifests", "installed.json", "index"].iter().try_for_each(|it| disk::remove(&self.home.join(it)))?;
+            ["manifests", "installed.json", "index", "modules"]
+                .iter()
+                .try_for_each(|it| disk::remove(&self.home.join(it)))?;
         }
         self.git(main, ["read-tree", "--reset", "-u", &revision.tree.to_string()]).run()?;
         fs::write(self.home.join("manifests"), &self.listing.digest)?;
@@ -163,6 +178,14 @@ impl Checkout {
         disk::remove(&self.home.join("installed.json"))?;
         installed.paths.iter().try_for_each(|path| disk::remove(&self.path.join(path)))?;
         Ok(false)
+    }
+
+    /// uv takes its earlier build of a folder again unless a manifest there is newer, whatever became of the code.
+    pub fn outdate_cached_builds(&self) -> Result<()> {
+        let manifests = self.listing.python_manifests.iter().map(|path| self.path.join(path));
+        Ok(manifests
+            .filter(|it| !it.is_symlink())
+            .try_for_each(|it| File::open(it)?.set_modified(SystemTime::now()))?)
     }
 
     /// Keeps what `command` has just installed for the next tree with the same manifests.

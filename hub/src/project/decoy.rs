@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use git2::{Oid, Repository, RepositoryInitOptions, Signature};
+use git2::{Oid, Repository, RepositoryInitOptions, Signature, Tree};
 
 use crate::disk;
 use crate::git::default_branch;
@@ -48,10 +48,13 @@ fn write(real: &Repository, folder: &Path, revision: Revision, index: &Path) -> 
     }
     decoy.reference(&format!("refs/heads/{branch}"), head, true, "")?;
 
-    // Submodules are found from these.
+    // Submodules are found from these, unless the change has its own word on them.
     let mut config = git2::Config::open(&git_dir.join("config"))?;
     let real_config = git2::Config::open(&real.commondir().join("config"))?;
-    let mut addresses = real_config.entries(Some(r"^(remote|submodule)\..*\.url$"))?;
+    let list = |tree: Tree| tree.get_name(".gitmodules").map(|entry| entry.id());
+    let is_same_list = list(parent.tree()?) == list(decoy.find_tree(revision.tree)?);
+    let sections = if is_same_list { "remote|submodule" } else { "remote" };
+    let mut addresses = real_config.entries(Some(&format!(r"^({sections})\..*\.url$")))?;
     while let Some(address) = addresses.next().transpose()? {
         config.set_str(address.name()?, address.value()?)?;
     }

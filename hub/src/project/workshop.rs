@@ -20,6 +20,8 @@ pub struct Workshop<'a> {
     pub env: Vec<(&'static str, String)>,
     /// For each command.
     pub timeout: Duration,
+    /// What an earlier run installed from the same manifests may serve again.
+    pub keeps_installed: bool,
 }
 
 /// A checkout whose set-up has been tried.
@@ -83,7 +85,8 @@ impl Workshop<'_> {
         let recipe = self.recipe(&checkout.path);
         let reusable = recipe.setup.as_deref().filter(|_| recipe.installs_only);
         let mut failure = None;
-        if !checkout.keep_installed_by(reusable)? {
+        if !checkout.keep_installed_by(reusable.filter(|_| self.keeps_installed))? {
+            checkout.outdate_cached_builds()?;
             failure = self.set_up(&recipe, &checkout.path, log)?;
             if let Some(command) = reusable.filter(|_| failure.is_none()) {
                 checkout.note_installed_by(self.main, command)?;

@@ -20,7 +20,12 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         return Step::Busy;
     }
     if progress.commands_changed && task.tests.is_some() && task.test_command.is_some() {
-        return gates::team(draft).map_or_else(|| flow::run_tests(draft, key), Step::Waits);
+        if let Some(waiting) = gates::team(draft) {
+            return Step::Waits(waiting);
+        }
+        // It holds every step back until a run has ended, should this one be stopped.
+        draft.progress_mut(key).retest = true;
+        return flow::run_tests(draft, key);
     }
     if task.texts.is_none() && progress.kept_texts.is_some() {
         let TaskRecord { task, progress } = draft.edit_task(key);

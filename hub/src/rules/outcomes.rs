@@ -5,6 +5,8 @@ use muster_broker::messages::*;
 use super::*;
 use crate::state::TaskRecord;
 
+const MERGE_SUBJECT: &str = "Merge branch";
+
 pub fn await_checks(draft: &mut Draft, AwaitChecks { key, job, checks }: AwaitChecks) -> Result<Subject, Refusal> {
     if draft.find_even_deleted(key)?.job.as_ref().is_some_and(|current| current.id == job) {
         draft.progress_mut(key).awaited_checks = checks;
@@ -59,7 +61,7 @@ fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
             let (base, branch) = (task.base.clone().unwrap_or_default(), task.branch.clone().unwrap_or_default());
             task.texts
                 .iter_mut()
-                .for_each(|texts| texts.commit_message = format!("Merge branch '{base}' into {branch}"));
+                .for_each(|texts| texts.commit_message = format!("{MERGE_SUBJECT} '{base}' into {branch}"));
             let cause = format!("A merge of {base} into the task's branch is in progress.");
             evidence::take_new_base(draft, key, change, files, &cause);
             done
@@ -137,6 +139,8 @@ fn take_carried(draft: &mut Draft, key: TaskKey, change: Change, branch: String,
     (task.commit, progress.pushed, progress.prepared) = (None, None, false);
     let cause = format!("{base} was rewritten, and the task's change is being moved to it.");
     evidence::take_new_base(draft, key, change, conflicts, &cause);
+    // The whole change is committed anew.
+    draft.progress_mut(key).kept_texts.take_if(|texts| texts.commit_message.starts_with(MERGE_SUBJECT));
     draft.notice(key, notice);
 }
 

@@ -134,7 +134,8 @@ pub fn check(
     let shown = &draft.info.setup.shown;
     let is_due = draft.info.setup.checked_under != Some(choices(draft));
     // A proposal that is being made, or that awaits an answer, is what the user has come to see.
-    let is_busy = shown.is_under_way() || shown.acceptable().is_some();
+    let scout_works = shown.scout.as_ref().is_some_and(|scout| propose || draft.agent(scout).waiting.is_none());
+    let is_busy = shown.job.is_some() || scout_works || shown.acceptable().is_some();
     if only_if_needed {
         check_if_due(draft);
     } else if is_due || !is_busy {

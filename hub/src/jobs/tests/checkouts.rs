@@ -89,3 +89,34 @@ fn a_set_up_that_fails_is_red_only_if_the_base_can_be_set_up() {
     bench.world.add_config("[team]\nsetup_command = 'false'");
     assert_fails(bench.run(&mut task, test), "cannot be set up, with or without this change");
 }
+
+#[test]
+fn a_wrong_address_of_a_submodule_fails_though_the_user_has_the_right_one() {
+    let bench = Bench::new();
+    bench.add_submodule();
+    let mut task = bench.fixed(1);
+    assert_eq!(tested(&bench, &mut task).status, TestStatus::Passed);
+    bench.edit(&mut task, &[(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = /nowhere\n")]);
+    assert_fails(bench.run(&mut task, test), "/nowhere");
+}
+
+#[test]
+fn a_change_outside_the_tested_package_is_named() {
+    let bench = Bench::new();
+    let mut task = bench.prepared(1);
+    task.package = "api".into();
+    assert_eq!(bench.edit(&mut task, &[("api/main", "")]).untested, [""; 0]);
+    assert_eq!(bench.edit(&mut task, &[("apiary", "")]).untested, ["Only api is tested, and apiary lies outside it."]);
+}
+
+#[test]
+fn a_second_set_up_loses_no_file_that_the_user_put_among_the_dependencies() {
+    let bench = Bench::new();
+    bench.world.add_config("[team]\nsetup_command = 'rm -rf node_modules; mkdir node_modules; touch node_modules/a'");
+    let mut task = bench.fixed(1);
+    bench.run(&mut task, test);
+    bench.world.write(worktree(&task).join("node_modules/patch"), "mine");
+    bench.run(&mut task, prepare);
+    assert_eq!(crate::disk::entries(&bench.store().kept().join("t-1/node_modules")).len(), 1);
+    assert_eq!(bench.world.read(bench.store().kept().join("t-1/node_modules/patch")), "mine");
+}

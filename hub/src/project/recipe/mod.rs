@@ -77,6 +77,7 @@ pub fn is_manifest(path: &str) -> bool {
         || python::is_requirements_file(path)
         || node::is_patch(path)
         || name.ends_with(".gemspec")
+        || name.ends_with(".prisma")
 }
 
 /// The commands that format the package's code, for the formatters that the project has chosen.

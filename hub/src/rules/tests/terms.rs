@@ -94,3 +94,15 @@ fn the_coordinator_is_not_told_of_a_wait_that_is_over() {
     let letters = bench.letters(&bench.coordinator());
     assert!(letters.contains("T-1 waits in To push") && !letters.contains("T-1 waits in To commit"), "{letters}");
 }
+
+#[test]
+fn no_step_is_taken_on_the_old_result_after_a_run_of_the_new_command_has_broken_off() {
+    let mut bench = Bench::new();
+    bench.task_in(Column::ToCommit);
+    bench.settings.team.test_command = Some("./check --all".into());
+    bench.settings.git.auto_commit = true;
+    bench.hub(Command::Tick);
+    bench.finish(T1, Outcome::Failed { why: "The project cannot be set up.".into() });
+    bench.user(RetryTask { key: T1 });
+    assert!(matches!(bench.work(T1), Some(Work::Test { .. })), "{:?}", bench.work(T1));
+}

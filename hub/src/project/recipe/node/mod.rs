@@ -46,7 +46,7 @@ fn plan(folder: &Folder, context: &Context) -> Option<Plan> {
 
     let mut setup = vec![run_in(&folder.path_to(&root.folder), &manager.install())];
     let mut test = own_test(&package, &manager).or_else(|| is_root.then(|| member_tests(&root, &members, &manager))?);
-    let mut builds_sources = members.iter().chain([&root]).any(Package::builds_on_install);
+    let mut builds_sources = members.iter().chain([&root]).any(|it| it.builds_on_install() || it.installs_copies());
     if let Some(build) = build::command(&package, &root, &members, &manager) {
         // As a part of the test command, the build is repeated after each edit, and its failure is a red test.
         test = test.map(|test| format!("{build} && {test}"));

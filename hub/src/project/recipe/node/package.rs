@@ -49,6 +49,14 @@ impl Package {
         self.folder.has("binding.gyp") || !scripts.into_iter().flatten().flat_map(split_commands).all(only_adds_hooks)
     }
 
+    /// Whether a dependency comes from the repository as a copy, which does not follow an edit.
+    pub fn installs_copies(&self) -> bool {
+        let lists = DEPENDENCY_LISTS.iter().filter_map(|list| self.manifest[list].as_object());
+        let is_local = |source: &str| ["file:", "./", "../"].iter().any(|start| source.starts_with(start));
+        lists.flat_map(|list| list.values()).filter_map(Value::as_str).any(is_local)
+            || self.manifest["dependenciesMeta"].to_string().contains("injected")
+    }
+
     /// The root of the workspace that lists this package, or else this package.
     pub fn workspace_root(&self) -> Self {
         let mut above = self.folder.ancestors().skip(1).filter_map(|folder| Self::read(&folder));

@@ -69,7 +69,7 @@ fn plan(folder: &Folder, context: &Context) -> Option<Plan> {
         test: runner.map(|runner| format!("{} {}", install.python, runner.arguments())),
         basis,
         programs: vec![install.program],
-        builds_sources: project.has_extension(),
+        builds_sources: project.installs_copies() || project.uv_members().iter().any(Project::has_extension),
     })
 }
 

@@ -41,6 +41,18 @@ impl Project {
             || (has_metadata && (pyproject.has("build-system") || has_layout))
     }
 
+    /// Whether installing copies or compiles code of the repository, which then does not follow an edit.
+    pub fn installs_copies(&self) -> bool {
+        let lock = self.uv_root().map_or_else(|| self.folder.read("poetry.lock"), |root| root.read("uv.lock"));
+        let is_local = |line: &String| {
+            line.contains("file:") || (line.contains('/') && !line.starts_with('-') && !line.contains("://"))
+        };
+        self.has_extension()
+            || ["{ directory =", "{ path =", "develop = false", "type = \"file\""].iter().any(|it| lock.contains(it))
+            || self.pyproject.entries("tool.uv.sources").any(|(_, to)| to.get("path").is_some() && lock.is_empty())
+            || self.sources.iter().flat_map(|source| &source.requirements).any(is_local)
+    }
+
     /// Whether installing compiles code, which an editable install does not keep up to date.
     pub fn has_extension(&self) -> bool {
         let build = self.pyproject.strings("build-system.requires").concat().to_lowercase();

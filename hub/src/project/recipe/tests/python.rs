@@ -120,3 +120,10 @@ fn a_compiled_extension_makes_the_set_up_a_build() {
     assert!(!recipe(&[pyproject, TEST_FILE], "", None).installs_only);
     assert!(recipe(&[("pyproject.toml", LIBRARY), TEST_FILE], "", None).installs_only);
 }
+
+#[test]
+fn a_copy_of_a_local_library_is_installed_for_each_run() {
+    for (line, installs_only) in [("./libs/sums", false), ("libs/sums", false), ("-e ./libs/sums", true)] {
+        assert_eq!(recipe(&[("requirements.txt", line), TEST_FILE], "", None).installs_only, installs_only, "{line}");
+    }
+}
