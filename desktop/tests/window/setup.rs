@@ -1,6 +1,6 @@
 //! The check of the base, a scout's proposal, and evidence that has gaps.
 
-use muster_kit::step::mcp;
+use muster_kit::step::{bash, mcp, report};
 use muster_kit::{json, story};
 
 use crate::driver::{self, Window};
@@ -12,7 +12,7 @@ fn a_proposal_is_accepted_gaps_in_the_evidence_show_and_the_workspace_is_removed
     let fails_once = "test $MUSTER_TASK = base || ! mkdir $TMPDIR/ran 2>/dev/null && sh test.sh";
     let proposal = json!({"status": "done", "summary": "From the README.", "test_command": fails_once});
     world.model.script("scout", [mcp("report", proposal)]);
-    world.run_role_on_agy("coder", r#"printf 'PNG\0' >logo.png; mcp report '{"status":"done","summary":"Drawn."}'"#);
+    world.model.script("coder", [bash(r"printf 'PNG\0' >logo.png"), report("done", "Drawn.")]);
     world.muster_json(&["start"]);
 
     let window = Window::open(&world, &[".", "--board"]);

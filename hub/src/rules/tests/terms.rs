@@ -104,5 +104,6 @@ fn no_step_is_taken_on_the_old_result_after_a_run_of_the_new_command_has_broken_
     bench.hub(Command::Tick);
     bench.finish(T1, Outcome::Failed { why: "The project cannot be set up.".into() });
     bench.user(RetryTask { key: T1 });
+    bench.finish(T1, Outcome::Inspected { change: change("a") });
     assert!(matches!(bench.work(T1), Some(Work::Test { .. })), "{:?}", bench.work(T1));
 }
