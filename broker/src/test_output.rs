@@ -12,17 +12,14 @@ pub fn skipped(output: &str) -> Option<u64> {
     Some(lines.filter_map(in_line).map(u64::from).sum()).filter(|count| *count > 0)
 }
 
-/// The last `count` lines that are not blank. If none of them names a failure, the first few that do come before.
+/// The last `count` lines that are not blank, after the first few earlier ones that name a failure.
 pub fn gist(output: &str, count: usize) -> String {
     const MARKS: [&str; 9] = ["FAIL", "✘", "✖", "✕", "not ok", "Error:", "error:", "error[", "panicked"];
     let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(count));
     let names_failure = |line: &&str| MARKS.iter().any(|mark| line.contains(mark));
     let mut shown: Vec<_> = earlier.iter().copied().filter(names_failure).take(count / 2).collect();
-    match shown.is_empty() || last.iter().any(names_failure) {
-        true => shown.clear(),
-        false => shown.push("…"),
-    }
+    shown.extend((!shown.is_empty()).then_some("…"));
     [&shown, last].concat().join("\n")
 }
 
@@ -46,6 +43,6 @@ mod tests {
     #[test]
     fn a_failure_is_named_though_a_table_follows_it() {
         assert_eq!(gist("FAIL sums\nwhy\n\nfile | 90%\n\nall | 90%\n", 2), "FAIL sums\n…\nfile | 90%\nall | 90%");
-        assert_eq!(gist("FAIL sums\nwhy\nFAILED sums\n1 failed", 2), "FAILED sums\n1 failed");
+        assert_eq!(gist("sums\nwhy\nFAILED sums\n1 failed", 2), "FAILED sums\n1 failed");
     }
 }

@@ -41,10 +41,6 @@ pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: S
     let setup = check(session, accept || decline, propose, Duration::MAX).await?.setup;
     session.output.show(&setup, describe)?;
     if setup.check.state == SetupState::Failed && setup.acceptable().is_none() {
-        output::aside(
-            "No coder starts. Mend the cause and run `muster setup` again. `muster config set --project \
-            team.setup_command …` names another command, and `muster setup --propose` has a worker find one.",
-        );
         std::process::exit(1);
     }
     Ok(())
@@ -91,6 +87,10 @@ pub fn describe(setup: &Setup) -> String {
         (None, SetupState::NoTests) => {
             page += "\nTasks will be unverified, and no git switch acts on them. `muster setup --propose` has a worker \
                 look for the tests; `muster config set --project team.test_command …` names them.";
+        }
+        (None, SetupState::Failed) => {
+            page += "\nNo coder starts. Mend the cause and run `muster setup` again. `muster config set --project \
+                team.setup_command …` names another command, and `muster setup --propose` has a worker find one.";
         }
         (None, SetupState::Red) => page += "\nCoders still start, and are shown this output.",
         (None, SetupState::Checking) => page += "\nThe first coder waits for that. `muster setup` shows the result.",

@@ -25,7 +25,12 @@ pub async fn start(session: &Session) -> Result<()> {
             if workspace.paused { "It is paused: `muster resume` lets it work." } else { "`muster chat` talks to it." };
         let is_checked = workspace.setup.check.state != SetupState::Unchecked;
         let setup = if is_checked { format!("{}\n", setup::describe(&workspace.setup)) } else { String::new() };
-        format!("{setup}The team of {} is ready. {next}", workspace.path.display())
+        let state = if workspace.setup.check.state == SetupState::Failed {
+            "has started, and its tasks wait"
+        } else {
+            "is ready"
+        };
+        format!("{setup}The team of {} {state}. {next}", workspace.path.display())
     })
 }
 

@@ -108,6 +108,8 @@ pub struct TestResult {
     pub command: Option<String>,
     /// The end of the output: of the red run when flaky. The coder's own account when unverified.
     pub output: String,
+    /// It is red because the tree could not be set up.
+    pub setup_failed: bool,
     /// Whether the base fails too. Known once the task has been red.
     pub base_red: Option<bool>,
     /// The end of the base's output, if it fails too.

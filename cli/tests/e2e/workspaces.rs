@@ -78,12 +78,13 @@ fn two_workspaces_on_one_repository_each_restore_their_own_task() {
 }
 
 #[test]
-fn after_a_new_clone_a_task_is_restored_from_its_pushed_branch_or_refused_with_the_cause() {
+fn after_a_new_clone_a_task_is_restored_from_its_worktree_or_pushed_branch_or_refused_with_the_cause() {
     let world = shell_team(builder());
     let pushed = worktree(&run_task(&world, FIX_AVERAGE));
     world.muster_json(&["task", "approve", "T-1", "--through", "push"]);
     assert_eq!(wait_stopped(&world, "T-1")["column"], "to_open_pr");
     let unpushed = worktree(&run_task(&world, "echo Notes. > notes.txt"));
+    assert_green(&run_task(&world, "echo Left. > left.txt"));
     world.muster(&["hub", "stop"]).ok();
     for tree in [pushed, unpushed] {
         std::fs::remove_dir_all(tree).unwrap();
@@ -95,6 +96,9 @@ fn after_a_new_clone_a_task_is_restored_from_its_pushed_branch_or_refused_with_t
     let refused = world.muster(&["task", "restore", "T-2"]);
     assert_eq!(refused.code(), 1, "{refused}");
     assert_says(&refused.stderr, &["checkpoint", "Hint: "]);
+    world.muster_json(&["task", "restore", "T-3"]);
+    approve_and_merge(&world, "T-3");
+    assert_eq!(world.origin_file("main", "left.txt"), "Left.\n");
 }
 
 #[test]

@@ -43,6 +43,10 @@ fn all_named(repo: &Repository, record: &Record) -> Result<Vec<Checkpoint>> {
 
 /// Saves `tree` unless it is the latest checkpoint already. Its parents keep the branch's commits alive too.
 pub fn save(worktree: &Worktree, record: &Record, tree: Oid, label: &str) -> Result<()> {
+    save_on(worktree, record, tree, &worktree.parents()?, label)
+}
+
+pub fn save_on(worktree: &Worktree, record: &Record, tree: Oid, parents: &[Oid], label: &str) -> Result<()> {
     let (latest, created_at) = (all_named(&worktree.repo, record)?.pop(), record.task.unwrap_or_default());
     if latest.as_ref().is_some_and(|latest| is_since(latest, created_at) && latest.tree == tree.to_string()) {
         return Ok(());
@@ -54,7 +58,7 @@ pub fn save(worktree: &Worktree, record: &Record, tree: Oid, label: &str) -> Res
         .env("GIT_AUTHOR_EMAIL", "muster@localhost")
         .env("GIT_COMMITTER_NAME", "Muster")
         .env("GIT_COMMITTER_EMAIL", "muster@localhost");
-    for parent in worktree.parents()? {
+    for parent in parents {
         commit = commit.arg("-p").arg(parent.to_string());
     }
     let name = reference(record, latest.map_or(1, |latest| latest.number + 1));

@@ -18,6 +18,7 @@ use super::restock::restock;
 use super::site::{open_repository, port_variables};
 use super::starting_point::{fetch_base, has_commits, start_commit};
 use crate::config::Settings;
+use crate::git::base::contains;
 use crate::git::describe;
 use crate::git::record::lock_repository;
 use crate::git::shell::Shell;
@@ -111,7 +112,7 @@ fn check(
     let mut env = vec![("MUSTER_TASK", "base".into())];
     env.extend(port_variables(FIRST_PORT + range * Task::PORTS));
     let workshop = Workshop { main: &main, pool: store.checkouts(), commands, env, timeout, keeps_installed: false };
-    let Run { verdict, recipe, output } = workshop.test(revision, &store.0.join("base.log"))?;
+    let Run { verdict, recipe, mut output } = workshop.test(revision, &store.0.join("base.log"))?;
     let (state, may_need_other_commands) = match verdict {
         Verdict::NotSetUp => (SetupState::Failed, recipe.missing.is_empty()),
         _ if recipe.test.is_none() => (SetupState::NoTests, true),
@@ -119,6 +120,14 @@ fn check(
         Verdict::Failed => (SetupState::Red, LACKS_SOMETHING.is_match(&output)),
         Verdict::Stopped => (SetupState::Red, true),
     };
+    let has_other_work = || {
+        let edits = main.git(["status", "--porcelain", "-uno"]).run().unwrap_or_default();
+        !edits.is_empty() || main.head().is_ok_and(|head| !contains(&main.repo, commit, head))
+    };
+    if matches!(state, SetupState::Failed | SetupState::Red) && has_other_work() {
+        let place = base.remote.as_ref().map_or(base.name.clone(), |remote| format!("{remote}/{}", base.name));
+        output += &format!("\n[This is {place}. Your checkout has work that it lacks: a fix counts once it is there.]");
+    }
     let commands = Commands { package, setup_command: recipe.setup, test_command: recipe.test };
     Ok(BaseCheck { state, commands, commit: Some(commit.to_string()), output, may_need_other_commands })
 }

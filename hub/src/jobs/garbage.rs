@@ -75,11 +75,7 @@ pub fn collect(
         });
     }
     for path in entries(&store.kept()) {
-        measure(
-            &path,
-            key_in(&path),
-            &|| Ok("Ignored files from a worktree. Only you can tell if they matter.".into()),
-        );
+        measure(&path, key_in(&path), &|| Ok("Files saved from a worktree. Only you can tell if they matter.".into()));
     }
     uses.sort_by_key(|used| used.key);
     Ok(uses)

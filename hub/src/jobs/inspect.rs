@@ -1,5 +1,6 @@
 //! Describes a worktree's content against its base.
 
+use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use super::site::Site;
 use crate::git::diff::{self, FileDiff};
 use crate::git::worktree::Worktree;
 use crate::git::{base, build_folders, cautions, checkpoints, short};
+use crate::project::recipe::package_left_out;
 
 /// Of alarms, of cautions and of unresolved files. The task must fit in one message.
 const MAX_REMARKS: usize = 100;
@@ -99,7 +101,8 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
     let diff_bytes = out.into_inner()?.persist(&change.diff_file)?.metadata()?.len();
     if diff_bytes > Change::MAX_SHOWN_BYTES {
         let (whole, shown, files) = (size(diff_bytes), size(Change::MAX_SHOWN_BYTES), change.file_count);
-        let too_long = format!("The reviewer is given only {shown} to read of a diff of {whole} in {files} files.");
+        let files = if files == 1 { "1 file".into() } else { format!("{files} files") };
+        let too_long = format!("The reviewer is given only {shown} to read of a diff of {whole} in {files}.");
         change.unread.insert(0, too_long);
     }
 
@@ -114,6 +117,12 @@ pub fn of_tree(site: &Site, worktree: &Worktree, tree: Oid, label: &str) -> Resu
             }
         }
     }
+    let folders: BTreeSet<_> = change.files.iter().filter_map(|file| Path::new(&file.path).parent()).collect();
+    let left_out = |folder: &&Path| package_left_out(&worktree.path, &worktree.path.join(folder), test_command);
+    let left_out: BTreeSet<_> = folders.iter().filter_map(left_out).filter(|it| *it != site.task.package).collect();
+    change
+        .untested
+        .extend(left_out.iter().map(|it| format!("{it} has tests of its own, which `{test_command}` does not run.")));
     add_alarms_of_history(site, worktree, &mut change.alarms)?;
     for remarks in [&mut change.cautions, &mut change.unresolved, &mut change.unread, &mut change.untested] {
         remarks.truncate(MAX_REMARKS);

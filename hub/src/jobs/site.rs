@@ -161,7 +161,7 @@ impl Site {
         let path = self.record.worktree.as_ref().ok_or_else(|| self.unprepared())?;
         self.main.linked(path).with_context(|| {
             format!(
-                "The worktree {} is missing. `muster task restore {}` brings it back.",
+                "The worktree {} is missing, or the repository no longer knows it. `muster task restore {}` brings it back.",
                 path.display(),
                 self.task.key
             )

@@ -26,7 +26,7 @@ pub fn test(site: &mut Site, base_if_red: bool) -> Result<Outcome> {
     if result.command.is_some() {
         let revision = Revision { tree, commit: base };
         let (run, status, took) = run_and_repeat(site, revision)?;
-        (result.status, result.output) = (status, run.output);
+        (result.status, result.output, result.setup_failed) = (status, run.output, run.verdict == Verdict::NotSetUp);
         if status != TestStatus::Failed {
             result.without_change = proof::without_change(site, revision, took)?;
         } else {

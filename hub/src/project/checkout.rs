@@ -1,23 +1,20 @@
 //! The hub's own checkouts. Each is lent to one job at a time, and then holds what a fresh clone of its tree would.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use git2::Oid;
 
 use super::decoy::{self, Revision};
 use super::installed::{self, Installed};
-use super::recipe::is_manifest;
+use super::listing::Listing;
 use super::spare;
 use crate::disk;
+use crate::git::included;
 use crate::git::shell::{Call, end_commands_in, open_lock};
 use crate::git::worktree::{NO_HOOKS, NOT_SPARSE, Worktree};
-use crate::git::{digest, included};
 
 /// With these, git notices every changed file and writes every file, whatever the user has set.
 const PLAIN_GIT: [&str; 9] = [
@@ -32,8 +29,6 @@ const PLAIN_GIT: [&str; 9] = [
     "submodule.recurse=false",
 ];
 
-const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
-
 pub struct Checkout {
     /// Holds the files' folder, and beside it what the hub knows of them.
     home: PathBuf,
@@ -41,43 +36,6 @@ pub struct Checkout {
     /// It is lent for as long as any process has this open.
     pub lock: File,
     listing: Listing,
-}
-
-/// The parts of a tree that decide what can be kept.
-#[derive(Default)]
-struct Listing {
-    /// Of the manifests, the lock files, git's attributes, and the layout of Python packages.
-    digest: String,
-    cargo_manifests: Vec<PathBuf>,
-    python_manifests: Vec<PathBuf>,
-    submodules: Vec<PathBuf>,
-    folders: Vec<PathBuf>,
-}
-
-impl Listing {
-    fn of(main: &Worktree, tree: Oid) -> Result<Self> {
-        let (mut listing, mut deciding) = (Self::default(), main.path.as_os_str().as_bytes().to_vec());
-        let lines = main.git(["ls-tree", "-r", "-t", "-z", "--full-tree", &tree.to_string()]).paths()?;
-        let lines: Vec<_> = lines.iter().map(|line| line.to_string_lossy()).collect();
-        let entries = || lines.iter().filter_map(|line| line.split_once('\t'));
-        for (about, path) in entries() {
-            let name = path.rsplit('/').next().unwrap_or(path);
-            if about.contains("tree") {
-                listing.folders.push(path.into());
-            } else if is_manifest(path) || [".gitattributes", ".gitmodules"].contains(&name) {
-                deciding.extend([about, path].concat().bytes());
-            }
-            listing.cargo_manifests.extend((name == "Cargo.toml").then(|| path.into()));
-            listing.python_manifests.extend(PYTHON_MANIFESTS.contains(&name).then(|| path.into()));
-            listing.submodules.extend(about.contains("commit").then(|| path.into()));
-        }
-        // An editable install finds its packages, README and licence by their names.
-        let roots = listing.python_manifests.iter().filter_map(|manifest| manifest.parent());
-        let roots: HashSet<_> = roots.flat_map(|root| [root.into(), root.join("src")]).collect();
-        let layout = entries().filter(|(_, path)| Path::new(path).parent().is_some_and(|up| roots.contains(up)));
-        deciding.extend(layout.flat_map(|(_, path)| path.bytes()));
-        Ok(Self { digest: digest(deciding)?, ..listing })
-    }
 }
 
 impl Checkout {

@@ -3,6 +3,7 @@
 pub mod checkout;
 pub mod decoy;
 mod installed;
+mod listing;
 pub mod recipe;
 pub mod spare;
 pub mod workshop;

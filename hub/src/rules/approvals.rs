@@ -66,6 +66,9 @@ fn nothing_to_approve(task: &Task) -> Refusal {
         Column::Review if task.review.is_some() => {
             format!("`muster task fix {key}` has the findings fixed; `muster task move {key} to_commit` accepts them.")
         }
+        _ if task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::User) => {
+            format!("`muster task show {key}` says what it waits for.")
+        }
         _ => "An OK is for a tested and reviewed change, so wait until it is in To commit.".to_owned(),
     };
     conflict(format!("{key} is in {}, where there is no git step to approve.", task.column), hint)

@@ -158,8 +158,8 @@ fn tests_in_brief(task: &Task) -> String {
 
 pub fn red_tests(tests: &TestResult) -> String {
     let command = tests.command.as_deref().unwrap_or_default();
-    let mut told =
-        format!("The hub ran `{command}` on a fresh checkout, and it failed:\n{}", text::fence(&tests.output));
+    let did = if tests.setup_failed { "set up".into() } else { format!("ran `{command}` on") };
+    let mut told = format!("The hub {did} a fresh checkout, and it failed:\n{}", text::fence(&tests.output));
     if !tests.ignored_files.is_empty() {
         told += &format!(
             "\nThe likely cause is that git ignores {}. What it ignores is neither tested nor committed: move it, or \

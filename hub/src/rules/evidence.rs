@@ -24,7 +24,11 @@ pub fn take_change(draft: &mut Draft, key: TaskKey, change: Change) {
         return;
     }
     let had_evidence = task.tests.is_some() || task.review.is_some() || progress.cleared.is_some();
-    let difference = text::some_of(&change.since_previous);
+    let difference = if change.since_previous.is_empty() {
+        ".".into()
+    } else {
+        format!(": {}", text::some_of(&change.since_previous))
+    };
     task.change = Some(change);
     (task.tests, task.review) = (None, None);
     if progress.skip_to.is_none() {
@@ -33,7 +37,7 @@ pub fn take_change(draft: &mut Draft, key: TaskKey, change: Change) {
     let (column, is_skipping) = (task.column, progress.skip_to.is_some());
     moves::leave_git_line(draft, key);
     if had_evidence && !is_skipping && (Column::Review..Column::Done).contains(&column) {
-        draft.notice(key, format!("The files changed, which voids the tests, the review and any OK: {difference}"));
+        draft.notice(key, format!("The files changed, which voids the tests, the review and any OK{difference}"));
         moves::put(draft, key, Column::Testing, &Who::Hub, "the files changed");
         set_back(draft, key, "Its files keep changing after they are tested");
     }
@@ -130,6 +134,7 @@ pub fn take_tests(draft: &mut Draft, key: TaskKey, mut result: TestResult) {
     let verdict = match result.status {
         TestStatus::Passed => format!("`{command}` passed"),
         TestStatus::Flaky => format!("`{command}` failed, then passed when repeated"),
+        TestStatus::Failed if result.setup_failed => "The set-up failed, so no test ran".into(),
         TestStatus::Failed => format!("`{command}` failed"),
         TestStatus::Unverified => {
             result.output = progress.claim.clone().unwrap_or_default();

@@ -1,5 +1,7 @@
 //! The commands and caps that hold for a task. It keeps those that it began with until the user changes them.
 
+use std::path::Path;
+
 use muster_broker::TaskKey;
 use muster_broker::messages::Commands;
 
@@ -61,6 +63,10 @@ pub fn refresh(draft: &mut Draft, key: TaskKey) {
         }
         None => found.clone(),
     });
+    let is_widened = began_with.package != found.package && Path::new(&began_with.package).starts_with(&found.package);
+    if is_widened && found.test_command.is_some() {
+        began_with.clone_from(&found);
+    }
     if began_with.package == found.package {
         began_with.test_command = began_with.test_command.or(found.test_command);
     }

@@ -120,3 +120,16 @@ fn a_second_set_up_loses_no_file_that_the_user_put_among_the_dependencies() {
     assert_eq!(crate::disk::entries(&bench.store().kept().join("t-1/node_modules")).len(), 1);
     assert_eq!(bench.world.read(bench.store().kept().join("t-1/node_modules/patch")), "mine");
 }
+
+#[test]
+fn a_change_to_a_package_whose_tests_are_not_run_is_named() {
+    let bench = Bench::new();
+    let mut task = bench.prepared(1);
+    let web = [("web/package.json", r#"{"scripts": {"test": "node --test"}}"#), ("web/src/lib.js", "")];
+    for (command, is_named) in
+        [("python3 -m pytest", true), ("pytest && (cd web && npm test)", false), ("./check", false)]
+    {
+        task.test_command = Some(command.into());
+        assert_eq!(bench.edit(&mut task, &web).untested.concat().contains("web has tests"), is_named, "{command}");
+    }
+}

@@ -19,6 +19,7 @@ use std::path::Path;
 
 use folder::Folder;
 use plan::{Basis, Context, Ecosystem, Plan};
+pub use python::is_requirements_file;
 use shell::Call;
 
 const ECOSYSTEMS: [&Ecosystem; 6] =
@@ -69,12 +70,25 @@ pub fn package_of(checkout: &Path, folder: &Path) -> String {
     package.map_or_else(String::new, |folder| folder.path().to_owned())
 }
 
+/// The package that holds `folder`, if it has tests of its own in an ecosystem that `test` does not run.
+pub fn package_left_out(checkout: &Path, folder: &Path, test: &str) -> Option<String> {
+    let package = Folder::root(checkout).child(&package_of(checkout, folder));
+    let context = Context { test: None, is_installed: &|_| true };
+    let ecosystem_of =
+        |call: &Call| ECOSYSTEMS.iter().find(|it| it.runs(call.program.rsplit('/').next().unwrap_or_default()));
+    // A script or a Makefile may run anything.
+    let run: Vec<_> = shell::calls(test).iter().map(ecosystem_of).collect::<Option<_>>()?;
+    let has_tests = |it: &Ecosystem| (it.plan)(&package, &context).is_some_and(|plan| plan.test.is_some());
+    let is_left_out = !package.is_root() && !run.is_empty() && !run.iter().any(|ecosystem| has_tests(ecosystem));
+    is_left_out.then(|| package.path().to_owned())
+}
+
 /// Whether a change to the file at `path`, from the checkout's root, can change what a set-up installs.
 pub fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_listed = |it: &&Ecosystem| it.package_files.contains(&name) || it.other_manifests.contains(&name);
     ECOSYSTEMS.iter().any(is_listed)
-        || python::is_requirements_file(path)
+        || is_requirements_file(path)
         || node::is_patch(path)
         || name.ends_with(".gemspec")
         || name.ends_with(".prisma")

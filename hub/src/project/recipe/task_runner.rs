@@ -7,7 +7,9 @@ pub const TOOLS: &[&str] = &["make", "just"];
 
 pub fn plan(folder: &Folder) -> Option<Plan> {
     let (tool, target) = find_target(folder, &["test", "tests"])?;
-    Some(Plan::test_only(format!("{tool} {target}"), &[tool]))
+    // Beside a folder of its name, a rule that is not declared phony counts as up to date, and passes unrun.
+    let always = if tool == "make" && folder.has(target) { " --always-make" } else { "" };
+    Some(Plan::test_only(format!("{tool}{always} {target}"), &[tool]))
 }
 
 pub fn formatter(folder: &Folder) -> Option<String> {

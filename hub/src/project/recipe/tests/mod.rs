@@ -67,6 +67,11 @@ fn a_stray_test_file_does_not_replace_make() {
 }
 
 #[test]
+fn make_runs_a_rule_that_has_the_name_of_a_folder() {
+    check(&[MAKEFILE, ("test/run.sh", "")], "", "make --always-make test");
+}
+
+#[test]
 fn a_configured_test_gets_the_set_up_that_it_needs() {
     let web = [("web/package.json", "{}"), ("web/yarn.lock", "")];
     let files = [CRATE, JEST, NPM_LOCK, NEEDS_PYTEST, web[0], web[1]];
