@@ -148,6 +148,13 @@ impl GitStep {
     }
 }
 
+impl ReportStatus {
+    /// The worker got to the end of its job, whether or not that took a change.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Done | Self::NoChange)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -166,12 +173,5 @@ mod tests {
         assert_eq!(steps(Column::Review, Column::ToCommit), []);
         assert_eq!(steps(Column::ToCommit, Column::ToOpenPr), [GitStep::Commit, GitStep::Push]);
         assert_eq!(steps(Column::ToMerge, Column::ToPush), []);
-    }
-}
-
-impl ReportStatus {
-    /// The worker got to the end of its job, whether or not that took a change.
-    pub fn is_finished(self) -> bool {
-        matches!(self, Self::Done | Self::NoChange)
     }
 }
