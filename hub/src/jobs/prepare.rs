@@ -63,7 +63,11 @@ fn check_out(site: &mut Site, name: &str, containing: &[String], notices: &mut V
                 site.save()?;
                 return Ok(worktree);
             }
-            (_, None) => orphan = clean_up::keep_orphan(&site.store, site.task.key, &path)?,
+            (_, None) => {
+                // The files are kept whole in any case.
+                notices.extend(save_orphan(site, &path).unwrap_or_default());
+                orphan = clean_up::keep_orphan(&site.store, site.task.key, &path)?;
+            }
         }
         notices.extend(orphan.clone());
         // git may still count the branch as checked out there.
@@ -121,6 +125,25 @@ fn check_out(site: &mut Site, name: &str, containing: &[String], notices: &mut V
     site.record.stage = Stage::CheckedOut;
     site.save()?;
     Ok(worktree)
+}
+
+/// Makes a checkpoint of a worktree that its repository no longer knows, as after a new clone, and says so.
+fn save_orphan(site: &Site, folder: &Path) -> Result<Option<String>> {
+    let has_checkpoints = !checkpoints::list(&site.main.repo, &site.record)?.is_empty();
+    let Some(change) = site.task.change.as_ref().filter(|_| folder.is_dir() && !has_checkpoints) else {
+        return Ok(None);
+    };
+    let scratch = tempfile::tempdir()?;
+    let git = |args: &[&str]| {
+        let git = site.shell().git(folder, ["-c", NO_HOOKS, "-c", NOT_SPARSE]).args(args);
+        let git = git.env("GIT_DIR", site.main.repo.path()).env("GIT_WORK_TREE", folder);
+        git.env("GIT_INDEX_FILE", scratch.path().join("index")).run()
+    };
+    git(&["read-tree", &change.base_commit])?;
+    git(&["add", "--all"])?;
+    let (tree, base) = (git(&["write-tree"])?.parse()?, change.base_commit.parse()?);
+    checkpoints::save_on(&site.main, &site.record, tree, &[base], "found in its old worktree")?;
+    Ok(Some("The work in the task's old worktree is saved as its checkpoint 1.".into()))
 }
 
 /// The base, the branch, and where that starts if it has yet to be made.

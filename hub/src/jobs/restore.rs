@@ -1,19 +1,16 @@
 //! Puts a checkpoint's content back in a task's worktree.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, bail};
 use git2::{Commit, Oid};
 use muster_broker::messages::{Outcome, Prepared};
 
 use super::site::Site;
 use super::{clean_up, inspect, prepare};
-use crate::git::worktree::{NO_HOOKS, NOT_SPARSE, Worktree};
+use crate::git::worktree::Worktree;
 use crate::git::{base, checkpoints, ignored};
 
 pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     let key = site.task.key;
-    save_orphan(site)?;
     let saved = checkpoints::list(&site.main.repo, &site.record)?;
     // After a crash or a failure, the latest may be what that try saved.
     let is_unfinished = |number| saved.last().is_some_and(|latest| latest.label == before_restoring(number));
@@ -49,26 +46,6 @@ pub fn restore(site: &mut Site, wanted: Option<u32>) -> Result<Outcome> {
     let mut change = inspect::now(site, &worktree, &label)?;
     change.cautions.extend(cautions);
     Ok(Outcome::Inspected { change })
-}
-
-/// Makes a checkpoint of a worktree that its repository no longer knows, as after a new clone.
-fn save_orphan(site: &Site) -> Result<()> {
-    let is_orphan = |folder: &&PathBuf| folder.is_dir() && site.main.linked(folder).is_none();
-    let base = site.task.change.as_ref().and_then(|change| change.base_commit.parse().ok());
-    let base = base.filter(|&commit| site.main.repo.find_commit(commit).is_ok());
-    let Some((folder, base)) = site.record.worktree.as_ref().filter(is_orphan).zip(base) else { return Ok(()) };
-    if !checkpoints::list(&site.main.repo, &site.record)?.is_empty() {
-        return Ok(());
-    }
-    let scratch = tempfile::tempdir()?;
-    let git = |args: &[&str]| {
-        let git = site.shell().git(folder, ["-c", NO_HOOKS, "-c", NOT_SPARSE]).args(args);
-        let git = git.env("GIT_DIR", site.main.repo.path()).env("GIT_WORK_TREE", folder);
-        git.env("GIT_INDEX_FILE", scratch.path().join("index")).run()
-    };
-    git(&["read-tree", &base.to_string()])?;
-    git(&["add", "--all"])?;
-    checkpoints::save_on(&site.main, &site.record, git(&["write-tree"])?.parse()?, &[base], "found in its old worktree")
 }
 
 fn before_restoring(number: u32) -> String {
