@@ -52,8 +52,9 @@ pub async fn start(session: &Session, command: StartCommand) -> Result<()> {
     let StartCommand { role, task, task_id, brief_file, worktree, main_worktree, model, effort } = command;
     let brief = brief_file.map(|file| read_text(&file)).transpose()?;
     let text = task.into_iter().chain(brief).collect::<Vec<_>>().join("\n\n");
-    let agent =
-        session.request(&StartWorker { role, text, task: task_id, worktree, main_worktree, model, effort }).await?;
+    let agent = session
+        .request(&StartWorker { role, text, task: task_id, worktree, main_worktree, cite: None, model, effort })
+        .await?;
     if main_worktree {
         output::aside("Warning: it works in your own checkout, where nothing is tested, reviewed or checkpointed.");
     }

@@ -30,9 +30,10 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     let stop = CancellationToken::new();
     // An upgrade cancels only this one.
     let winding_down = stop.child_token();
+    // The board's first tick may raise an alert.
+    notifier::start(bus.clone(), host.clone(), muster.with_file_name("muster-desktop")).await?;
     let mut board = tokio::spawn(opened.serve(bus.clone(), host.clone(), winding_down.clone()).await?);
     let mut requests = bus.serve(&["hub"]).await?;
-    notifier::start(bus.clone(), host.clone(), muster.with_file_name("muster-desktop")).await?;
     chats::start(bus.clone(), paths.clone()).await?;
     host::start(bus.clone(), host.clone()).await?;
     crate::analyzer::start(bus.clone(), host.clone()).await?;

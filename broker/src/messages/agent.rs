@@ -182,6 +182,9 @@ pub struct StartWorker {
     /// Work in the user's own checkout.
     #[serde(default)]
     pub main_worktree: bool,
+    /// The user's message that asks for that, when the Coordinator passes it on.
+    #[serde(default)]
+    pub cite: Option<u64>,
     #[serde(default)]
     pub model: Option<String>,
     #[serde(default)]

@@ -139,6 +139,9 @@ pub struct LandTask {
     /// The tree that the user looked at. It is refused if the task has another by now.
     #[serde(default)]
     pub tree: Option<String>,
+    /// Land it in spite of the secrets or large files that were found.
+    #[serde(default)]
+    pub override_alarms: bool,
 }
 
 macro_rules! by_key {

@@ -34,7 +34,7 @@ fn world_on_agy() -> World {
 
 fn start_coder() -> StartWorker {
     let (role, text) = (Role::coder(), "Work.".into());
-    StartWorker { role, text, task: None, worktree: None, main_worktree: true, model: None, effort: None }
+    StartWorker { role, text, task: None, worktree: None, main_worktree: true, cite: None, model: None, effort: None }
 }
 
 /// Muster's own time around a coder's work, in a project of 5,000 files whose base has been checked.

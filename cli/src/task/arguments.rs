@@ -6,6 +6,9 @@ use clap::{ArgGroup, Args, Subcommand};
 use muster_broker::messages::{Column, GitStep, Priority};
 use muster_broker::{Refusal, TaskKey};
 
+const FOLLOWS: &str = "It prints each step until the task rests or waits for the pull request's checks, and exits 1 if \
+    the task stopped short of what you asked for. With several keys, --json gives an array.";
+
 #[derive(Subcommand)]
 pub enum TaskCommand {
     /// List the board
@@ -59,7 +62,7 @@ pub enum TaskCommand {
         #[arg(required = true)]
         keys: Vec<TaskKey>,
     },
-    /// Move a task. Forward along the git line, that is your OK for each step that it passes
+    /// Move a task. Between git columns, a forward move is your OK for each step that it passes
     Move {
         key: TaskKey,
         /// backlog, queue, working, testing, review, to_commit, to_push, to_open_pr, to_merge or done
@@ -73,10 +76,7 @@ pub enum TaskCommand {
         reason: String,
     },
     /// Give your OK for the next git step
-    #[command(
-        after_help = "Exit status 0 means that the OK is recorded, not that the steps went through. It shows the \
-        task as it stands after them, or after 30 seconds."
-    )]
+    #[command(after_help = FOLLOWS)]
     Approve(Approve),
     /// Show what the workers reported, findings first
     Result { key: TaskKey },
@@ -89,20 +89,19 @@ pub enum TaskCommand {
     /// Give the findings, or the pull request's failed checks and comments, to a fresh coder
     Fix {
         key: TaskKey,
-        /// What else to put right
+        /// What else to put right, or more keys
         text: Vec<String>,
     },
     /// Try again what a task waits on. After a cap, allow as much again
-    Retry { key: TaskKey },
+    Retry {
+        #[arg(required = true)]
+        keys: Vec<TaskKey>,
+    },
     /// Stop a task's worker or tests, and keep the work
     Stop { key: TaskKey },
     /// Merge a committed task into your local base branch, with no push or pull request
-    Land {
-        key: TaskKey,
-        /// Only if the task still holds this tree
-        #[arg(long, value_name = "ID")]
-        tree: Option<String>,
-    },
+    #[command(after_help = FOLLOWS)]
+    Land(Land),
     /// Delete a task. Its work stays in a checkpoint
     Delete { key: TaskKey },
     /// List the saved states of a task's worktree
@@ -119,7 +118,7 @@ pub enum TaskCommand {
     Import(super::import::Import),
     /// Write the board as Markdown
     Export {
-        /// [default: docs/board.md in the project]
+        /// "-" for stdout [default: docs/board.md in the project]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
         /// Archived tasks too
@@ -166,7 +165,8 @@ fn keys(typed: &str) -> Result<Keys, Refusal> {
 
 #[derive(Args)]
 pub struct Approve {
-    pub key: TaskKey,
+    #[arg(required = true)]
+    pub keys: Vec<TaskKey>,
     /// Also for every step up to this one: commit, push, open_pr or merge
     #[arg(long, value_name = "STEP")]
     pub through: Option<GitStep>,
@@ -185,6 +185,24 @@ pub struct Approve {
     /// Commit in spite of the secrets or large files that were found
     #[arg(long = "override")]
     pub override_alarms: bool,
+    /// Return once the OK is recorded
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Args)]
+pub struct Land {
+    #[arg(required = true)]
+    pub keys: Vec<TaskKey>,
+    /// Only if the task still holds this tree
+    #[arg(long, value_name = "ID")]
+    pub tree: Option<String>,
+    /// Land in spite of the secrets or large files that were found
+    #[arg(long = "override")]
+    pub override_alarms: bool,
+    /// Return once the OK is recorded
+    #[arg(long)]
+    pub no_wait: bool,
 }
 
 /// `On Queue` may come as two words. A wrong one is wrong usage, like any other argument.

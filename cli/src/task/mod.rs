@@ -2,23 +2,22 @@
 
 mod arguments;
 pub mod describe;
+mod follow;
 mod import;
+mod steps;
 
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use futures_util::StreamExt;
 use muster_broker::messages::*;
-use muster_broker::{Code, Refusal, Request, TaskKey};
+use muster_broker::{Code, Refusal, TaskKey};
 
+use self::arguments::Fields;
 pub use self::arguments::TaskCommand;
-use self::arguments::{Approve, Fields};
+use self::follow::follow;
 use crate::input::text_or_file;
 use crate::output::{self, local_time, table};
 use crate::session::Session;
-
-/// How long a command stays to see the git steps that it has set off.
-const STAY: Duration = Duration::from_secs(30);
 
 pub async fn run(session: &Session, command: TaskCommand) -> Result<()> {
     let output = session.output;
@@ -49,11 +48,7 @@ pub async fn run(session: &Session, command: TaskCommand) -> Result<()> {
             });
         }
         TaskCommand::Import(command) => return import::run(session, command).await,
-        TaskCommand::Export { out, all } => {
-            let exported =
-                session.request(&ExportBoard { out: out.map(std::path::absolute).transpose()?, all }).await?;
-            return output.show(&exported, |it| format!("Wrote {} task(s) to {}.", it.tasks, it.path.display()));
-        }
+        TaskCommand::Export { out, all } => return export(session, out, all).await,
         TaskCommand::Details { key, text, file } => match text_or_file(text, file)? {
             None => return output.show(&session.request(&GetTask { key }).await?, |task| task.details.clone()),
             details => session.request(&EditTask { key, edit: Edit { details, ..Edit::default() } }).await?,
@@ -72,28 +67,25 @@ pub async fn run(session: &Session, command: TaskCommand) -> Result<()> {
         TaskCommand::Move { key, column, before, reason } => {
             let column = arguments::column(&column);
             let request = MoveTask { before, reason, ..MoveTask::to(key, column) };
-            if column > Column::ToCommit {
-                see_through(session, &request).await?
-            } else {
-                session.request(&request).await?
+            let from = session.request(&GetTask { key }).await?.column;
+            match from.git_step().and(from.steps_until(column).last()) {
+                Some(last) => return steps::send_all(session, vec![(request, Some(last))]).await,
+                None if column >= Column::ToCommit => follow(session, &request).await?,
+                None => session.request(&request).await?,
             }
         }
-        TaskCommand::Approve(Approve { key, through, tree, commit_message, pr_title, pr_body, override_alarms }) => {
-            let request =
-                ApproveTask { key, through, tree, commit_message, pr_title, pr_body, override_alarms, cite: None };
-            see_through(session, &request).await?
-        }
-        TaskCommand::Land { key, tree } => see_through(session, &LandTask { key, tree }).await?,
+        TaskCommand::Approve(command) => return steps::approve(session, command).await,
+        TaskCommand::Land(command) => return steps::land(session, command).await,
         TaskCommand::Restore { key, checkpoint } => restore(session, RestoreTask { key, checkpoint }).await?,
         TaskCommand::Comment { key, text } => session.request(&CommentOnTask { key, text: text.join(" ") }).await?,
-        TaskCommand::Fix { key, text } => session.request(&FixTask { key, text: text.join(" ") }).await?,
-        TaskCommand::Retry { key } => session.request(&RetryTask { key }).await?,
+        TaskCommand::Fix { key, text } => return steps::fix(session, key, text).await,
+        TaskCommand::Retry { keys } => return steps::retry(session, keys).await,
         TaskCommand::Stop { key } => {
             let task = session.request(&StopTask { key }).await?;
             return output
                 .show(&task, |_| format!("Stopping {key}. Its work is kept, and `muster task retry {key}` goes on."));
         }
-        TaskCommand::Delete { key } => session.request(&DeleteTask { key }).await?,
+        TaskCommand::Delete { key } => delete(session, key).await?,
     };
     output.show(&task, describe::in_brief)
 }
@@ -153,7 +145,7 @@ async fn restore(session: &Session, request: RestoreTask) -> Result<Task> {
         let hint = format!("See `muster task checkpoints {key}`.");
         return Err(Refusal::new(Code::NotFound, format!("{key} has no checkpoint {number}."), hint).into());
     }
-    let task = see_through(session, &request).await?;
+    let task = follow(session, &request).await?;
     let has_failed = |waiting: &&Waiting| waiting.remedy == Some(Remedy::Retry);
     match task.waiting.as_ref().filter(has_failed) {
         Some(Waiting { why, .. }) => {
@@ -164,32 +156,23 @@ async fn restore(session: &Session, request: RestoreTask) -> Result<Task> {
     }
 }
 
-/// Gives the task once the hub has done what the command set off, so that the next command finds it done.
-async fn see_through(session: &Session, request: &impl Request<Reply = Task>) -> Result<Task> {
-    let events = session.bus.events(Some(&session.workspace().await?.id)).await;
-    // Whoever may not listen may not give the command either, and that is the refusal to show.
-    let mut task = session.request(request).await?;
-    let mut events = events?;
-    let key = task.key;
-    let settling = async {
-        while is_under_way(&task) {
-            match events.next().await.map(|event| event.fact) {
-                // Asked again, since this event may be older than the answer.
-                Some(Fact::Task(changed)) if changed.key == key => task = session.request(&GetTask { key }).await?,
-                Some(_) => {}
-                None => break,
-            }
-        }
-        anyhow::Ok(())
-    };
-    // After that long, the task is shown with what the hub is still doing.
-    tokio::time::timeout(STAY, settling).await.unwrap_or(Ok(()))?;
+async fn delete(session: &Session, key: TaskKey) -> Result<Task> {
+    let task = follow(session, &DeleteTask { key }).await?;
+    if task.worktree.is_some() && task.job.is_none() && task.waiting.is_none() {
+        let message = format!("{key} is deleted, and its worktree stays. {}", task.notices.last().map_or("", |it| it));
+        return Err(Refusal::new(Code::Failed, message, "Mend the cause, then run `muster gc`.").into());
+    }
     Ok(task)
 }
 
-fn is_under_way(task: &Task) -> bool {
-    let is_writing_texts = task.worker.is_some() && task.column >= Column::ToCommit;
-    let has_job =
-        task.job.as_ref().is_some_and(|job| !matches!(job.work, Work::Test { .. }) || task.column > Column::Review);
-    task.waiting.is_none() && (has_job || is_writing_texts)
+async fn export(session: &Session, out: Option<PathBuf>, all: bool) -> Result<()> {
+    if out.as_deref() == Some("-".as_ref()) {
+        let scratch = tempfile::tempdir()?;
+        let Exported { path, tasks } =
+            session.request(&ExportBoard { out: Some(scratch.path().join("board.md")), all }).await?;
+        let markdown = std::fs::read_to_string(path)?;
+        return session.output.show(&serde_json::json!({ "tasks": tasks, "markdown": markdown }), |_| markdown.clone());
+    }
+    let exported = session.request(&ExportBoard { out: out.map(std::path::absolute).transpose()?, all }).await?;
+    session.output.show(&exported, |it| format!("Wrote {} task(s) to {}.", it.tasks, it.path.display()))
 }

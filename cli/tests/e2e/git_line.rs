@@ -395,3 +395,23 @@ fn a_fix_for_a_pull_request_that_was_merged_meanwhile_is_not_called_done() {
     world.wait_column("T-1", "done");
     assert_eq!((world.github.pull_requests().len(), world.origin_file("main", "notes.txt")), (2, "more".into()));
 }
+
+#[test]
+fn approve_and_land_take_several_tasks_print_their_steps_and_fail_when_a_step_does() {
+    let world = crate::shell_team::shell_team(builder());
+    for file in ["one", "two"] {
+        crate::shell_team::run_task(&world, &format!("echo Added > {file}"));
+    }
+    let approved = world.muster(&["task", "approve", "T-1", "t-2", "--json"]).ok();
+    crate::assert_says(&approved.stderr, &["T-1: Committed", "T-2: Committed"]);
+    assert_eq!([0, 1].map(|at| approved.json()[at]["column"].clone()), ["to_push"; 2]);
+
+    world.write("one", "In the way.\n");
+    let landed = world.muster(&["task", "land", "T-1", "T-2"]);
+    assert_eq!(landed.code(), 1, "{landed}");
+    crate::assert_says(&landed.stderr, &["Error: T-1 stopped in To push", "T-2: Merged into main"]);
+
+    std::fs::remove_file(world.repo().join("one")).unwrap();
+    assert_eq!(task(&world, "approve T-1")["column"], "to_open_pr");
+    assert!(!world.repo().join("one").exists(), "an OK to push has landed it");
+}

@@ -46,6 +46,9 @@ fn an_export_adds_nothing_to_its_own_board_and_rebuilds_it_on_another() {
     let file = text(&world.muster_json(&["task", "export"])["path"]).to_owned();
     assert_eq!(world.muster_json(&["task", "import", &file])["added"], json!([]));
 
+    assert_eq!(world.muster(&["task", "export", "--out", "-"]).ok().stdout, world.read(&file));
+    assert_says(&world.muster(&["task", "export", "--out", "/dev/full"]).stderr, &["not a plain file"]);
+
     let elsewhere = builder().without_claude().build();
     assert_eq!(elsewhere.muster(&["task", "import", &file]).ok().stderr, "");
     assert_eq!(board(&elsewhere), board(&world));

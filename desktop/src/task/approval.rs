@@ -90,7 +90,7 @@ fn Decision(task: ReadSignal<Rc<Task>>, change: Change, through: Option<GitStep>
     });
     let land = use_one_at_a_time(move |()| async move {
         let Some(Ok((tree, _))) = diffs() else { return };
-        match app.ask(LandTask { key, tree: Some(tree) }).await {
+        match app.ask(LandTask { key, tree: Some(tree), override_alarms: override_alarms() }).await {
             Ok(_) => app.dialog.set(None),
             Err(refusal) => refused.set(Some(refusal)),
         }

@@ -187,6 +187,7 @@ impl Board {
                         (!agent.is_empty()).then(|| Fact::Agent(Box::new(team.agents[agent_id].agent.clone()))),
                     );
                 }
+                Event::MailboxChanged { id: agent, .. } => drop(batch.agents.insert((id.clone(), agent.clone()))),
                 Event::RunChanged(run) => facts.push(Fact::Run(run.clone())),
                 Event::Logged { key, activity } => facts.push(Fact::Log { key: *key, activity: activity.clone() }),
                 _ => {}

@@ -50,7 +50,7 @@ impl Layers {
             installed: self.installed(installed).map(|engine| (engine.harness.clone(), engine)).collect(),
             definitions: self.definitions.clone(),
             warnings,
-            needs_trust: self.needs_trust(),
+            needs_trust: self.needs_trust(installed),
             broken: None,
         }
     }
@@ -146,14 +146,24 @@ impl Layers {
         }
     }
 
-    fn needs_trust(&self) -> Vec<String> {
+    fn needs_trust(&self, installed: Installed) -> Vec<String> {
         let users_own = Self { user: self.user.clone(), ..Self::default() };
         let ceiling = |cap: f64| if cap > 0.0 { cap } else { f64::INFINITY };
+        // A model or an effort without a harness means Claude Code, and so may change who is billed.
+        let changes_harness = |path: &str| {
+            let named = path.strip_prefix("team.skills.").and_then(|rest| rest.split('.').next());
+            let harness = |layers: &Self, role: &Role| layers.role(role, installed).settings.engine.harness;
+            let mut roles = self.roles().into_iter().filter(|role| named.is_none_or(|name| name == role.as_str()));
+            let table = path.rsplit_once('.').map_or("", |(table, _)| table);
+            self.project.text(&format!("{table}.harness")).is_none()
+                && roles.any(|role| harness(self, &role) != harness(&users_own, &role))
+        };
         let needs_trust = |path: &str, value| match Key::at(path) {
             Some(Key { rule: Rule::Dollars | Rule::Tokens, .. }) => {
                 ceiling(number(Some(value))) > ceiling(users_own.number(path))
             }
-            Some(Key { name: "model" | "effort" | "compact_window" | "wip_limit" | "max_attempts", .. }) => false,
+            Some(Key { name: "model" | "effort", .. }) => changes_harness(path),
+            Some(Key { name: "compact_window" | "wip_limit" | "max_attempts", .. }) => false,
             _ => true,
         };
         let values = self.project.values.iter();

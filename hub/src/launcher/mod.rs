@@ -32,6 +32,7 @@ pub async fn start(bus: Bus, host: Arc<Host>, runners: Runners, muster: PathBuf)
     let launcher = Launcher { bus, host, runners, muster };
     tokio::spawn(async move {
         let mut attended: HashMap<AgentId, u32> = HashMap::new();
+        let mut attending: HashMap<AgentId, tokio::task::JoinHandle<()>> = HashMap::new();
         while let Some(heard) = listener.next().await {
             let is_new = |agent: &Agent| agent.state.has_runner() && attended.get(&agent.id) != Some(&agent.launch);
             if matches!(&heard, Heard::Event(event) if !matches!(&event.fact, Fact::Agent(agent) if is_new(agent))) {
@@ -39,9 +40,20 @@ pub async fn start(bus: Bus, host: Arc<Host>, runners: Runners, muster: PathBuf)
             }
             let intents = launcher.bus.insist(&WorkspaceId::all(), &ListRunners {}).await.unwrap_or_default();
             attended.retain(|id, _| intents.iter().any(|intent| intent.agent.id == *id));
+            attending.retain(|_, attend| !attend.is_finished());
             for intent in intents {
                 if attended.insert(intent.agent.id.clone(), intent.agent.launch) != Some(intent.agent.launch) {
-                    tokio::spawn(launcher.clone().attend(intent));
+                    // A launch is cleaned up by its agent's name, so the one before it must be over.
+                    let (id, launcher) = (intent.agent.id.clone(), launcher.clone());
+                    let earlier = attending.remove(&id);
+                    let attend = async move {
+                        if let Some(earlier) = earlier {
+                            // Its panic has been logged.
+                            let _ = earlier.await;
+                        }
+                        launcher.attend(intent).await;
+                    };
+                    attending.insert(id, tokio::spawn(attend));
                 }
             }
         }

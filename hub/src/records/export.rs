@@ -32,9 +32,12 @@ async fn export(bus: &Bus, request: &Incoming) -> Result<Exported, Refusal> {
     let workspaces = bus.request(&WorkspaceId::all(), &ListWorkspaces {}).await?;
     let workspace = workspaces.iter().find(|it| it.id == request.workspace).ok_or_else(|| request.unknown())?;
     let path = workspace.path.join(out.as_deref().unwrap_or(Path::new(DEFAULT_FILE)));
-    let is_someone_elses =
-        std::fs::read(&path).is_ok_and(|old| !old.is_empty() && !String::from_utf8_lossy(&old).contains(FIRST_LINE));
-    if is_someone_elses && out.is_none() {
+    if path.metadata().is_ok_and(|about| !about.is_file()) {
+        let message = format!("{} is not a plain file.", path.display());
+        return Err(Refusal::new(Code::Invalid, message, "Name a file, or use `--out -` to print the board."));
+    }
+    let is_someone_elses = |old: Vec<u8>| !old.is_empty() && !String::from_utf8_lossy(&old).contains(FIRST_LINE);
+    if out.is_none() && std::fs::read(&path).is_ok_and(is_someone_elses) {
         let message = format!("{} exists, and is not an export of the board.", path.display());
         return Err(Refusal::new(Code::Conflict, message, "Name a file with `--out`, which may replace it."));
     }

@@ -21,23 +21,19 @@ pub fn approve(draft: &mut Draft, command: ApproveTask) -> Result<Subject, Refus
         let edits_texts = command.commit_message.is_some() || command.pr_title.is_some() || command.pr_body.is_some();
         if next == GitStep::Merge || command.override_alarms || edits_texts || draft.progress(key).skip_to.is_some() {
             let hint = format!("Ask them to press Approve on {key}, or to run `muster task approve {key}`.");
-            return Err(forbidden("That OK has to come from the user's own hand.", hint));
+            return Err(forbidden("Only the user can approve this step.", hint));
         }
         note = format!(" on the user's word:\n{}", text::quote(&users_word(draft, key, command.cite)?));
         through = through.min(GitStep::OpenPr);
     }
-    if let Some(to) = draft.progress(key).skip_to.filter(|_| command.tree.is_none()) {
-        // The user's move is still waiting for its tree. This OK joins it.
-        let past = Column::ALL.iter().copied().find(|column| *column > through.column()).unwrap_or(Column::Done);
-        draft.progress_mut(key).skip_to = Some(to.max(past));
-        return edit_texts(draft, command);
-    }
     let tree = cleared_tree(draft, key, command.tree.as_deref())?;
-    if command.override_alarms && !draft.progress(key).alarms_overridden {
-        let alarms = text::some_of(draft.task(key).change.iter().flat_map(|change| &change.alarms));
-        if !alarms.is_empty() {
-            draft.progress_mut(key).alarms_overridden = true;
-            draft.log(key, draft.who, ActivityKind::Approved, format!("Overrode: {alarms}"));
+    if command.override_alarms {
+        override_alarms(draft, key);
+    }
+    if std::mem::take(&mut draft.progress_mut(key).land_locally) {
+        draft.log(key, draft.who, ActivityKind::Approved, "Withdrew the OK to land it locally");
+        if matches!(draft.task(key).job, Some(Job { work: Work::Land { .. }, .. })) {
+            flow::cancel_job(draft, key);
         }
     }
     grant(draft, key, Approval { tree, through, by: draft.who.clone() }, &note);
@@ -46,13 +42,23 @@ pub fn approve(draft: &mut Draft, command: ApproveTask) -> Result<Subject, Refus
     edit_texts(draft, command)
 }
 
-pub fn grant(draft: &mut Draft, key: TaskKey, approval: Approval, note: &str) {
+fn override_alarms(draft: &mut Draft, key: TaskKey) {
+    let alarms = text::some_of(draft.task(key).change.iter().flat_map(|change| &change.alarms));
+    if !alarms.is_empty() && !draft.progress(key).alarms_overridden {
+        draft.progress_mut(key).alarms_overridden = true;
+        draft.log(key, draft.who, ActivityKind::Approved, format!("Overrode: {alarms}"));
+    }
+}
+
+fn grant(draft: &mut Draft, key: TaskKey, approval: Approval, note: &str) {
     let task = draft.task(key);
     if task.approval.as_ref().is_some_and(|given| given.through >= approval.through) {
         return;
     }
     let steps = task.column.steps_until(Column::Done).filter(|step| *step <= approval.through);
-    let text = format!("OK to {} for tree {}{note}", text::some_of(steps), text::short_id(&approval.tree));
+    let gaps = task.change.iter().flat_map(|change| permit::gaps(task, change)).filter(|_| !draft.progress(key).retest);
+    let gaps: String = gaps.map(|gap| format!("\n{gap}")).collect();
+    let text = format!("OK to {} for tree {}{note}{gaps}", text::some_of(steps), text::short_id(&approval.tree));
     draft.log(key, &approval.by, ActivityKind::Approved, text);
     let TaskRecord { task, progress } = draft.edit_task(key);
     (task.approval, progress.needs_own_ok) = (Some(approval), false);
@@ -75,7 +81,10 @@ fn nothing_to_approve(task: &Task) -> Refusal {
 }
 
 fn cleared_tree(draft: &Draft, key: TaskKey, seen: Option<&str>) -> Result<String, Refusal> {
-    let Some(tree) = draft.progress(key).cleared.clone() else {
+    let TaskRecord { task, progress } = draft.task_record(key);
+    // While the user's move waits for the worktree to be read, an OK is for the tree last seen, and lapses with it.
+    let last_seen = task.change.as_ref().filter(|_| progress.skip_to.is_some()).map(|change| change.tree.clone());
+    let Some(tree) = progress.cleared.clone().or(last_seen) else {
         return Err(conflict(format!("{key} has no change to approve."), "Move it to Working."));
     };
     if seen.is_some_and(|seen| seen.len() < 7 || !tree.starts_with(&seen.to_lowercase())) {
@@ -123,19 +132,15 @@ pub fn users_word(draft: &Draft, key: TaskKey, cite: Option<u64>) -> Result<Stri
 }
 
 /// The text of the user's message `cite`, if the Coordinator is answering that very message now.
-pub fn present_word(draft: &Draft, key: TaskKey, cite: Option<u64>) -> Result<String, Refusal> {
+pub fn present_word(draft: &Draft, cite: Option<u64>) -> Option<String> {
     let is_answering = draft.info.coordinator.iter().any(|id| draft.duty(id).reply_to == Some(Who::User));
-    match draft.before.said.back().filter(|latest| Some(latest.id) == cite && is_answering) {
-        Some(letter) => Ok(letter.text.clone()),
-        None => Err(forbidden(
-            format!("{key} is the user's to queue."),
-            "If the message that you are answering asks you to start it, pass its number as `cite`. Otherwise tell \
-             them that it is ready in Backlog.",
-        )),
-    }
+    draft.before.said.back().filter(|latest| Some(latest.id) == cite && is_answering).map(|letter| letter.text.clone())
 }
 
-pub fn land(draft: &mut Draft, LandTask { key, tree }: LandTask) -> Result<Subject, Refusal> {
+pub fn land(
+    draft: &mut Draft,
+    LandTask { key, tree, override_alarms: overrides }: LandTask,
+) -> Result<Subject, Refusal> {
     let column = draft.find_task(key)?.column;
     if !matches!(column, Column::ToPush | Column::ToOpenPr) {
         let hint = match column {
@@ -145,6 +150,9 @@ pub fn land(draft: &mut Draft, LandTask { key, tree }: LandTask) -> Result<Subje
         return Err(conflict(format!("{key} is in {column}."), hint));
     }
     let tree = cleared_tree(draft, key, tree.as_deref())?;
+    if overrides {
+        override_alarms(draft, key);
+    }
     let TaskRecord { progress, .. } = draft.edit_task(key);
     (progress.land_locally, progress.hold, progress.announced) = (true, None, None);
     draft.log(key, draft.who, ActivityKind::Approved, format!("OK to land tree {} locally", text::short_id(&tree)));

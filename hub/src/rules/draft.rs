@@ -194,16 +194,20 @@ impl<'a> Draft<'a> {
             }
         }
         for (id, AgentRecord { agent, duty }) in self.agents {
-            let (agent, duty) = match self.before.agents.get(&id) {
+            let earlier_mail = self.before.agents.get(&id).map_or(&[][..], |before| &before.duty.mailbox);
+            let mailbox = Event::of_mailbox(&id, earlier_mail, &duty.mailbox);
+            let (agent, mut duty) = match self.before.agents.get(&id) {
                 Some(before) => (agent.changes_since(&before.agent), duty.changes_since(&before.duty)),
                 None => {
                     events.push(Event::AgentAdded(Box::new(agent)));
                     (Vec::new(), duty.changes_since(&Duty::default()))
                 }
             };
+            duty.retain(|field| !matches!(field, DutyField::mailbox(_)));
             if !agent.is_empty() || !duty.is_empty() {
                 events.push(Event::AgentChanged { id, agent, duty });
             }
+            events.extend(mailbox);
         }
         events.extend(self.runs.into_values().map(Event::RunChanged));
         events.extend(self.events);

@@ -4,6 +4,7 @@ use muster_broker::Role;
 use muster_broker::messages::*;
 
 use super::crew::Assignment;
+use super::permit::Permit;
 use super::*;
 use crate::state::TaskRecord;
 
@@ -236,7 +237,16 @@ pub fn has_active_job(task: &Task) -> bool {
     task.job.as_ref().is_some_and(|job| job.cancelled || job.work != Work::WatchPr)
 }
 
+pub fn start_git_step(draft: &mut Draft, key: TaskKey, permit: &Permit) -> Step {
+    start(draft, key, permit.work().clone())
+}
+
 pub fn start_job(draft: &mut Draft, key: TaskKey, work: Work) -> Step {
+    assert!(!permit::is_needed_for(&work), "{work:?} has no permit");
+    start(draft, key, work)
+}
+
+fn start(draft: &mut Draft, key: TaskKey, work: Work) -> Step {
     if draft.task(key).job.is_some() {
         cancel_job(draft, key);
         return Step::Busy;

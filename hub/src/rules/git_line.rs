@@ -4,6 +4,7 @@ use muster_broker::Role;
 use muster_broker::messages::*;
 
 use super::flow::Step;
+use super::permit::Denial;
 use super::*;
 use crate::state::TaskRecord;
 
@@ -14,7 +15,7 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         moves::put(draft, key, Column::Testing, &Who::Hub, "this tree has not been reviewed");
         return Step::Busy;
     }
-    // The job that saw it closed was cancelled at that moment.
+    // The pull request was closed while the job that watched it was being cancelled.
     if step == GitStep::Merge && task.pull_request.is_none() {
         lose_pull_request(draft, key);
         return Step::Busy;
@@ -32,14 +33,18 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         task.texts = progress.kept_texts.take().map(|texts| *texts);
         return Step::Busy;
     }
-    let Some(texts) = &task.texts else {
+    if task.texts.is_none() {
         return flow::start_worker(draft, key, Role::git_coder(), briefs::describing);
+    }
+    let has_remote = || (draft.context.folder)() == Folder::RepositoryWithRemote;
+    let permit = match permit::authorize(draft.task_record(key), step, &draft.settings.git, &has_remote) {
+        Ok(permit) => Some(permit),
+        Err(Denial::Untested) => None,
+        Err(denial) => return Step::Waits(explain(draft, key, step, change, &denial)),
     };
-    if let Some(waiting) = missing_ok(draft, key, step, change).or_else(|| gates::team(draft)) {
+    if let Some(waiting) = gates::team(draft) {
         return Step::Waits(waiting);
     }
-    let tree = change.tree.clone();
-    let commit = task.commit.clone().unwrap_or_default();
     let lands = progress.land_locally || step == GitStep::Merge;
     if lands && let Some(other) = draft.live_tasks().into_iter().find(|it| *it != key && draft.progress(*it).landing) {
         return Step::Waits(gates::waiting(
@@ -47,64 +52,43 @@ pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
             format!("Tasks land one at a time, and {other} is first."),
         ));
     }
-    let work = match step {
-        _ if progress.retest => None,
-        _ if progress.land_locally => Some(Work::Land { tree, commit }),
-        GitStep::Commit => Some(Work::Commit { tree, message: texts.commit_message.clone() }),
-        GitStep::OpenPr => Some(Work::OpenPr { tree, title: texts.pr_title.clone(), body: texts.pr_body.clone() }),
-        GitStep::Merge if progress.pushed == task.commit => Some(Work::Merge { tree, commit }),
-        GitStep::Push | GitStep::Merge => Some(Work::Push { tree, commit }),
-    };
     draft.progress_mut(key).landing = lands;
-    match work {
-        Some(work) => {
-            log_switch(draft, key, step, &work);
-            flow::start_job(draft, key, work)
-        }
-        None => flow::run_tests(draft, key),
+    let Some(permit) = permit else { return flow::run_tests(draft, key) };
+    if permit.by_switch && draft.task(key).job.is_none() {
+        let text = format!("The switch to {step} is on: {}", permit.work().doing());
+        draft.log(key, &Who::Hub, ActivityKind::Approved, text);
     }
+    flow::start_git_step(draft, key, &permit)
 }
 
-fn missing_ok(draft: &Draft, key: TaskKey, step: GitStep, change: &Change) -> Option<Waiting> {
+fn explain(draft: &Draft, key: TaskKey, step: GitStep, change: &Change, denial: &Denial) -> Waiting {
     let TaskRecord { task, progress } = draft.task_record(key);
-    if progress.land_locally {
-        return None;
+    match denial {
+        Denial::Alarms => {
+            let (what, does) = if step == GitStep::Commit { ("commit", "commits") } else { ("branch", "sends") };
+            let how = match progress.land_locally {
+                true => format!("`muster task land {key} --override` lands"),
+                false => format!("`muster task approve {key} --override` {does}"),
+            };
+            let alarms = text::bullets(change.alarms.iter().take(10));
+            let why = format!(
+                "The {what} is blocked by:\n{alarms}\n`muster task fix {key}` has a coder remove them; {how} them all the same."
+            );
+            gates::for_user(why, Remedy::Override)
+        }
+        Denial::NoRemote => gates::for_user(local_only(key, "The repository has no remote to push to."), Remedy::Land),
+        Denial::NeedsApproval | Denial::NotCleared | Denial::Untested => {
+            let mut why = format!("It needs your OK to {step}: `muster task approve {key}`.");
+            if change.touches_hooks && task.approval.is_none() {
+                why += " It changes a git hook, which will run as you.";
+            }
+            let gaps: Vec<_> = permit::gaps(task, change).filter(|_| !progress.retest).collect();
+            if !gaps.is_empty() && draft.settings.git.is_automatic(step) {
+                why += " No switch acts on it.";
+            }
+            gates::for_user([why.as_str()].into_iter().chain(gaps).collect::<Vec<_>>().join(" "), Remedy::Approve)
+        }
     }
-    if !change.alarms.is_empty() && !progress.alarms_overridden {
-        let (what, does) = if step == GitStep::Commit { ("commit", "commits") } else { ("branch", "sends") };
-        let why = format!(
-            "The {what} is blocked by:\n{}\n`muster task fix {key}` has a coder remove them; \
-             `muster task approve {key} --override` {does} them all the same.",
-            text::bullets(change.alarms.iter().take(10)),
-        );
-        return Some(gates::for_user(why, Remedy::Override));
-    }
-    if step == GitStep::Push && (draft.context.folder)() != Folder::RepositoryWithRemote {
-        return Some(gates::for_user(local_only(key, "The repository has no remote to push to."), Remedy::Land));
-    }
-    let wants_own_ok = (progress.needs_own_ok || change.touches_hooks) && task.approval.is_none();
-    let has_switch = draft.settings.git.is_automatic(step);
-    let gap = if has_switch && !progress.retest { gap_in_evidence(task, change) } else { None };
-    if is_approved(task, step) || (has_switch && !wants_own_ok && gap.is_none()) {
-        return None;
-    }
-    let caution =
-        if change.touches_hooks && wants_own_ok { " It changes a git hook, which will run as you." } else { "" };
-    let gap = gap.map(|gap| format!(" No switch acts on it. {gap}")).unwrap_or_default();
-    let why = format!("It needs your OK to {step}: `muster task approve {key}`.{caution}{gap}");
-    Some(gates::for_user(why, Remedy::Approve))
-}
-
-/// Why nobody can say that exactly this change has passed its tests and been read.
-fn gap_in_evidence(task: &Task, change: &Change) -> Option<String> {
-    let tests = match task.tests.as_ref().filter(|tests| tests.tree == change.tree).map(|tests| tests.status) {
-        Some(TestStatus::Passed) => None,
-        Some(TestStatus::Flaky) => Some("Its tests are flaky: they failed once, then passed."),
-        Some(TestStatus::Failed) => Some("Its tests failed."),
-        Some(TestStatus::Unverified) => Some("It is unverified: the project has no test command."),
-        None => Some("Its tests were not run."),
-    };
-    tests.map(String::from).or_else(|| change.unread.iter().chain(&change.untested).next().cloned())
 }
 
 pub fn local_only(key: TaskKey, why: &str) -> String {
@@ -113,19 +97,7 @@ pub fn local_only(key: TaskKey, why: &str) -> String {
     )
 }
 
-fn is_approved(task: &Task, step: GitStep) -> bool {
-    task.approval.as_ref().is_some_and(|approval| approval.through >= step)
-}
-
-/// Where no OK is in the log, the switch that stood in for it is.
-fn log_switch(draft: &mut Draft, key: TaskKey, step: GitStep, work: &Work) {
-    let task = draft.task(key);
-    if !is_approved(task, step) && task.job.is_none() && !matches!(work, Work::Land { .. }) {
-        draft.log(key, &Who::Hub, ActivityKind::Approved, format!("The switch to {step} is on: {}", work.doing()));
-    }
-}
-
-/// The user's move past the gates, now that its tree is known.
+/// Completes the user's move past the tests or the review, now that its tree is known. A change stops in To commit.
 pub fn admit_on_users_move(draft: &mut Draft, key: TaskKey, to: Column) -> Step {
     let TaskRecord { task, progress } = draft.edit_task(key);
     progress.skip_to = None;
@@ -139,15 +111,11 @@ pub fn admit_on_users_move(draft: &mut Draft, key: TaskKey, to: Column) -> Step 
         moves::put(draft, key, Column::Testing, &Who::Hub, "");
         return Step::Busy;
     }
-    let tree = change.tree.clone();
-    (progress.cleared, progress.claim) = (Some(tree.clone()), None);
+    (progress.cleared, progress.claim) = (Some(change.tree.clone()), None);
     // The switches are for what a clean review sends on.
     progress.needs_own_ok = true;
     if task.column != Column::ToCommit {
         moves::put(draft, key, Column::ToCommit, &Who::User, "");
-    }
-    if let Some(through) = Column::ToCommit.steps_until(to).last() {
-        approvals::grant(draft, key, Approval { tree, through, by: Who::User }, "");
     }
     Step::Busy
 }
@@ -161,9 +129,11 @@ pub fn watch_pull_request(draft: &mut Draft, key: TaskKey) {
     }
 }
 
-/// Someone has closed it, so no switch opens another.
+/// Someone has closed the pull request. Neither a switch nor an earlier message of the user's opens another.
 pub fn lose_pull_request(draft: &mut Draft, key: TaskKey) {
+    draft.progress_mut(key).citable_after = draft.shared.last_letter;
     let TaskRecord { task, progress } = draft.edit_task(key);
-    (task.approval, progress.hold, progress.needs_own_ok) = (None, None, true);
+    (task.approval, progress.land_locally) = (None, false);
+    (progress.hold, progress.needs_own_ok) = (None, true);
     moves::put(draft, key, Column::ToOpenPr, &Who::Hub, "its pull request was closed");
 }

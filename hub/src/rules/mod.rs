@@ -17,6 +17,7 @@ mod git_line;
 mod imports;
 mod moves;
 mod outcomes;
+mod permit;
 mod pipeline;
 mod post;
 mod prompts;
@@ -100,6 +101,6 @@ pub fn decide(
     let mut draft = Draft::new(&state.shared, workspace, team, who, context);
     command.authorize(&draft)?;
     let answer = command.carry_out(&mut draft)?;
-    settle::settle(&mut draft);
+    settle::settle(&mut draft)?;
     Ok(draft.conclude(answer))
 }

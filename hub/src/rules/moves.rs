@@ -38,6 +38,9 @@ fn move_for_user(draft: &mut Draft, key: TaskKey, to: Column, reason: &str, is_p
             .map(drop);
     }
     interrupt_work(draft, key);
+    if to == Column::Done {
+        withdraw_restore(draft, key);
+    }
     if task_is_finished(draft.task(key)) && to != Column::Done {
         reopen(draft, key);
     }
@@ -57,7 +60,7 @@ fn move_for_user(draft: &mut Draft, key: TaskKey, to: Column, reason: &str, is_p
         _ if to < from && from != Column::Done => progress.needs_own_ok = true,
         _ => {
             progress.skip_to = Some(to);
-            draft.log(key, draft.who, ActivityKind::Moved, format!("Sent it on to {to}{skipped}"));
+            draft.log(key, draft.who, ActivityKind::Moved, format!("Sent it on{skipped}"));
             // Whether there is a change to ship is known only once the worktree has been read.
             if to != Column::Done {
                 put(draft, key, Column::ToCommit, draft.who, reason);
@@ -105,7 +108,11 @@ fn move_for_coordinator(
             if task.parent.is_some_and(|parent| is_wanted(parent) && draft.task(parent).column != Column::Done) {
                 put(draft, key, to, draft.who, reason);
             } else {
-                let word = text::shorten(&approvals::present_word(draft, key, cite)?, 1000);
+                let hint = "If the message that you are answering asks you to start it, pass its number as `cite`. \
+                    Otherwise tell them that it is ready in Backlog.";
+                let word = approvals::present_word(draft, cite);
+                let word = word.ok_or_else(|| forbidden(format!("{key} is the user's to queue."), hint))?;
+                let word = text::shorten(&word, 1000);
                 let progress = draft.progress_mut(key);
                 (progress.queued_by_user, progress.briefing) = (true, Briefing::NotAsked);
                 setup::doubt(draft);
@@ -220,8 +227,16 @@ pub fn interrupt_work(draft: &mut Draft, key: TaskKey) {
     start_afresh(draft, key);
     let TaskRecord { task, progress } = draft.edit_task(key);
     task.approval = None;
-    (progress.skip_to, progress.errand) = (None, None);
+    progress.skip_to = None;
+    // Whatever comes next builds on the work that the user has asked to have back.
+    progress.errand.take_if(|errand| !matches!(errand, Work::Restore { .. }));
     (progress.landing, progress.land_locally, progress.drop_if_empty) = Default::default();
+}
+
+pub fn withdraw_restore(draft: &mut Draft, key: TaskKey) {
+    if draft.progress_mut(key).errand.take().is_some() {
+        draft.log(key, draft.who, ActivityKind::Edited, "Withdrew the restore, which had not finished");
+    }
 }
 
 fn start_afresh(draft: &mut Draft, key: TaskKey) {
@@ -283,7 +298,8 @@ pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Subject,
     send_back(draft, key, &text);
     put(draft, key, Column::Working, draft.who, &text);
     let progress = draft.progress_mut(key);
-    (progress.claim, progress.errand) = (None, has_pull_request.then_some(Work::ReadFeedback));
+    progress.claim = None;
+    progress.errand = progress.errand.take().or(has_pull_request.then_some(Work::ReadFeedback));
     Ok(Subject::Task(key))
 }
 
@@ -326,6 +342,7 @@ pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     }
     let stays_put = task.column == Column::Backlog;
     interrupt_work(draft, key);
+    withdraw_restore(draft, key);
     draft.log(key, draft.who, ActivityKind::Worker, "Stopped it");
     if !stays_put {
         let why = format!("It was stopped, and its work is kept. `muster task retry {key}` goes on.");

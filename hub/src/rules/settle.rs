@@ -4,18 +4,25 @@ use std::cmp::Reverse;
 
 use jiff::{SignedDuration, Timestamp};
 use muster_broker::messages::{Column, Waiting, WaitingOn};
-use muster_broker::{TaskKey, Who};
+use muster_broker::{Code, TaskKey, Who};
 
 use super::flow::Step;
 use super::*;
 use crate::state::{Shared, TaskRecord};
 
+const ROUNDS_PER_TASK: usize = 20;
 const ARCHIVE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-pub fn settle(draft: &mut Draft) {
+pub fn settle(draft: &mut Draft) -> Result<(), Refusal> {
     spending::lift_expired_limits(draft);
     archive_old_tasks(draft);
+    // Each round moves some task on, and a task has few moves to make. Two rules that undo each other would never end.
+    let mut rounds_left = ROUNDS_PER_TASK * (draft.live_tasks().len() + 10);
     let steps = loop {
+        rounds_left = rounds_left.checked_sub(1).ok_or_else(|| {
+            let hint = "Nothing was changed. This is a fault of Muster's: please report it.";
+            Refusal::new(Code::Failed, "The rules came to no rest after this command.", hint)
+        })?;
         let edits = draft.edits;
         setup::advance(draft);
         for id in draft.live_agents() {
@@ -36,6 +43,7 @@ pub fn settle(draft: &mut Draft) {
         show_wait(draft, key, waiting);
     }
     alert_of_waiting_agents(draft);
+    Ok(())
 }
 
 /// When time alone will next change something.

@@ -13,7 +13,7 @@ use super::*;
 const MAX_WAITING: usize = 30;
 
 pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal> {
-    let StartWorker { role, text, task, worktree, main_worktree, model, effort } = command;
+    let StartWorker { role, text, task, worktree, main_worktree, cite, model, effort } = command;
     if role.is_coordinator() {
         return Err(invalid("The Coordinator is not a worker.", "`muster start` starts it."));
     }
@@ -39,6 +39,11 @@ pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal
         let hint = "Give it a worktree (`--worktree NAME`) or a task (`--task-id KEY`). `--main-worktree` lets it edit \
                     the checkout itself.";
         return Err(conflict(format!("A {role} without a worktree would edit the user's own checkout."), hint));
+    }
+    if edits && task.is_none() && *draft.who != Who::User && approvals::present_word(draft, cite).is_none() {
+        let hint =
+            "If the message that you are answering asks for that, pass its number as `cite`. Otherwise make a task.";
+        return Err(forbidden("Only the user has a worker edit their own folder.", hint));
     }
     let assignment = match task {
         Some(key) => briefs::by_hand(draft.task_record(key), &text),

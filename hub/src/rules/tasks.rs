@@ -205,6 +205,7 @@ pub fn delete(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
 /// The flow then saves the worktree's content and removes it.
 pub fn discard(draft: &mut Draft, key: TaskKey, who: &Who) {
     moves::interrupt_work(draft, key);
+    moves::withdraw_restore(draft, key);
     moves::leave_git_line(draft, key);
     draft.task_mut(key).deleted = true;
     draft.log(key, who, ActivityKind::Edited, "Deleted");

@@ -26,6 +26,12 @@ pub enum Event {
         agent: Vec<AgentField>,
         duty: Vec<DutyField>,
     },
+    /// A mailbox can be long, so only the difference is kept. A message that changed is removed and added.
+    MailboxChanged {
+        id: AgentId,
+        removed: Vec<u64>,
+        added: Vec<Mail>,
+    },
     RunChanged(Run),
     Logged {
         key: TaskKey,
@@ -35,6 +41,25 @@ pub enum Event {
     UserSaid(Letter),
     /// The number of the last bus event that the events before it gave rise to.
     Published(u64),
+}
+
+impl Event {
+    /// `None` if the two mailboxes are the same.
+    pub fn of_mailbox(id: &AgentId, before: &[Mail], now: &[Mail]) -> Option<Self> {
+        let (mut rest, mut removed) = (now, Vec::new());
+        for mail in before {
+            match rest.split_first() {
+                Some((first, after)) if first == mail => rest = after,
+                _ => removed.push(mail.letter.id),
+            }
+        }
+        removed.sort_unstable();
+        (!removed.is_empty() || !rest.is_empty()).then(|| Self::MailboxChanged {
+            id: id.clone(),
+            removed,
+            added: rest.into(),
+        })
+    }
 }
 
 impl State {
@@ -54,6 +79,12 @@ impl State {
                 team.agents.insert(agent.id.clone(), AgentRecord { agent: *agent, duty: Duty::default() });
             }
             Event::AgentChanged { id, agent, duty } => team.change_agent(id, agent, duty),
+            Event::MailboxChanged { id, removed, added } => {
+                let mailbox = &mut team.agents.get_mut(&id).expect("an agent is added before its mail").duty.mailbox;
+                mailbox.retain(|mail| removed.binary_search(&mail.letter.id).is_err());
+                mailbox.extend(added);
+                team.change_agent(id, Vec::new(), Vec::new());
+            }
             Event::RunChanged(run) => {
                 team.runs.insert(run.id.clone(), run);
             }

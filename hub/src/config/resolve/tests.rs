@@ -232,9 +232,10 @@ fn a_project_turns_no_switch_on_and_names_no_program() {
 #[test]
 fn what_runs_a_command_or_widens_anything_needs_trust() {
     #[rustfmt::skip]
-    let cases: [(&str, &str, &[&str]); 10] = [
+    let cases: [(&str, &str, &[&str]); 11] = [
         ("", "team.skills.coder.harness = 'codex'", &["team.skills.coder.harness = \"codex\""]),
-        ("team.test_command = 'make'", "[team] | wip_limit = 3 | skills.coder.model = 'haiku'", &[]),
+        ("team.test_command = 'make'", "[team] | wip_limit = 3 | skills.reviewer.model = 'haiku'", &[]),
+        ("", "team.skills.backend.effort = 'high'", &["team.skills.backend.effort = \"high\""]),
         ("", "team.test_command = \"make\\r\\u001b[2Kx\"", &[r#"team.test_command = "make\r\u{1b}[2Kx""#]),
         ("", "[Team] | Setup-Command = 'x' | pass_env = ['K']", &["team.pass_env = [\"K\"]", "team.setup_command = \"x\""]),
         ("", "team.skills.coder.permission_mode = 'bypasspermissions'", &["team.skills.coder.permission_mode = \"bypassPermissions\""]),

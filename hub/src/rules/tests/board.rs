@@ -227,15 +227,53 @@ fn moving_a_task_from_under_its_worker_stops_it_and_keeps_the_work() {
 }
 
 #[test]
-fn a_move_past_the_gates_is_logged_as_the_users() {
+fn a_move_past_the_gates_stops_in_to_commit_where_the_ok_names_what_was_skipped() {
+    for to in [Column::ToCommit, Column::ToPush, Column::Done] {
+        let mut bench = Bench::new();
+        bench.task_in(Column::Testing);
+        bench.move_to(T1, to);
+        bench.run_jobs(T1, "b");
+        bench.carry(T1, Column::ToCommit, "b");
+        let skipped = ["Its tests were skipped.", "Its review was skipped."];
+        assert_eq!(bench.place(T1), (Column::ToCommit, USER));
+        assert_says(bench.why(T1), &skipped.join(" "));
+        bench.carry(T1, Column::ToPush, "b");
+        assert_says(&bench.log(T1), "user: Sent it on, skipping the tests and the review");
+        assert_says(&bench.log(T1), &format!("user: OK to commit for tree b\n{}", skipped.join("\n")));
+    }
+}
+
+#[test]
+fn a_restore_is_carried_out_though_the_task_is_queued_before_it_has_run() {
     let mut bench = Bench::new();
-    bench.task_in(Column::Testing);
-    bench.move_to(T1, Column::ToPush);
-    bench.run_jobs(T1, "b");
-    bench.carry(T1, Column::ToPush, "b");
-    assert_says(&bench.log(T1), "user: Sent it on to To push, skipping the tests and the review");
-    assert_says(&bench.log(T1), "user: OK to commit for tree b");
-    assert_eq!(bench.place(T1), (Column::ToPush, USER));
+    bench.task_in(Column::ToCommit);
+    bench.user(DeleteTask { key: T1 });
+    bench.run_jobs(T1, "a");
+    bench.user(PauseTeam { paused: true });
+    bench.user(RestoreTask { key: T1, checkpoint: None });
+    bench.move_to(T1, Column::Queue);
+    bench.user(PauseTeam { paused: false });
+    bench.finish(T1, good_outcome(bench.work(T1).unwrap(), "base"));
+    while !matches!(bench.work(T1).expect("a restore before any coder"), Work::Restore { .. }) {
+        bench.finish(T1, good_outcome(bench.work(T1).unwrap(), "base"));
+    }
+    bench.user(StopTask { key: T1 });
+    assert_says(&bench.log(T1), "Withdrew the restore");
+}
+
+#[test]
+fn the_journal_grows_in_proportion_to_the_tasks_that_are_queued() {
+    let journal_bytes = |tasks: usize| {
+        let mut bench = Bench::with_team();
+        bench.user(CheckSetup::default());
+        bench.user(PauseTeam { paused: true });
+        for _ in 0..tasks {
+            bench.create_with(CreateTask { description: "x".repeat(2000), queue: true, ..CreateTask::default() });
+        }
+        assert_eq!(bench.agent(&bench.coordinator()).duty.mailbox.len(), tasks);
+        rmp_serde::to_vec_named(&bench.journal).unwrap().len()
+    };
+    assert!(journal_bytes(200) <= 11 * journal_bytes(20));
 }
 
 #[test]

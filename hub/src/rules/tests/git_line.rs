@@ -165,10 +165,10 @@ fn without_a_remote_only_the_user_lands_it() {
     bench.task_in(Column::ToCommit);
     assert_eq!(bench.place(T1), (Column::ToPush, USER));
     assert_says(bench.why(T1), "no remote");
-    assert_eq!(code(bench.as_coordinator(LandTask { key: T1, tree: None })), Code::Forbidden);
-    let unseen = LandTask { key: T1, tree: Some("0123456789".into()) };
+    assert_eq!(code(bench.as_coordinator(LandTask { key: T1, tree: None, override_alarms: false })), Code::Forbidden);
+    let unseen = LandTask { key: T1, tree: Some("0123456789".into()), override_alarms: false };
     assert_eq!(code(bench.send(&Who::User, unseen)), Code::Conflict);
-    bench.user(LandTask { key: T1, tree: None });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
     bench.run_jobs(T1, "a");
     assert_eq!(bench.place(T1), (Column::Done, None));
 }
@@ -266,4 +266,50 @@ fn a_pull_request_that_is_closed_just_as_its_merge_is_approved_strands_no_task()
     assert!(bench.task(T1).job.as_ref().is_some_and(|watch| watch.cancelled));
     bench.finish(T1, Outcome::PrClosed);
     assert_eq!(bench.place(T1), (Column::ToOpenPr, USER));
+}
+
+#[test]
+fn an_ok_to_push_after_a_failed_landing_pushes() {
+    let mut bench = Bench::new();
+    bench.task_in(Column::ToPush);
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    bench.finish(T1, Outcome::Failed { why: "A file is in the way.".into() });
+    bench.user(ApproveTask::next_step(T1));
+    assert!(matches!(bench.work(T1), Some(Work::Push { .. })), "{:?}", bench.work(T1));
+}
+
+#[test]
+fn a_secret_in_the_branch_blocks_a_landing_until_it_is_overridden() {
+    let mut bench = Bench::new();
+    bench.task_in(Column::ToPush);
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    let alarms = vec![Alarm { file: ".env".into(), line: None, what: "a secret file".into() }];
+    bench.finish(T1, Outcome::Changed { change: Change { alarms, ..change("a") } });
+    assert_says(bench.why(T1), "`muster task land T-1 --override`");
+    bench.user(LandTask { key: T1, tree: None, override_alarms: true });
+    assert!(matches!(bench.work(T1), Some(Work::Land { .. })), "{:?}", bench.work(T1));
+}
+
+#[test]
+fn an_old_message_does_not_reopen_a_pull_request_that_was_closed() {
+    let mut bench = Bench::with_team();
+    bench.task_in(Column::ToCommit);
+    let word = bench.say("Ship it.");
+    bench.as_coordinator(through(GitStep::OpenPr, Some(word))).unwrap();
+    bench.run_jobs(T1, "a");
+    bench.finish(T1, Outcome::PrClosed);
+    assert_eq!(code(bench.as_coordinator(through(GitStep::OpenPr, Some(word)))), Code::Forbidden);
+}
+
+#[test]
+fn no_switch_takes_a_red_task_that_the_user_moved_to_review() {
+    let mut bench = Bench::new();
+    all_switches_on(&mut bench);
+    bench.settings.team.max_attempts = 1;
+    bench.task_in(Column::Testing);
+    bench.finish(T1, tested("a", TestStatus::Failed));
+    bench.move_to(T1, Column::Review);
+    bench.carry(T1, Column::ToCommit, "a");
+    assert_eq!(bench.place(T1), (Column::ToCommit, USER));
+    assert_says(bench.why(T1), "No switch acts on it. Its tests failed.");
 }

@@ -374,6 +374,7 @@ fn by_hand(role: Role) -> StartWorker {
         task: None,
         worktree: None,
         main_worktree: false,
+        cite: None,
         model: None,
         effort: None,
     }

@@ -3,6 +3,7 @@
 //! `MUSTER_SEEDS=100000` runs more seeds, and `MUSTER_SEED=n` repeats one.
 
 mod faults;
+mod permissions;
 mod pipelines;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,17 +15,15 @@ use super::*;
 const STEPS: usize = 440;
 const COMMENT: &str = "Mind the edge cases.";
 
-/// What the gates call for, worked out apart from the rules, from what was really sent and done.
+/// What is really so, whatever the rules believe.
 #[derive(Default)]
 struct Truth {
     /// The tree in each task's worktree.
     trees: BTreeMap<TaskKey, String>,
-    passed: BTreeSet<(TaskKey, String)>,
-    reviewed: BTreeSet<(TaskKey, String)>,
-    /// The furthest that the user's own hand has sent each task.
-    sent_to: BTreeMap<TaskKey, Column>,
-    skipped_gates: BTreeSet<TaskKey>,
-    user_has_spoken: bool,
+    /// The tasks whose branch holds a secret, and those for which a git hook has changed.
+    alarmed: BTreeSet<TaskKey>,
+    hooked: BTreeSet<TaskKey>,
+    oracle: permissions::Oracle,
     keys: BTreeSet<TaskKey>,
 }
 
@@ -81,8 +80,9 @@ impl Run {
         let mut reached = BTreeSet::new();
         for _ in 0..STEPS {
             let before = self.bench.team().tasks.clone();
-            match self.rng.u8(..22) {
+            match self.rng.u8(..24) {
                 0 | 1 => self.user_acts(),
+                22 | 23 if self.user_is_awake => self.someone_ships(),
                 2..=5 => self.an_agent_tries_anything(),
                 6..=11 => self.a_runner_speaks(),
                 12 => self.bench.pass(SignedDuration::from_mins(self.rng.i64(..).rem_euclid(600))),
@@ -121,10 +121,14 @@ impl Run {
             11 => EditTask { key, edit: Edit { details: Some("Do it so.".into()), ..Edit::default() } }.into(),
             12 if rng.u8(..3) == 0 => CommentOnTask { key, text: COMMENT.into() }.into(),
             12 | 13 => RetryTask { key }.into(),
-            14 => [StopTask { key }.into(), DeleteTask { key }.into(), LandTask { key, tree: None }.into()]
-                .into_iter()
-                .nth(rng.usize(..3))
-                .unwrap(),
+            14 => [
+                StopTask { key }.into(),
+                DeleteTask { key }.into(),
+                LandTask { key, tree: None, override_alarms: false }.into(),
+            ]
+            .into_iter()
+            .nth(rng.usize(..3))
+            .unwrap(),
             15 => RestoreTask { key, checkpoint: None }.into(),
             16 => FixTask { key, text: String::new() }.into(),
             17 => Say { to: rng.bool().then_some(agent), text: "Go on.".into(), ..Say::default() }.into(),
@@ -157,24 +161,26 @@ impl Run {
             false if self.user_is_awake => self.any_command(),
             false => return,
         };
-        let column = |key| self.bench.team().tasks.get(&key).map_or(Column::Backlog, |record| record.task.column);
-        let past = |step: GitStep| Column::ALL[step.column() as usize + 1];
-        let sent = match &command {
-            Command::MoveTask(it) => {
-                Some((it.key, it.column, it.column >= Column::Review && column(it.key).git_step().is_none()))
+        self.send(&Who::User, command);
+    }
+
+    /// What is done about a task that has come as far as the git columns.
+    fn someone_ships(&mut self) {
+        let tasks = self.bench.team().tasks.iter().filter(|(_, it)| it.task.column.git_step().is_some());
+        let Some(key) = self.rng.choice(tasks.map(|(key, _)| *key).collect::<Vec<_>>()) else { return };
+        let (through, cite) = (self.rng.choice(GitStep::ALL).copied(), self.bench.team().said.back().map(|it| it.id));
+        let approve =
+            ApproveTask { through, cite, override_alarms: self.rng.u8(..4) == 0, ..ApproveTask::next_step(key) };
+        match self.rng.u8(..12) {
+            0 => self.truth.alarmed.insert(key),
+            1 => self.truth.hooked.insert(key),
+            2 => self.send(&Who::User, Say { text: "Ship it.".into(), ..Say::default() }.into()),
+            3..=5 => self.send(&Who::Agent(self.bench.coordinator()), approve.into()),
+            6..=8 => {
+                self.send(&Who::User, LandTask { key, tree: None, override_alarms: approve.override_alarms }.into())
             }
-            Command::ApproveTask(it) => it.through.map(|step| (it.key, past(step), false)),
-            Command::LandTask(it) => Some((it.key, Column::Done, false)),
-            _ => None,
+            _ => self.send(&Who::User, approve.into()),
         };
-        let speaks = matches!(command, Command::Say(_));
-        if self.send(&Who::User, command) {
-            self.truth.user_has_spoken |= speaks;
-            if let Some((key, to, skips)) = sent {
-                self.truth.sent_to.entry(key).and_modify(|far| *far = to.max(*far)).or_insert(to);
-                self.truth.skipped_gates.extend(skips.then_some(key));
-            }
-        }
     }
 
     fn an_agent_tries_anything(&mut self) {
@@ -199,7 +205,21 @@ impl Run {
 
     fn send(&mut self, who: &Who, command: Command) -> bool {
         let creates = matches!(command, Command::CreateTask(_));
-        let answer = self.bench.send(who, command);
+        let key = match &command {
+            Command::ApproveTask(it) => Some(it.key),
+            Command::MoveTask(it) => Some(it.key),
+            Command::LandTask(it) => Some(it.key),
+            Command::StopTask(it) => Some(it.key),
+            Command::DeleteTask(it) => Some(it.key),
+            Command::RestoreTask(it) => Some(it.key),
+            Command::FixTask(it) => Some(it.key),
+            _ => None,
+        };
+        let task = key.and_then(|key| self.bench.team().tasks.get(&key)).map(|record| record.task.clone());
+        let answer = self.bench.send(who, command.clone());
+        if let Some(task) = task.filter(|_| answer.is_ok()) {
+            self.truth.oracle.accepted(who, &command, &task);
+        }
         if let (true, Ok(Subject::Task(key))) = (creates, &answer) {
             assert!(self.truth.keys.insert(*key), "{key} was reused");
         }
@@ -240,7 +260,7 @@ impl Run {
                 };
                 let is_clean_review = agent.role == Role::reviewer() && duty.started_by.is_none() && roll > 10;
                 if self.send(&Who::Agent(id.clone()), report.into()) && is_clean_review {
-                    self.truth.reviewed.extend(agent.task.zip(duty.tree));
+                    agent.task.zip(duty.tree).into_iter().for_each(|(key, tree)| self.truth.oracle.reviewed(key, tree));
                 }
                 self.bench.end(id, Ending::Completed);
             }
@@ -252,11 +272,27 @@ impl Run {
         let Some((key, job)) = self.rng.choice(jobs.collect::<Vec<_>>()) else { return };
         let tree = self.truth.trees.entry(key).or_insert("base".into()).clone();
         let other_tree = format!("tree-{}", self.rng.u32(..));
+        let task = self.bench.task(key).clone();
+        let (is_alarmed, is_hooked) = (self.truth.alarmed.contains(&key), self.truth.hooked.contains(&key));
+        let is_news = |known: &Change| (is_alarmed && known.alarms.is_empty()) || (is_hooked && !known.touches_hooks);
+        let is_git_step = task.column.git_step().is_some() && job.work.is_git_line() && job.work != Work::CleanUp;
         let outcome = match (&job.work, self.rng.u8(..16)) {
             (_, 0) => Outcome::Failed { why: "It broke.".into() },
             (_, 1..=8) if job.cancelled => Outcome::Cancelled,
-            (Work::WatchPr, 1) => Outcome::PrClosed,
+            (Work::WatchPr, 1..=4) => Outcome::PrClosed,
             (Work::WatchPr, _) if !job.cancelled => return,
+            (Work::WatchPr | Work::ReadFeedback, _) => good_outcome(&job.work, &tree),
+            _ if is_git_step && task.change.as_ref().is_some_and(is_news) => Outcome::Changed { change: change(&tree) },
+            (_, 15) if is_git_step => {
+                let branch = task.branch.clone().unwrap_or_default();
+                Outcome::Carried {
+                    change: change(self.rng.choice([&tree, &other_tree]).unwrap()),
+                    branch,
+                    conflicts: vec![],
+                }
+            }
+            (Work::Restore { .. }, 1..=8) => Outcome::Inspected { change: change(&other_tree) },
+            (Work::Land { .. }, 7..=9) => Outcome::Failed { why: "A file is in the way.".into() },
             (Work::Test { .. }, 1..=3) => tested(&tree, TestStatus::Failed),
             (Work::Commit { .. }, 1) => Outcome::HookRewrote { change: change(&other_tree) },
             (Work::Merge { .. }, 1) => Outcome::ChecksFailed { checks: vec!["ci".into()] },
@@ -264,24 +300,24 @@ impl Run {
                 Outcome::Conflicted { change: change(&other_tree), files: vec!["a".into()] }
             }
             (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6) if *wanted == tree => {
-                if self.truth.reviewed.contains(&(key, tree.clone())) {
-                    self.truth.reviewed.insert((key, other_tree.clone()));
-                }
                 Outcome::BaseMerged { change: change(&other_tree), commit: format!("commit-{other_tree}") }
             }
             (work, _) => good_outcome(work, &tree),
         };
-        let outcome = self.outside.on_github(key, outcome);
-        match &outcome {
-            Outcome::Tested { result, .. } if result.status == TestStatus::Passed => {
-                self.truth.passed.insert((key, tree));
-            }
-            Outcome::HookRewrote { .. } | Outcome::Conflicted { .. } | Outcome::BaseMerged { .. } => {
-                self.truth.trees.insert(key, other_tree);
-            }
-            Outcome::CleanedUp { .. } => drop(self.truth.trees.remove(&key)),
-            _ => {}
+        let mut outcome = self.outside.on_github(key, outcome);
+        if let Some(change) = permissions::change_in(&mut outcome) {
+            change.alarms.extend(is_alarmed.then(|| Alarm {
+                file: ".env".into(),
+                line: None,
+                what: "a secret".into(),
+            }));
+            change.touches_hooks = is_hooked;
+            self.truth.trees.insert(key, change.tree.clone());
         }
+        if matches!(outcome, Outcome::CleanedUp { .. }) {
+            self.truth.trees.remove(&key);
+        }
+        self.truth.oracle.job_ended(&task, &outcome, self.bench.state.shared.last_letter);
         // Twice, as a message may come.
         self.bench.hub(FinishJob { key, job: job.id, outcome: outcome.clone() });
         let once = self.bench.team().tasks.clone();
@@ -322,24 +358,9 @@ impl Run {
     }
 
     fn check_gates(&self, task: &Task, work: &Work) {
-        let (Truth { passed, reviewed, sent_to, skipped_gates, user_has_spoken, .. }, key) = (&self.truth, task.key);
-        let (step, tree) = match work {
-            Work::Commit { tree, .. } => (GitStep::Commit, tree),
-            Work::Push { tree, .. } if task.column == Column::ToPush => (GitStep::Push, tree),
-            Work::OpenPr { tree, .. } => (GitStep::OpenPr, tree),
-            Work::Push { tree, .. } | Work::Merge { tree, .. } | Work::Land { tree, .. } => (GitStep::Merge, tree),
-            _ => return,
-        };
-        let evidence = (key, tree.clone());
-        let log = self.bench.log(key);
-        assert!(
-            skipped_gates.contains(&key) || (passed.contains(&evidence) && reviewed.contains(&evidence)),
-            "{work:?}\n{log}"
-        );
-        let by_hand = sent_to.get(&key).is_some_and(|to| *to > step.column());
-        let by_switch = self.bench.settings.git.is_automatic(step) && !matches!(work, Work::Land { .. });
-        assert!(by_hand || by_switch || (*user_has_spoken && step != GitStep::Merge), "no OK for {work:?}\n{log}");
-        if let Work::Push { commit, .. } | Work::Merge { commit, .. } | Work::Land { commit, .. } = work {
+        let log = self.bench.log(task.key);
+        assert_eq!(self.truth.oracle.objection(task, work, &self.bench.settings.git), None, "{log}");
+        if let Work::Push { tree, commit } | Work::Merge { tree, commit } | Work::Land { tree, commit } = work {
             assert_eq!(*commit, format!("commit-{tree}"), "{log}");
         }
     }

@@ -244,3 +244,14 @@ fn a_worker_that_fails_in_its_own_worktree_leaves_a_task_that_says_so() {
     bench.run_jobs(T1, "base");
     assert_eq!((bench.place(T1), bench.task(T1).deleted), ((Column::Backlog, USER), false));
 }
+
+#[test]
+fn the_coordinator_puts_a_coder_in_the_users_checkout_only_on_the_message_that_it_is_answering() {
+    let mut bench = Bench::with_team();
+    let in_checkout = |cite| StartWorker { main_worktree: true, cite, ..by_hand(Role::coder()) };
+    let (earlier, latest) = (bench.say("Hello."), bench.say("Fix it right here."));
+    for cite in [None, Some(earlier)] {
+        assert_eq!(code(bench.as_coordinator(in_checkout(cite))), Code::Forbidden);
+    }
+    bench.as_coordinator(in_checkout(Some(latest))).unwrap();
+}

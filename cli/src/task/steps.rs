@@ -1,0 +1,116 @@
+//! `muster task approve`, `land`, `fix` and `retry`, each of which takes several tasks.
+
+use anyhow::Result;
+use muster_broker::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task};
+use muster_broker::{Code, Refusal, Request, TaskKey};
+
+use super::arguments::{Approve, Land};
+use super::describe;
+use super::follow::{fell_short, follow};
+use crate::output;
+use crate::session::Session;
+
+pub async fn approve(session: &Session, command: Approve) -> Result<()> {
+    let Approve { keys, through, tree, commit_message, pr_title, pr_body, override_alarms, no_wait } = command;
+    let is_for_one = [&tree, &commit_message, &pr_title, &pr_body].iter().any(|given| given.is_some());
+    let requests = look_up(session, keys, is_for_one).await?.into_iter().map(|Task { key, column, .. }| {
+        let [tree, commit_message, pr_title, pr_body] = [&tree, &commit_message, &pr_title, &pr_body].map(Clone::clone);
+        let request =
+            ApproveTask { key, through, tree, commit_message, pr_title, pr_body, override_alarms, cite: None };
+        (request, through.or(column.git_step()).filter(|_| !no_wait))
+    });
+    send_all(session, requests.collect()).await
+}
+
+pub async fn land(session: &Session, Land { keys, tree, override_alarms, no_wait }: Land) -> Result<()> {
+    let tasks = look_up(session, keys, tree.is_some()).await?;
+    let request = |task: &Task| LandTask { key: task.key, tree: tree.clone(), override_alarms };
+    send_all(session, tasks.iter().map(|task| (request(task), (!no_wait).then_some(GitStep::Merge))).collect()).await
+}
+
+pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {
+    let (more, text) = keys_or_text(&words)?;
+    let tasks = look_up(session, [vec![first], more].concat(), false).await?;
+    send_all(session, tasks.iter().map(|task| (FixTask { key: task.key, text: text.clone() }, None)).collect()).await
+}
+
+pub async fn retry(session: &Session, keys: Vec<TaskKey>) -> Result<()> {
+    let tasks = look_up(session, keys, false).await?;
+    send_all(session, tasks.iter().map(|task| (RetryTask { key: task.key }, None)).collect()).await
+}
+
+/// The words after the first key of `task fix` are more keys, or what is to be put right.
+fn keys_or_text(words: &[String]) -> Result<(Vec<TaskKey>, String), Refusal> {
+    if let Ok(keys) = words.iter().map(|word| word.parse()).collect() {
+        return Ok((keys, String::new()));
+    }
+    match words.first().filter(|word| word.starts_with(['T', 't']) && word.parse::<TaskKey>().is_ok()) {
+        Some(word) => {
+            let hint = "Give only keys to send several tasks back, or put the text for one task in quotes.";
+            Err(Refusal::new(Code::Invalid, format!("{word} may be another task, or the start of the text."), hint))
+        }
+        None => Ok((Vec::new(), words.join(" "))),
+    }
+}
+
+/// Each task once. A mistyped key stops the command before it has done anything.
+async fn look_up(session: &Session, keys: Vec<TaskKey>, is_for_one: bool) -> Result<Vec<Task>> {
+    let mut tasks: Vec<Task> = Vec::new();
+    for key in keys {
+        if tasks.iter().all(|task| task.key != key) {
+            tasks.push(session.request(&GetTask { key }).await?);
+        }
+    }
+    if is_for_one && tasks.len() > 1 {
+        return Err(Refusal::new(Code::Invalid, "A tree or a text belongs to one task.", "Give one key.").into());
+    }
+    Ok(tasks)
+}
+
+/// A request that comes with a step is followed, and fails if its task stops short of that step.
+/// A task that fails or is refused does not hold up the others.
+pub async fn send_all<R: Request<Reply = Task>>(session: &Session, requests: Vec<(R, Option<GitStep>)>) -> Result<()> {
+    let (mut tasks, mut has_failed, is_single) = (Vec::new(), false, requests.len() == 1);
+    for (request, last) in requests {
+        let sent = if last.is_some() { follow(session, &request).await } else { session.request(&request).await };
+        match sent {
+            Err(error) if is_single => return Err(error),
+            Err(error) => {
+                output::aside(&format!("Error: {error}"));
+                has_failed = true;
+            }
+            Ok(task) => {
+                if last.is_some_and(|last| fell_short(&task, last)) {
+                    let cause = task.waiting.as_ref().map(|it| &it.why).or(task.notices.last());
+                    let cause = cause.map_or("", String::as_str);
+                    output::aside(&format!("Error: {} stopped in {}. {cause}", task.key, task.column));
+                    has_failed = true;
+                }
+                tasks.push(task);
+            }
+        }
+    }
+    match &tasks[..] {
+        [task] if is_single => session.output.show(task, describe::in_brief)?,
+        all => session.output.show(all, |all| all.iter().map(describe::in_brief).collect())?,
+    }
+    if has_failed {
+        // The tasks are the whole answer, so no error is printed after them.
+        std::process::exit(1);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_words_after_a_key_are_keys_or_text_and_never_a_guess() {
+        let read = |words: &[&str]| keys_or_text(&words.iter().map(|&word| word.into()).collect::<Vec<_>>()).ok();
+        assert_eq!(read(&["t-8", "9"]), Some((vec![TaskKey(8), TaskKey(9)], String::new())));
+        assert_eq!(read(&["3", "tests", "fail"]), Some((Vec::new(), "3 tests fail".into())));
+        assert_eq!(read(&["T-8 does it better"]), Some((Vec::new(), "T-8 does it better".into())));
+        assert_eq!(read(&["T-8", "does", "it", "better"]), None);
+    }
+}
