@@ -20,37 +20,51 @@ pub use crate::messages::Process;
 /// The mark of a child whose parent has no limit.
 const FIRST_MARK: u64 = 1 << 30;
 
-impl Process {
+/// What Linux can tell of a `Process`, and do to it.
+pub trait OsProcess: Sized {
     /// The process that has this pid now, even if it is a zombie.
-    pub fn of(pid: u32) -> Option<Self> {
+    fn of(pid: u32) -> Option<Self>;
+    fn all() -> impl Iterator<Item = Self>;
+    /// The values that it was started with, as `NAME=value`. Another user's process shows none.
+    fn environment(&self) -> Vec<Vec<u8>>;
+    /// A zombie is not.
+    fn is_alive(&self) -> bool;
+    fn parent(&self) -> Option<Self>;
+    /// Returns once it has ended, whether or not it is our child.
+    fn exited(&self) -> impl Future<Output = ()> + Send;
+    /// Never reaches another process that was given the same pid. One that is gone counts as signalled.
+    fn signal(&self, signal: Signal) -> io::Result<()>;
+    /// Its hard limit on file locks, which `mark` lowers. No limit is `u64::MAX`.
+    fn mark_level(&self) -> Option<u64>;
+}
+
+impl OsProcess for Process {
+    fn of(pid: u32) -> Option<Self> {
         Stat::read(pid).map(|stat| stat.process)
     }
 
-    pub fn all() -> impl Iterator<Item = Self> {
+    fn all() -> impl Iterator<Item = Self> {
         Stat::all().map(|stat| stat.process)
     }
 
-    /// The values that it was started with, as `NAME=value`. Another user's process shows none.
-    pub fn environment(&self) -> Vec<Vec<u8>> {
+    fn environment(&self) -> Vec<Vec<u8>> {
         let all = fs::read(format!("/proc/{}/environ", self.pid)).unwrap_or_default();
         all.split(|byte| *byte == 0).map(Vec::from).collect()
     }
 
-    /// A zombie is not.
-    pub fn is_alive(&self) -> bool {
-        self.stat().is_some_and(|stat| !stat.ended)
+    fn is_alive(&self) -> bool {
+        stat(self).is_some_and(|stat| !stat.ended)
     }
 
-    pub fn parent(&self) -> Option<Self> {
-        Self::of(self.stat()?.parent).filter(|parent| parent.started <= self.started)
+    fn parent(&self) -> Option<Self> {
+        Self::of(stat(self)?.parent).filter(|parent| parent.started <= self.started)
     }
 
-    /// Returns once it has ended, whether or not it is our child.
-    pub async fn exited(&self) {
+    async fn exited(&self) {
         loop {
             // SAFETY: an `OwnedFd` stays open and the same for as long as the `AsyncFd` owns it.
             let register = |pidfd| Ok(unsafe { AsyncFd::register_with_interest(pidfd, Interest::READABLE) }?);
-            match self.pidfd().and_then(|pidfd| pidfd.map(register).transpose()) {
+            match pidfd(self).and_then(|pidfd| pidfd.map(register).transpose()) {
                 Ok(None) => return,
                 Ok(Some(pidfd)) if pidfd.readable().await.is_ok() => return,
                 _ if !self.is_alive() => return,
@@ -60,35 +74,33 @@ impl Process {
         }
     }
 
-    /// Never reaches another process that was given the same pid. One that is gone counts as signalled.
-    pub fn signal(&self, signal: Signal) -> io::Result<()> {
-        match self.pidfd()?.map(|pidfd| rustix::process::pidfd_send_signal(pidfd, signal)) {
+    fn signal(&self, signal: Signal) -> io::Result<()> {
+        match pidfd(self)?.map(|pidfd| rustix::process::pidfd_send_signal(pidfd, signal)) {
             Some(Err(error)) if error != Errno::SRCH => Err(error.into()),
             _ => Ok(()),
         }
     }
 
-    /// Its hard limit on file locks, which `mark` lowers. No limit is `u64::MAX`.
-    pub fn mark_level(&self) -> Option<u64> {
+    fn mark_level(&self) -> Option<u64> {
         let limits = fs::read_to_string(format!("/proc/{}/limits", self.pid)).ok()?;
         let hard = limits.lines().find_map(|line| line.strip_prefix("Max file locks"))?.split_whitespace().nth(1)?;
         let level = if hard == "unlimited" { u64::MAX } else { hard.parse().ok()? };
-        self.stat().map(|_| level)
+        stat(self).map(|_| level)
     }
+}
 
-    fn stat(&self) -> Option<Stat> {
-        Stat::read(self.pid).filter(|stat| stat.process == *self)
-    }
+fn stat(process: &Process) -> Option<Stat> {
+    Stat::read(process.pid).filter(|stat| stat.process == *process)
+}
 
-    fn pidfd(&self) -> io::Result<Option<OwnedFd>> {
-        let Some(pid) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
-        match rustix::process::pidfd_open(pid, PidfdFlags::empty()) {
-            // Checked after opening, so the descriptor cannot be a successor's.
-            Ok(pidfd) => Ok(self.stat().map(|_| pidfd)),
-            // The pid is free, or now a thread's.
-            Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => Ok(None),
-            Err(error) => Err(error.into()),
-        }
+fn pidfd(process: &Process) -> io::Result<Option<OwnedFd>> {
+    let Some(pid) = i32::try_from(process.pid).ok().and_then(Pid::from_raw) else { return Ok(None) };
+    match rustix::process::pidfd_open(pid, PidfdFlags::empty()) {
+        // Checked after opening, so the descriptor cannot be a successor's.
+        Ok(pidfd) => Ok(stat(process).map(|_| pidfd)),
+        // The pid is free, or now a thread's.
+        Err(Errno::SRCH | Errno::INVAL | Errno::NOENT) => Ok(None),
+        Err(error) => Err(error.into()),
     }
 }
 

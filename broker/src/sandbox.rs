@@ -3,116 +3,44 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
-use serde::{Deserialize, Serialize};
+pub use muster_protocol::sandbox::{Mount, Sandbox};
 
 use crate::process;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sandbox {
-    bubblewrap: PathBuf,
-    /// A program inside can make a sandbox of its own.
-    pub nests: bool,
-    /// By real path. The deepest one above a file decides, and the map's order mounts parents first.
-    mounts: BTreeMap<PathBuf, Mount>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mount {
-    ReadOnly,
-    Writable,
-    /// An empty folder of the sandbox's own, or a file that cannot be opened.
-    Hidden,
-}
-
-impl Sandbox {
-    /// One in which nothing is writable yet.
-    pub fn new(bubblewrap: PathBuf) -> Self {
-        Self { bubblewrap, nests: false, mounts: BTreeMap::new() }
+/// The same program, arguments, folder and variables, inside the sandbox. No variable is inherited.
+///
+/// All that it starts is killed when it ends, and when the thread that spawns it does.
+pub fn wrap(sandbox: &Sandbox, inner: &Command) -> Command {
+    let mut command = Command::new(&sandbox.bubblewrap);
+    command.args(["--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]);
+    if rustix::process::geteuid().is_root() {
+        // Without it root cannot be root in a nested sandbox.
+        command.args(["--cap-add", "CAP_SETFCAP"]);
     }
-
-    /// A path that does not exist is left out.
-    pub fn set(&mut self, path: impl AsRef<Path>, mount: Mount) {
-        self.mounts.extend(path.as_ref().canonicalize().ok().map(|path| (path, mount)));
+    command.args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
+    for (path, mount) in sandbox.pinned_mounts() {
+        match mount {
+            Mount::ReadOnly => command.arg("--ro-bind-try").args([path, path]),
+            Mount::Writable if path.starts_with("/dev") => command.arg("--dev-bind-try").args([path, path]),
+            Mount::Writable => command.arg("--bind-try").args([path, path]),
+            Mount::Hidden if path.is_dir() => command.args(["--perms", "0700", "--tmpfs"]).arg(path),
+            Mount::Hidden if path.exists() => command.args(["--ro-bind", "/dev/null"]).arg(path),
+            Mount::Hidden => continue,
+        };
     }
-
-    /// Makes a path writable, unless that very path was set to be read-only.
-    pub fn allow(&mut self, path: impl AsRef<Path>) {
-        let path = path.as_ref();
-        // In a writable folder it needs no mount, and may be a link that an agent has aimed at something else.
-        let folders = path.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
-        let is_open = folders.filter_map(|folder| self.mounts.get(&folder)).next() == Some(&Mount::Writable);
-        match path.canonicalize().map(|real| self.mounts.get(&real)) {
-            Ok(None) if !is_open => self.set(path, Mount::Writable),
-            Ok(Some(Mount::Hidden)) => self.set(path, Mount::Writable),
-            _ => {}
-        }
+    if let Some(folder) = inner.get_current_dir() {
+        command.current_dir(folder).arg("--chdir").arg(folder);
     }
-
-    /// Allows a folder that a program would make on its first run, which it cannot do inside.
-    pub fn provide(&mut self, folder: impl AsRef<Path>) {
-        if let Err(error) = std::fs::create_dir_all(&folder) {
-            tracing::warn!("Cannot make {} for the sandbox: {error}", folder.as_ref().display());
-        }
-        self.allow(folder);
+    command.arg("--").arg(inner.get_program()).args(inner.get_args());
+    command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    // Landlock would take its privileges from a bubblewrap that is installed setuid.
+    if !sandbox.bubblewrap.metadata().is_ok_and(|about| about.mode() & libc::S_ISUID != 0) {
+        process::shut_out_abstract_sockets(&mut command);
     }
-
-    pub fn writable(&self) -> impl Iterator<Item = &Path> {
-        self.mounts.iter().filter(|(_, mount)| **mount == Mount::Writable).map(|(path, _)| path.as_path())
-    }
-
-    /// What holds for a real path, and the mount that it comes from.
-    pub fn mount_of<'p>(&self, path: &'p Path) -> Option<(&'p Path, Mount)> {
-        path.ancestors().find_map(|above| Some((above, *self.mounts.get(above)?)))
-    }
-
-    /// The same program, arguments, folder and variables, inside the sandbox. No variable is inherited.
-    ///
-    /// All that it starts is killed when it ends, and when the thread that spawns it does.
-    pub fn wrap(&self, inner: &Command) -> Command {
-        let mut command = Command::new(&self.bubblewrap);
-        command.args(["--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]);
-        if rustix::process::geteuid().is_root() {
-            // Without it root cannot be root in a nested sandbox.
-            command.args(["--cap-add", "CAP_SETFCAP"]);
-        }
-        command.args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
-        for (path, mount) in self.pinned_mounts() {
-            match mount {
-                Mount::ReadOnly => command.arg("--ro-bind-try").args([path, path]),
-                Mount::Writable if path.starts_with("/dev") => command.arg("--dev-bind-try").args([path, path]),
-                Mount::Writable => command.arg("--bind-try").args([path, path]),
-                Mount::Hidden if path.is_dir() => command.args(["--perms", "0700", "--tmpfs"]).arg(path),
-                Mount::Hidden if path.exists() => command.args(["--ro-bind", "/dev/null"]).arg(path),
-                Mount::Hidden => continue,
-            };
-        }
-        if let Some(folder) = inner.get_current_dir() {
-            command.current_dir(folder).arg("--chdir").arg(folder);
-        }
-        command.arg("--").arg(inner.get_program()).args(inner.get_args());
-        command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        // Landlock would take its privileges from a bubblewrap that is installed setuid.
-        if !self.bubblewrap.metadata().is_ok_and(|about| about.mode() & libc::S_ISUID != 0) {
-            process::shut_out_abstract_sockets(&mut command);
-        }
-        command
-    }
-
-    /// A mount cannot be renamed, but a writable folder above it could, with the mount in it. So those become mounts.
-    fn pinned_mounts(&self) -> BTreeMap<&Path, Mount> {
-        let mut mounts: BTreeMap<_, _> = self.mounts.iter().map(|(path, mount)| (path.as_path(), *mount)).collect();
-        for (path, _) in self.mounts.iter().filter(|(_, mount)| **mount == Mount::ReadOnly) {
-            if let Some((open, Mount::Writable)) = path.parent().and_then(|parent| self.mount_of(parent)) {
-                let between = path.ancestors().skip(1).take_while(|folder| *folder != open);
-                mounts.extend(between.map(|folder| (folder, Mount::Writable)));
-            }
-        }
-        mounts
-    }
+    command
 }
 
 /// The status of the program inside. bubblewrap tells of a signal as a shell does, by exiting with 128 more.
@@ -148,14 +76,14 @@ mod tests {
         std::os::unix::fs::symlink(project.join("hooks"), cache.join("tool")).unwrap();
         sandbox.provide(cache.join("tool"));
         sandbox.allow(&project);
-        assert_eq!(sandbox.mounts, BTreeMap::from([(cache, Mount::Writable), (project, Mount::ReadOnly)]));
+        assert_eq!(sandbox.pinned_mounts(), BTreeMap::from([(&*cache, Mount::Writable), (&*project, Mount::ReadOnly)]));
     }
 
     #[test]
     fn an_abstract_socket_outside_is_out_of_reach_where_the_kernel_can_do_that() {
         let address = SocketAddr::from_abstract_name(uuid::Uuid::new_v4().to_string()).unwrap();
         let _listener = UnixListener::bind_addr(&address).unwrap();
-        let mut command = Sandbox::new("/bin/true".into()).wrap(&Command::new("unused"));
+        let mut command = wrap(&Sandbox::new("/bin/true".into()), &Command::new("unused"));
         // SAFETY: connecting makes two system calls and allocates nothing.
         unsafe { command.pre_exec(move || UnixStream::connect_addr(&address).map(drop)) };
         // SAFETY: with no rules and this flag, the call only gives Landlock's version.

@@ -148,3 +148,25 @@ pub(crate) fn header<'a>(message: &'a Message, name: &str) -> Option<&'a str> {
     let (_, values) = message.headers.as_ref()?.iter().find(|(key, _)| name.eq_ignore_ascii_case(key.as_ref()))?;
     values.first().map(|value| value.as_str().trim())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Encoding, to_json};
+    use crate::TaskKey;
+    use crate::messages::Task;
+
+    #[test]
+    fn messagepack_leaves_out_what_is_unset_and_json_does_not() {
+        let task = Task { key: TaskKey(7), branch: Some("muster/t-7".into()), attempts: 2, ..Task::default() };
+        let [packed, text] = [Encoding::MessagePack, Encoding::Json].map(|encoding| {
+            let body = encoding.encode(&task).unwrap();
+            assert_eq!(encoding.decode::<Task>(&body).unwrap(), task);
+            to_json(&body).unwrap()
+        });
+        assert_eq!([&packed["column"], &packed["branch"]], ["backlog", "muster/t-7"]);
+        assert_eq!([packed.get("review"), packed.get("after")], [None, None]);
+        assert_eq!([text.get("review"), text.get("after")], [Some(&Value::Null), Some(&json!([]))]);
+    }
+}

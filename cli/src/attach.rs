@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use muster_broker::messages::{Agent, AttachAgent, Attachment, GetAgent, Process, Terminal};
+use muster_broker::process::OsProcess;
 use muster_broker::{AgentId, Code, Refusal, process};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::signal::unix::{SignalKind, signal};

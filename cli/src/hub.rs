@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Subcommand;
 use muster_broker::messages::{GetHub, HubStatus, Process, StopHub};
+use muster_broker::process::OsProcess;
 use muster_broker::{Bus, Code, Paths, Refusal, WorkspaceId};
 
 use crate::output::{self, Output};

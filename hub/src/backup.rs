@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use muster_broker::paths::create_private_dir;
+use muster_broker::process::OsProcess;
 use muster_broker::process::{Process, Signal};
 use muster_broker::{Code, Refusal};
 use serde::Serialize;

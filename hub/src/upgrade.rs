@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use muster_broker::process::OsProcess;
 use muster_broker::process::{self, Process};
 use rustix::process::{Pid, WaitOptions};
 

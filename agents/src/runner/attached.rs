@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use muster_broker::messages::{ChatItem, Ending, Launch, RunnerStatus, Terminal};
+use muster_broker::process::OsProcess;
 use rustix::fs::{Mode, OFlags};
 use tokio::signal::unix::{SignalKind, signal};
 

@@ -9,6 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
+use muster_broker::process::OsProcess;
 use muster_broker::process::{self, Process, Signal};
 use muster_broker::sandbox::{self, Sandbox};
 use muster_broker::secrets::Scrubber;
@@ -124,7 +125,7 @@ impl Tree {
 
 /// The command as the runner starts it, and the signal of each end of a child.
 fn contain(command: Command, sandbox: Option<Sandbox>) -> io::Result<(Command, unix::Signal)> {
-    let mut command = sandbox.map(|sandbox| sandbox.wrap(&command)).unwrap_or(command);
+    let mut command = sandbox.map(|sandbox| muster_broker::sandbox::wrap(&sandbox, &command)).unwrap_or(command);
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let deaths = unix::signal(SignalKind::child())?;
     // A harness whose parent has died would finish its turn, unwatched and unpaid for.

@@ -138,6 +138,16 @@ impl Incoming {
     }
 }
 
+impl crate::request::Received for Incoming {
+    fn read<R: Request>(&self) -> Option<Result<R, Refusal>> {
+        self.is::<R>().then(|| self.decode())
+    }
+
+    fn refuse_as_unknown(&self) -> Refusal {
+        self.unknown()
+    }
+}
+
 impl ReturnAddress {
     async fn send(&self, answer: Vec<u8>) {
         let Some(inbox) = self.inbox.clone() else { return };

@@ -7,6 +7,7 @@ use std::{fs, iter};
 use tokio::sync::watch;
 
 use super::failed;
+use crate::process::OsProcess;
 use crate::process::{Process, boot_id};
 use crate::{AgentId, Code, Refusal, Who};
 

@@ -15,6 +15,7 @@ use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::process::OsProcess;
 use crate::process::{self, Process, Signal};
 
 static PACKED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/nats-server.gz"));

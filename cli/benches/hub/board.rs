@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use muster_broker::messages::*;
+use muster_broker::process::OsProcess;
 use muster_broker::process::Signal;
 use muster_broker::{TaskKey, WorkspaceId};
 use muster_kit::json;

@@ -31,6 +31,9 @@ pub async fn follow(session: &Session, request: &impl Request<Reply = Task>) -> 
         match tokio::time::timeout(ASK_AGAIN_AFTER, events.next()).await.map(|event| event.map(|it| it.fact)) {
             Ok(None) => break,
             Ok(Some(fact)) if !matches!(&fact, Fact::Task(changed) if changed.key == key) => print(&fact),
+            // The board does not answer for a deleted task.
+            Ok(Some(Fact::Task(changed))) if changed.deleted => task = *changed,
+            _ if task.deleted => {}
             // Asked again, since the event may be older than the answer.
             _ => task = session.request(&GetTask { key }).await?,
         }

@@ -153,7 +153,7 @@ fn two_tasks_that_edit_one_line_are_flagged_and_the_resolution_needs_its_own_ok(
 
     let resolve = [bash(format!("cat {SOURCE_FILE}")), write(SOURCE_FILE, &both), report("done", "Kept both.")];
     world.model.script_when("git-coder", "Files in conflict", resolve);
-    let approved = task(&world, "approve T-2 --through merge");
+    let approved = task(&world, "approve T-2 --through merge --no-wait");
     world.model.wait_for(|request| request.tool_results().iter().any(|result| result.text.contains("<<<<<<<")));
     let resolved = stands(&world, "T-2", "to_commit", "needs your OK");
     assert_eq!(
@@ -180,8 +180,7 @@ fn tasks_are_tested_together_before_the_second_lands() {
     }
     task(&world, "approve T-1 --through merge");
     world.wait_column("T-1", "done");
-    task(&world, "approve T-2 --through merge");
-    task(&world, "approve T-3 --through merge");
+    assert_eq!(world.muster(&["task", "approve", "T-2", "T-3", "--through", "merge"]).code(), 1);
 
     stands(&world, "T-2", "working", "FAIL: average 2 4 6 gave 4, expected 3");
     let done = world.wait_column("T-3", "done");

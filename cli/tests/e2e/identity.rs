@@ -1,6 +1,7 @@
 //! Who may do what is settled by the kernel and the broker, whatever a process says of itself.
 
 use futures_util::StreamExt;
+use muster_broker::process::OsProcess;
 use muster_kit::sample::{FIXED_SOURCE, SOURCE_FILE};
 use muster_kit::step::{bash, report, write};
 use muster_kit::{Gate, json};

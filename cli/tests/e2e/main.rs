@@ -31,6 +31,7 @@ mod unattended;
 mod unruly;
 mod workspaces;
 
+use muster_broker::process::OsProcess;
 use muster_kit::{Value, World, WorldBuilder, story, wait_until};
 
 fn builder() -> WorldBuilder {

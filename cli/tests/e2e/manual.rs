@@ -40,7 +40,7 @@ fn help_below(world: &World, words: &[&str]) -> String {
 
 #[test]
 fn the_bus_page_lists_every_request_and_event() {
-    let sources = fs::read_dir(checkout().join("broker/src/messages")).unwrap();
+    let sources = fs::read_dir(checkout().join("broker/protocol/src/messages")).unwrap();
     let source: String = sources.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     // The second form is that of `by_key!`.
     let declared = Regex::new(r#"(Cmd|Ask) (?:"(\w+)" )?"(\w+)": (\w+)(?: => (.+)\))?;"#).unwrap();
@@ -59,7 +59,7 @@ fn the_bus_page_lists_every_request_and_event() {
     let (prose, _) = page.split_once(REQUESTS_HEADER).expect("the table of requests, which ends the page");
     assert_current("docs/bus.md", &format!("{prose}{REQUESTS_HEADER}{}", String::from_iter(rows)));
 
-    let events = read("broker/src/messages/event.rs");
+    let events = read("broker/protocol/src/messages/event.rs");
     let topics = Regex::new(r#"=> \("(\w+)","#).unwrap();
     let topics: Vec<_> = topics.captures_iter(&events).map(|found| format!("| `{}.", &found[1])).collect();
     assert!(topics.len() >= 8 && topics.iter().all(|topic| prose.contains(topic)), "one of {topics:?} has no row");

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use muster_broker::messages::Process;
+use muster_broker::process::OsProcess;
 use muster_broker::process::Signal;
 
 use super::containment::ON_AGY;

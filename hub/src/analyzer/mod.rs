@@ -16,8 +16,8 @@ use tokio::sync::Semaphore;
 use self::ollama::Ollama;
 use self::prompts::Prompt;
 pub use self::service::start;
-pub use crate::config::AnalyzerSettings;
 use crate::host::Host;
+pub use muster_config::AnalyzerSettings;
 
 /// Each run of llama.cpp loads the whole model and takes every core, so slots that finish together take turns.
 static ONE_AT_A_TIME: Semaphore = Semaphore::const_new(1);

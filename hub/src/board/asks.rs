@@ -5,8 +5,8 @@ use muster_broker::{Code, Incoming, Page, Refusal, TaskKey, Who};
 use serde::Serialize;
 
 use super::Board;
-use crate::rules::views;
-use crate::state::Log;
+use muster_rules::state::Log;
+use muster_rules::views;
 
 /// Well under the payload limit, to leave room for the escapes of JSON. A larger item has a page to itself.
 const PAGE_BYTES: usize = 250_000;

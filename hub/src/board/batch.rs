@@ -10,9 +10,9 @@ use muster_broker::{AgentId, Code, Incoming, Refusal, Who, WorkspaceId, subject}
 use super::answered::Answer;
 use super::{Board, Record, moves, with_context};
 use crate::project::recipe;
-use crate::rules::{self, Command, Decision, Subject, views};
-use crate::state::Event;
 use crate::store::StoreError;
+use muster_rules::state::Event;
+use muster_rules::{self as rules, Command, Decision, Subject, views};
 
 /// What is applied in memory, and may leave once its records are on disk.
 #[derive(Default)]

@@ -25,11 +25,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::answered::{Answer, Answered};
 use self::batch::Batch;
-use crate::config::Settings;
 use crate::host::Host;
-use crate::rules::{self, Context};
-use crate::state::{Event, State};
 use crate::store::{Sled, Store, StoreError, Taken};
+use muster_config::Settings;
+use muster_rules::state::{Event, State};
+use muster_rules::{self as rules, Context};
 
 const TOPICS: &[&str] =
     &["task", "agent", "workspace", "team", "run", "inbox", "usage", "job", "runner", "pipeline", "setup"];

@@ -10,8 +10,8 @@ use super::Board;
 use super::batch::Batch;
 use crate::disk;
 use crate::git::{is_checkout, links};
-use crate::rules::Command;
 use crate::team_folder::own_git_dir;
+use muster_rules::Command;
 
 const PLACE_FILE: &str = "place";
 

@@ -8,7 +8,7 @@ use muster_broker::{Code, Refusal, Who, WorkspaceId};
 
 use super::{Board, with_context};
 use crate::git::is_checkout;
-use crate::rules::{Command, Folder, views};
+use muster_rules::{Command, Folder, views};
 
 impl Board {
     pub(super) fn workspace(&self, id: &WorkspaceId) -> Result<Workspace, Refusal> {
@@ -75,7 +75,7 @@ impl Board {
     pub(super) fn write_team_file(&self, id: &WorkspaceId) {
         let root = &self.saved.state.teams[id].info.path;
         if let Err(error) =
-            crate::team_folder::make(root).and_then(|()| crate::config::write_team_snapshot(&self.host, root))
+            crate::team_folder::make(root).and_then(|()| crate::host::write_team_snapshot(&self.host, root))
         {
             tracing::warn!("The team's settings were not written to {}: {error}", root.display());
         }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::shell::{Output, Shell};
-use crate::config::MergeMethod;
+use muster_config::MergeMethod;
 
 /// `gh`'s exit status when nobody is logged in.
 const NO_LOGIN: i32 = 4;

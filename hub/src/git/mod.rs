@@ -27,7 +27,7 @@ use std::path::Path;
 pub use base::default_branch;
 pub use muster_broker::secrets;
 
-pub use crate::words::{short_id as short, some_of};
+pub use muster_broker::words::{short_id as short, some_of};
 
 /// The error and its causes, less libgit2's class and code.
 pub fn describe(error: &anyhow::Error) -> String {

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use muster_broker::Refusal;
 use muster_broker::messages::Process;
+use muster_broker::process::OsProcess;
 use muster_broker::process::descendants;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;

@@ -11,9 +11,9 @@ use muster_broker::{Code, Refusal};
 use super::saving::unsaved;
 use super::{Host, lock};
 use crate::atomic_file::replace_file;
-use crate::config::{Layer, Layers};
-use crate::definitions::{self, Kind, Known, PIPELINES, ROLES};
 use crate::team_folder;
+use muster_config::definitions::{self, Kind, Known, PIPELINES, ROLES};
+use muster_config::{Layer, Layers};
 
 impl Host {
     pub(super) fn defined_layers(&self, root: Option<&Path>) -> Layers {

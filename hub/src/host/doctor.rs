@@ -14,7 +14,7 @@ use tokio::process::Command;
 use super::logins::{self, Evidence};
 use super::programs::{PROGRAMS, Program};
 use super::{Host, off_thread};
-use crate::config::{KNOWN_HARNESSES, Settings};
+use muster_config::{KNOWN_HARNESSES, Settings};
 
 /// Gemini CLI alone takes five seconds to print its version on a busy machine.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -87,7 +87,7 @@ impl Host {
 
     async fn probe(&self, mut check: Check, settings: &Settings, project: Option<&Path>) -> Check {
         // A team works without the built-in pipeline, whose roles take any harness that is there.
-        let is_needed = |role| !crate::skills::is_of_pipeline(role);
+        let is_needed = |role| !muster_config::skills::is_of_pipeline(role);
         let runs_a_role =
             settings.roles.iter().any(|(role, it)| is_needed(role) && it.engine.harness.as_str() == check.name);
         check.required = runs_a_role || check.name == "git";

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use muster_broker::messages::Scope;
 
 use super::watcher::Watcher;
-use crate::config::Layer;
+use muster_config::Layer;
 
 #[derive(Default)]
 pub struct ConfigFiles {

@@ -10,6 +10,7 @@ mod programs;
 mod sandbox;
 mod saving;
 mod service;
+mod team_snapshot;
 mod watcher;
 
 use std::collections::{BTreeMap, HashMap};
@@ -30,9 +31,10 @@ pub use self::programs::HarnessProgram;
 pub use self::sandbox::{Containment, WITHOUT_SANDBOX};
 pub use self::service::start;
 pub(crate) use self::service::{off_thread, only_the_user, workspace_root};
+pub use self::team_snapshot::write_team_snapshot;
 use self::watcher::Watcher;
-use crate::config::{Layers, Settings, project_file};
 use crate::team_folder;
+use muster_config::{Layers, Settings, project_file};
 
 /// Settings are asked for at every command, and looking for a program costs a system call per folder of PATH.
 const PROGRAMS_TRUSTED_FOR: Duration = Duration::from_secs(1);
@@ -107,7 +109,7 @@ impl Host {
     }
 
     /// They are the same in every workspace.
-    pub fn analyzer_settings(&self) -> crate::config::AnalyzerSettings {
+    pub fn analyzer_settings(&self) -> muster_config::AnalyzerSettings {
         self.layers(None).analyzer()
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use muster_broker::{Code, Harness, Refusal};
 
 use super::Host;
-use crate::config::known_harness;
+use muster_config::known_harness;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct HarnessProgram {

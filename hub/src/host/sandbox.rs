@@ -10,8 +10,8 @@ use muster_broker::{Code, Refusal, paths, process};
 
 use super::isolation::isolate;
 use super::{Host, environment, lock};
-use crate::config::Settings;
 use crate::git::shell::Place;
+use muster_config::Settings;
 
 type Variables = BTreeMap<String, String>;
 
@@ -97,7 +97,7 @@ impl Host {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", line]).current_dir(place.folder.join(place.package)).env_clear().envs(variables);
         if let Some(sandbox) = &sandbox {
-            command = sandbox.wrap(&command);
+            command = muster_broker::sandbox::wrap(sandbox, &command);
         }
         process::mark(command.stdin(Stdio::null()));
         (command.into(), sandbox.is_some())
@@ -157,7 +157,7 @@ impl Host {
 }
 
 fn try_inside(sandbox: &Sandbox, command: &Command) -> Result<(), String> {
-    let output = sandbox.wrap(command).output().map_err(|error| error.to_string())?;
+    let output = muster_broker::sandbox::wrap(sandbox, command).output().map_err(|error| error.to_string())?;
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
 }
 

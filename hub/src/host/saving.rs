@@ -9,8 +9,8 @@ use muster_broker::{Code, Refusal};
 
 use super::{Host, lock};
 use crate::atomic_file::replace_file;
-use crate::config::{Edit, Layer, Layers, edited, project_file, trust_line};
 use crate::team_folder;
+use muster_config::{Edit, Layer, Layers, edited, project_file, trust_line};
 
 /// By project and dotted path, the lines that the user put there themselves. They need no trust.
 type SavedLines = BTreeMap<PathBuf, BTreeMap<String, String>>;

@@ -17,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use super::restock::restock;
 use super::site::{open_repository, port_variables};
 use super::starting_point::{fetch_base, has_commits, start_commit};
-use crate::config::Settings;
 use crate::git::base::contains;
 use crate::git::describe;
 use crate::git::record::lock_repository;
@@ -28,6 +27,7 @@ use crate::listener::{Heard, Listener};
 use crate::project::checkout;
 use crate::project::decoy::Revision;
 use crate::project::workshop::{Run, Verdict, Workshop};
+use muster_config::Settings;
 
 /// The ranges of the checks lie below those of the tasks.
 const FIRST_PORT: u16 = 19_000;

@@ -10,7 +10,6 @@ use muster_broker::paths::{WorkspaceDir, team_dir};
 
 use super::site::Site;
 use super::{inspect, land, publish};
-use crate::config::Settings;
 use crate::disk;
 use crate::git::base::{self, contains};
 use crate::git::describe;
@@ -18,6 +17,7 @@ use crate::git::record::lock_repository;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
 use crate::git::{branch_name, checkpoints, ignored, included, some_of};
+use muster_config::Settings;
 
 pub fn clean_up(site: &mut Site) -> Result<Outcome> {
     let mut notices = Vec::new();

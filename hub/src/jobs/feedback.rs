@@ -7,7 +7,7 @@ use super::merge;
 use super::site::Site;
 use crate::git::github::Verdict;
 use crate::git::secrets;
-use crate::rules::text::{quote, shorten};
+use muster_rules::text::{quote, shorten};
 
 const MAX_CHARS: usize = 40_000;
 const MAX_COMMENT_CHARS: usize = 4_000;

@@ -9,13 +9,13 @@ use muster_broker::messages::{Column, DiskUse, Task};
 use muster_broker::paths::{WorkspaceDir, team_dir};
 
 use super::clean_up;
-use crate::config::Settings;
 use crate::disk::{entries, size};
 use crate::git::describe;
 use crate::git::record::{Record, Stage};
 use crate::git::shell::Shell;
 use crate::git::worktree::Worktree;
 use crate::project::checkout;
+use muster_config::Settings;
 
 /// `tasks` is the board, which does not list deleted tasks.
 pub fn collect(

@@ -11,7 +11,6 @@ use muster_broker::messages::{Commands, Job, Outcome, Task, Work};
 use muster_broker::paths::WorkspaceDir;
 
 use super::{carry, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test};
-use crate::config::Settings;
 use crate::git::base::{self, Base};
 use crate::git::github::{GitHub, Unusable};
 use crate::git::record::{Record, Stage, lock_repository};
@@ -19,6 +18,7 @@ use crate::git::shell::{Cancelled, Shell};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, stale_locks};
 use crate::project::workshop::Workshop;
+use muster_config::Settings;
 
 /// Gives the docs for the task in this worktree, if that is switched on.
 pub type LibraryDocs = Box<dyn Fn(&Path) -> Result<Option<String>, String> + Send>;

@@ -61,7 +61,7 @@ fn picture(repository: &Repository, intent: &RunnerIntent) -> Result<Picture> {
         picture.insert(format!(".git/hooks/{}", hook.file_name().display()), stamp(&hook.path()));
     }
     picture.insert(".git/config".into(), settings_digest(repository)?);
-    picture.insert(".team/config.toml".into(), stamp(&crate::config::project_file(&intent.root)));
+    picture.insert(".team/config.toml".into(), stamp(&muster_config::project_file(&intent.root)));
     if intent.access == Access::Edit && intent.agent.folder == intent.root {
         return Ok(picture);
     }

@@ -6,10 +6,10 @@ use muster_broker::messages::{Access, Launch, Mode, RunnerIntent};
 use muster_broker::sandbox::Mount;
 use muster_broker::{Code, Refusal};
 
-use crate::config::BYPASS;
 use crate::git::shell::Place;
 use crate::host::{Containment, Host, WITHOUT_SANDBOX};
-use crate::skills;
+use muster_config::BYPASS;
+use muster_config::skills;
 
 /// Also gives notes for the agent's chat: why it runs on its role's fallback, or without a sandbox.
 /// A reviewer that has a `copy` of the change works there.

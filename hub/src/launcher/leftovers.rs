@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use muster_broker::messages::Process;
+use muster_broker::process::OsProcess;
 use muster_broker::process::{self, Signal};
 use muster_broker::{AgentId, Paths};
 

@@ -11,6 +11,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use muster_broker::messages::*;
+use muster_broker::process::OsProcess;
 use muster_broker::server::Runners;
 use muster_broker::{AgentId, Bus, Code, Harness, Refusal, WorkspaceId, process};
 use tokio::io::AsyncWriteExt;

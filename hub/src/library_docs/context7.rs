@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
 use super::stack::Library;
-use crate::config::Settings;
 use crate::host::Host;
+use muster_config::Settings;
 
 const API_KEY: &str = "CONTEXT7_API_KEY";
 const ID_LABEL: &str = "- Context7-compatible library ID: ";

@@ -14,9 +14,9 @@ use std::time::Duration;
 use self::context7::Context7;
 use self::stack::Library;
 use crate::atomic_file::replace_file;
-pub use crate::config::LibraryDocsSettings;
 use crate::host::Host;
-use crate::rules::text::quote;
+pub use muster_config::LibraryDocsSettings;
+use muster_rules::text::quote;
 
 const FRESH_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 /// The highest `library_docs.max_bytes`.

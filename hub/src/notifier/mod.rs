@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use futures_util::StreamExt;
 use muster_broker::messages::*;
+use muster_broker::process::OsProcess;
 use muster_broker::{Bus, Incoming, Refusal, TaskKey, WorkspaceId, process, subject};
 
 use crate::host::Host;

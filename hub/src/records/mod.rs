@@ -15,8 +15,8 @@ use muster_broker::paths::WorkspaceDir;
 use muster_broker::{Bus, Paths, Refusal, Who, WorkspaceId, secrets};
 
 use crate::listener::{Heard, Listener};
-use crate::rules::result_file;
 use crate::team_folder::link_records;
+use muster_rules::result_file;
 
 const EVENTS: &str = "events.jsonl";
 const FINAL_REPORT: &str = "final-report.md";

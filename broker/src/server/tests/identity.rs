@@ -7,6 +7,7 @@ use tokio::net::TcpStream;
 use tokio::process::Command;
 
 use super::*;
+use crate::process::OsProcess;
 use crate::process::{self, Process, Signal};
 use crate::server::accounts::Holder;
 use crate::{AgentId, Code};

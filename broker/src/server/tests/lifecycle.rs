@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 use crate::Code;
+use crate::process::OsProcess;
 use crate::process::{Process, Signal};
 
 #[tokio::test]

@@ -14,8 +14,8 @@ use tempfile::TempDir;
 
 use super::{Broker, Runners};
 use crate::messages::BusEnv;
-use crate::request::request;
 use crate::{Bus, Paths, Who, WorkspaceId};
+use muster_protocol::request;
 
 request!(Cmd "test" "repeat": Repeat => Repeated);
 #[derive(Serialize, Deserialize)]

@@ -140,7 +140,7 @@ fn from_list(file: &Path) -> Result<Vec<(Item, TaskOrigin)>> {
         return refuse(Code::TooLarge, &format!("has over {MAX_ITEMS} items"), "Split it.");
     }
     if !list.stray_lines.is_empty() {
-        let lines = muster_hub::words::some_of(&list.stray_lines);
+        let lines = muster_broker::words::some_of(&list.stray_lines);
         aside(&format!("Note: these lines of {name} belong to no list item, and are left out: {lines}."));
     }
     let parent_title = |item: &Item| item.parent.map(|place| list.items[place].title.as_str());

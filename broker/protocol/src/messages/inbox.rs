@@ -1,0 +1,43 @@
+//! What waits for the user, and the notices that tell them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ack, Prompt, Remedy};
+use crate::request;
+use crate::{AgentId, TaskKey, WorkspaceId};
+
+request!(Ask "inbox" "list": ListInbox => [InboxItem]);
+/// Sent to `all`, it covers every workspace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListInbox {
+    pub from: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InboxItem {
+    /// What `muster inbox` takes: an agent's id for its prompt or trouble, else `<workspace>/<key>`.
+    pub id: String,
+    pub workspace: WorkspaceId,
+    pub task: Option<TaskKey>,
+    pub agent: Option<AgentId>,
+    pub title: String,
+    pub why: String,
+    pub remedy: Option<Remedy>,
+    pub prompt: Option<Prompt>,
+}
+
+request!(Cmd "view" "set": SetView => Ack);
+/// The tasks that a focused window shows, which raise no desktop notification. It lapses when `pid` exits.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetView {
+    pub pid: u32,
+    pub tasks: Vec<TaskKey>,
+}
+
+/// Published on `muster.live.<workspace>.open.<key>` when the user clicks a notification.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenTask {
+    pub workspace: WorkspaceId,
+    pub key: TaskKey,
+}

@@ -1,0 +1,225 @@
+//! Recorded intents: what the hub is about to do to the world for a task, and how it turned out.
+//!
+//! A job may be run again after a crash, so each first looks at what is already there.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ack, Change, Conflict, PullRequest, Task, TestResult};
+use crate::TaskKey;
+use crate::request;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// Counts up within the task.
+    pub id: u64,
+    /// Tests, set-up and waiting end early; a git write under way finishes. The outcome is reported either way.
+    pub cancelled: bool,
+    #[serde(flatten)]
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Work {
+    /// Makes the branch and worktree, from a base that holds the commits `containing`. Gives `Prepared`.
+    Prepare { name: String, containing: Vec<String> },
+    /// Saves a checkpoint labelled `label` if the content is new, and gives `Inspected`.
+    Inspect { label: String },
+    /// Gives `Tested`. When red and `base_if_red`, the base is tested too.
+    Test { base_if_red: bool },
+    /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed` or `HookRewrote`.
+    Commit { tree: String, message: String },
+    /// Gives `Pushed`, `Changed` or `LocalOnly`.
+    Push { tree: String, commit: String },
+    /// Gives `Opened`, `Changed` or `LocalOnly`.
+    OpenPr { tree: String, title: String, body: String },
+    /// Runs until the pull request is merged or closed elsewhere. Gives `Merged` or `PrClosed`.
+    WatchPr,
+    /// Waits for the checks and merges `commit`. Gives `Merged`, `BaseMerged`, `Conflicted`, `ChecksFailed`,
+    /// `PrClosed` or `Changed`.
+    Merge { tree: String, commit: String },
+    /// Fast-forwards the local base to `commit`. Gives `Merged`, `BaseMerged`, `Conflicted` or `Changed`.
+    Land { tree: String, commit: String },
+    /// Reads the pull request's failed checks and review comments. Gives `Feedback`.
+    ReadFeedback,
+    /// Saves a checkpoint and removes the worktree; after a merge, the branches too. Gives `CleanedUp`.
+    CleanUp,
+    /// Saves what is there, then puts a checkpoint's content in the worktree. Gives `Inspected`.
+    Restore { checkpoint: Option<u32> },
+    /// Writes what a pipeline's stage is handed: what changed after the tree `since`, and library docs. Gives `HandedOff`.
+    HandOff { stage: usize, since: Option<String> },
+    /// Like `Restore`, to the checkpoint of this tree, or without one to the base. Gives `Inspected`.
+    Rewind { tree: Option<String> },
+}
+
+impl Work {
+    /// Whether the git line does it, rather than the flow.
+    pub fn is_git_line(&self) -> bool {
+        use Work::*;
+        !matches!(self, Prepare { .. } | Inspect { .. } | Test { .. } | Restore { .. } | HandOff { .. } | Rewind { .. })
+    }
+
+    /// What the hub is doing, for a card or a status line.
+    pub fn doing(&self) -> &'static str {
+        match self {
+            Self::Prepare { .. } => "preparing the worktree",
+            Self::Inspect { .. } => "reading the change",
+            Self::Test { .. } => "running the tests",
+            Self::Commit { .. } => "committing",
+            Self::Push { .. } => "pushing",
+            Self::OpenPr { .. } => "opening the pull request",
+            Self::WatchPr => "watching the pull request",
+            Self::Merge { .. } => "merging",
+            Self::Land { .. } => "landing",
+            Self::ReadFeedback => "reading the pull request",
+            Self::CleanUp => "cleaning up",
+            Self::Restore { .. } | Self::Rewind { .. } => "restoring a checkpoint",
+            Self::HandOff { .. } => "readying the next stage",
+        }
+    }
+}
+
+/// Any job may also give `Failed` or `Cancelled`, and the tests and each git step `Carried`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Outcome {
+    Prepared(Prepared),
+    /// The folder is no repository, or has no commit.
+    NoRepository,
+    Inspected {
+        change: Change,
+    },
+    Tested {
+        change: Change,
+        result: TestResult,
+    },
+    /// The base was rewritten, so the task's own change now lies uncommitted on its new tip. A branch that had been
+    /// pushed has a new name.
+    Carried {
+        change: Change,
+        branch: String,
+        conflicts: Vec<String>,
+    },
+    /// The worktree no longer holds the job's tree, so nothing was done.
+    Changed {
+        change: Change,
+    },
+    /// A commit hook changed files. No commit was kept.
+    HookRewrote {
+        change: Change,
+    },
+    Committed {
+        commit: String,
+    },
+    Pushed {
+        commit: String,
+    },
+    Opened {
+        pull_request: PullRequest,
+    },
+    /// There is no remote, or no logged-in `gh`.
+    LocalOnly {
+        why: String,
+    },
+    /// The base had moved, and merged into the branch without conflict as `commit`.
+    BaseMerged {
+        change: Change,
+        commit: String,
+    },
+    /// The base had moved and conflicts. The merge is left in progress in the worktree.
+    Conflicted {
+        change: Change,
+        files: Vec<String>,
+    },
+    ChecksFailed {
+        checks: Vec<String>,
+    },
+    PrClosed,
+    Merged {
+        commit: String,
+    },
+    Feedback {
+        text: String,
+    },
+    CleanedUp {
+        notices: Vec<String>,
+    },
+    /// `file` is there if there is anything to hand over. `trouble` says why library docs are missing.
+    HandedOff {
+        change: Change,
+        file: Option<PathBuf>,
+        trouble: Option<String>,
+    },
+    /// The cause with the program's own output, and the next step.
+    Failed {
+        why: String,
+    },
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Prepared {
+    pub base: String,
+    pub branch: String,
+    pub worktree: PathBuf,
+    pub test_command: Option<String>,
+    pub readiness: Readiness,
+    pub notices: Vec<String>,
+    /// The worktree exists, but `setup_command` or a submodule failed: the cause and the output.
+    pub setup_failure: Option<String>,
+}
+
+/// What a coder should know of its worktree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Readiness {
+    pub base_commit: String,
+    /// The command that installed its dependencies.
+    pub set_up_with: Option<String>,
+    /// The project's formatters, linters and commit hooks.
+    pub checks: Vec<String>,
+}
+
+request!(Ask "job" "list": ListJobs => [Task]);
+/// The workspace's tasks that have a job, deleted ones too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListJobs {
+    pub from: u64,
+}
+
+request!(Ask "job" "worktrees": ListWorktrees => [Task]);
+/// The workspace's tasks that have a worktree and are not archived.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListWorktrees {
+    pub from: u64,
+}
+
+request!(Cmd "job" "finish": FinishJob => Ack);
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FinishJob {
+    pub key: TaskKey,
+    pub job: u64,
+    pub outcome: Outcome,
+}
+
+request!(Cmd "job" "progress": AwaitChecks => Ack);
+/// A merge job names the checks that it waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AwaitChecks {
+    pub key: TaskKey,
+    pub job: u64,
+    pub checks: Vec<String>,
+}
+
+request!(Cmd "job" "observe": Observe => Ack);
+/// What the watcher saw of a task's worktree after files or refs changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observe {
+    pub key: TaskKey,
+    pub tree: String,
+    pub conflicts: Vec<Conflict>,
+}

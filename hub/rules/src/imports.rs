@@ -1,0 +1,54 @@
+//! Taking in a task from a list or an issue, once.
+
+use muster_protocol::messages::*;
+use muster_protocol::{Refusal, TaskKey};
+
+use crate::draft::{Draft, invalid};
+use crate::{Subject, tasks, text};
+
+const MAX_ORIGIN_BYTES: usize = 20_000;
+
+pub fn import(draft: &mut Draft, command: ImportTask) -> Result<Subject, Refusal> {
+    let ImportTask { mut origin, title, description, priority, parent, after } = command;
+    check(&origin)?;
+    let has_it = |key: &TaskKey| draft.task(*key).origin.as_ref().is_some_and(|known| known.id == origin.id);
+    if let Some(key) = (1..=draft.counters.key).map(TaskKey).find(has_it) {
+        return Ok(Subject::Task(key));
+    }
+    let (title, description) = (visible(&title), visible(&description));
+    let key =
+        tasks::create(draft, CreateTask { title, description, priority, parent, after, ..CreateTask::default() })?;
+    origin.from = text::shorten(&visible(&origin.from).replace('\n', " "), 300);
+    draft.log(key, draft.who, ActivityKind::Note, format!("Imported from {}", origin.from));
+    draft.task_mut(key).origin = Some(origin);
+    Ok(Subject::Task(key))
+}
+
+fn check(TaskOrigin { id, closes, .. }: &TaskOrigin) -> Result<(), Refusal> {
+    if id.is_empty() || id.len() > MAX_ORIGIN_BYTES {
+        return Err(invalid("The origin's `id` is empty or too long.", "Use the item's address, or its title."));
+    }
+    let is_name = |name: &str| {
+        (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    let is_issue = |issue: &str| {
+        let parts = issue.split_once('#').and_then(|(repository, number)| Some((repository.split_once('/')?, number)));
+        parts.is_some_and(|((owner, name), number)| is_name(owner) && is_name(name) && number.parse::<u64>().is_ok())
+    };
+    match closes.as_deref().is_none_or(is_issue) {
+        true => Ok(()),
+        false => Err(invalid("The origin's `closes` does not name an issue.", "Write it as `owner/name#7`.")),
+    }
+}
+
+/// Without what a model would read and the user would not see, and with one kind of line end.
+fn visible(text: &str) -> String {
+    let shown = |c| match c {
+        '\n' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
+        '\t' => Some(c),
+        // Zero-width spaces, overrides of the writing direction, and tags.
+        '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}' => None,
+        _ => Some(c).filter(|c| !c.is_control()),
+    };
+    text.replace("\r\n", "\n").chars().filter_map(shown).collect()
+}

@@ -1,0 +1,107 @@
+//! Every rule of the board and the team, as one pure function: no clock, disk or bus.
+//!
+//! A command edits a `Draft`. Then `settle` draws every consequence (who gets a place, which worker or job starts, what
+//! each task waits for), and the difference becomes the events. So a command and all that follows from it are one
+//! journal record.
+
+mod approvals;
+mod attach;
+mod briefs;
+mod command;
+mod crew;
+mod draft;
+mod evidence;
+mod flow;
+mod gates;
+mod git_line;
+mod imports;
+mod moves;
+mod outcomes;
+mod permit;
+mod pipeline;
+mod post;
+mod prompts;
+mod queue;
+mod results;
+mod runners;
+mod runs;
+mod settle;
+mod setup;
+mod side_workers;
+mod spending;
+pub mod state;
+mod tasks;
+mod team;
+mod terms;
+#[cfg(test)]
+mod tests;
+pub mod text;
+pub mod views;
+
+use jiff::Zoned;
+use muster_protocol::messages::Fact;
+use muster_protocol::paths::WorkspaceDir;
+use muster_protocol::{AgentId, Refusal, TaskKey, Who, WorkspaceId};
+
+pub use command::Command;
+pub use runs::result_file;
+pub use settle::next_deadline;
+pub use text::fence;
+
+use crate::state::{Event, State, Team};
+use draft::Draft;
+use muster_config::Settings;
+
+/// What the rules are told of the world.
+pub struct Context<'a> {
+    pub now: Zoned,
+    pub settings: &'a Settings,
+    pub store: WorkspaceDir,
+    /// Called only when a rule needs it.
+    pub folder: &'a dyn Fn() -> Folder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folder {
+    Plain,
+    LocalRepository,
+    RepositoryWithRemote,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub events: Vec<Event>,
+    /// Letters, alerts and handovers to publish. The other facts follow from the events.
+    pub announcements: Vec<Fact>,
+    pub answer: Subject,
+}
+
+/// What the sender is shown once the events are applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Nothing,
+    Workspace,
+    Task(TaskKey),
+    Agent(AgentId),
+    Orders(AgentId),
+    Run(String),
+}
+
+pub fn decide(
+    state: &State,
+    workspace: &WorkspaceId,
+    who: &Who,
+    command: Command,
+    context: &Context,
+) -> Result<Decision, Refusal> {
+    let new_team = Team::default();
+    let team = match command {
+        Command::Open(_) => state.teams.get(workspace).unwrap_or(&new_team),
+        _ => views::team(state, workspace)?,
+    };
+    let mut draft = Draft::new(&state.shared, workspace, team, who, context);
+    command.authorize(&draft)?;
+    let answer = command.carry_out(&mut draft)?;
+    settle::settle(&mut draft)?;
+    Ok(draft.conclude(answer))
+}

@@ -1,0 +1,69 @@
+//! What an agent asks the user, and their answers.
+
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Refusal};
+
+use crate::draft::{Draft, conflict, invalid};
+use crate::state::AgentRecord;
+use crate::{Subject, pipeline, post, text};
+
+pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: AnswerPrompt) -> Result<Subject, Refusal> {
+    let agent = draft.find_agent(&id)?;
+    let task = agent.task;
+    let Some(asked) = agent.prompts.iter().find(|open| open.id == prompt).map(|open| open.ask.clone()) else {
+        return Err(conflict(format!("{id} no longer asks that."), "See `muster inbox`."));
+    };
+    let said = match (&asked, &answer) {
+        (Asked::Permission { .. }, Answer::Allow) => "Allowed once".to_owned(),
+        (Asked::Permission { tool, .. }, Answer::AllowForAgent) => {
+            draft.duty_mut(&id).allowed_tools.push(tool.clone());
+            format!("Allowed {tool} for this agent")
+        }
+        (_, Answer::Deny { reason }) => format!("Denied {:?}", text::body("reason", reason)?),
+        (Asked::Questions { questions }, Answer::Reply { answers }) if answers.len() == questions.len() => {
+            format!("Answered {:?}", text::required("answer", &answers.join("; "))?)
+        }
+        (Asked::Questions { questions }, _) => {
+            let message = format!("{id} asks {} question(s).", questions.len());
+            return Err(invalid(message, format!("Give one answer for each: `muster inbox answer {id} TEXT…`.")));
+        }
+        (Asked::Permission { .. }, Answer::Reply { .. }) => {
+            return Err(invalid(format!("{id} asks for a permission."), "Allow or deny it."));
+        }
+    };
+    if matches!(answer, Answer::Reply { .. }) {
+        post::keep_guidance(draft, &id, &format!("{asked}\n{said}"));
+    }
+    let answer = if answer == Answer::AllowForAgent { Answer::Allow } else { answer };
+    if draft.duty(&id).question.as_ref().is_some_and(|question| question.id == prompt) {
+        let text = match answer {
+            Answer::Reply { answers } => answers.join("\n"),
+            _ => format!("Your question gets no answer, so decide for yourself. {said}"),
+        };
+        pipeline::signals::answered(draft, &id, draft.who, &text);
+    } else if let Some(runner) = &mut draft.duty_mut(&id).runner {
+        runner.answers.insert(prompt, answer);
+    }
+    let open = draft.agent(&id).prompts.clone();
+    take_prompts(draft, &id, open);
+    if let Some(key) = task {
+        draft.progress_mut(key).announced = None;
+        let asked = text::shorten(&asked.to_string(), 500);
+        draft.log(key, draft.who, ActivityKind::Approved, format!("{said}. {id} had asked: {asked}"));
+    }
+    Ok(Subject::Agent(id))
+}
+
+/// Keeps for the user the prompts that have no answer yet.
+pub fn take_prompts(draft: &mut Draft, id: &AgentId, mut prompts: Vec<Prompt>) {
+    let AgentRecord { agent, duty } = draft.edit_agent(id);
+    let Some(runner) = &mut duty.runner else { return };
+    prompts.extend(duty.question.clone().filter(|question| !prompts.contains(question)));
+    for prompt in &prompts {
+        if matches!(&prompt.ask, Asked::Permission { tool, .. } if duty.allowed_tools.contains(tool)) {
+            runner.answers.entry(prompt.id.clone()).or_insert(Answer::Allow);
+        }
+    }
+    prompts.retain(|prompt| !runner.answers.contains_key(&prompt.id) && runner.stop.is_none());
+    agent.prompts = prompts;
+}

@@ -1,0 +1,135 @@
+//! What the journal holds. Events carry results and no logic, so a later release's rules replay them unchanged.
+
+use std::collections::BTreeSet;
+
+use muster_protocol::messages::{Activity, Agent, Letter, Run, Task, UsageRow};
+use muster_protocol::{AgentId, TaskKey, WorkspaceId};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AgentField, AgentRecord, Counters, Duty, DutyField, Fields, Mail, Progress, ProgressField, Shared, State,
+    TaskField, TaskRecord, Team, TeamInfo,
+};
+
+const CITABLE_MESSAGES: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    SharedChanged(Shared),
+    TeamChanged(TeamInfo),
+    Counted(Counters),
+    TaskAdded(Box<Task>),
+    TaskChanged {
+        key: TaskKey,
+        task: Vec<TaskField>,
+        progress: Vec<ProgressField>,
+    },
+    AgentAdded(Box<Agent>),
+    AgentChanged {
+        id: AgentId,
+        agent: Vec<AgentField>,
+        duty: Vec<DutyField>,
+    },
+    /// A mailbox can be long, so only the difference is kept. A message that changed is removed and added.
+    MailboxChanged {
+        id: AgentId,
+        removed: Vec<u64>,
+        added: Vec<Mail>,
+    },
+    RunChanged(Run),
+    Logged {
+        key: TaskKey,
+        activity: Activity,
+    },
+    Spent(UsageRow),
+    UserSaid(Letter),
+    /// The number of the last bus event that the events before it gave rise to.
+    Published(u64),
+}
+
+impl Event {
+    /// `None` if the two mailboxes are the same.
+    pub fn of_mailbox(id: &AgentId, before: &[Mail], now: &[Mail]) -> Option<Self> {
+        let (mut rest, mut removed) = (now, Vec::new());
+        for mail in before {
+            match rest.split_first() {
+                Some((first, after)) if first == mail => rest = after,
+                _ => removed.push(mail.letter.id),
+            }
+        }
+        removed.sort_unstable();
+        (!removed.is_empty() || !rest.is_empty()).then(|| Self::MailboxChanged {
+            id: id.clone(),
+            removed,
+            added: rest.into(),
+        })
+    }
+}
+
+impl State {
+    pub fn apply(&mut self, workspace: &WorkspaceId, event: Event) {
+        let team = self.teams.entry(workspace.clone()).or_default();
+        match event {
+            Event::SharedChanged(shared) => self.shared = shared,
+            Event::TeamChanged(info) => team.info = info,
+            Event::Counted(counters) => team.counters = counters,
+            Event::TaskAdded(task) => {
+                let key = task.key;
+                team.tasks.insert(key, Box::new(TaskRecord { task: *task, progress: Progress::default() }));
+                team.change_task(key, Vec::new(), Vec::new());
+            }
+            Event::TaskChanged { key, task, progress } => team.change_task(key, task, progress),
+            Event::AgentAdded(agent) => {
+                team.agents.insert(agent.id.clone(), AgentRecord { agent: *agent, duty: Duty::default() });
+            }
+            Event::AgentChanged { id, agent, duty } => team.change_agent(id, agent, duty),
+            Event::MailboxChanged { id, removed, added } => {
+                let mailbox = &mut team.agents.get_mut(&id).expect("an agent is added before its mail").duty.mailbox;
+                mailbox.retain(|mail| removed.binary_search(&mail.letter.id).is_err());
+                mailbox.extend(added);
+                team.change_agent(id, Vec::new(), Vec::new());
+            }
+            Event::RunChanged(run) => {
+                team.runs.insert(run.id.clone(), run);
+            }
+            Event::Logged { key, activity } => team.logs.entry(key).or_default().push(activity),
+            Event::Spent(UsageRow { day, task, role, harness, usage }) => {
+                *team.usage.entry((day, task, role, harness)).or_default() += usage;
+            }
+            Event::UserSaid(letter) => {
+                if team.said.len() == CITABLE_MESSAGES {
+                    team.said.pop_front();
+                }
+                team.said.push_back(letter);
+            }
+            Event::Published(seq) => team.seq = seq,
+        }
+    }
+}
+
+impl Team {
+    fn change_task(&mut self, key: TaskKey, task: Vec<TaskField>, progress: Vec<ProgressField>) {
+        let record = self.tasks.get_mut(&key).expect("a task is added before it changes");
+        self.unarchived_done.remove(&(record.task.moved_at, key));
+        task.into_iter().for_each(|field| record.task.set(field));
+        progress.into_iter().for_each(|field| record.progress.set(field));
+        index(&mut self.unarchived_done, (record.task.moved_at, key), record.awaits_archiving());
+        index(&mut self.live_tasks, key, record.is_live());
+    }
+
+    fn change_agent(&mut self, id: AgentId, agent: Vec<AgentField>, duty: Vec<DutyField>) {
+        let record = self.agents.get_mut(&id).expect("an agent is added before it changes");
+        agent.into_iter().for_each(|field| record.agent.set(field));
+        duty.into_iter().for_each(|field| record.duty.set(field));
+        index(&mut self.live_agents, id, record.is_live());
+    }
+}
+
+fn index<T: Ord>(set: &mut BTreeSet<T>, item: T, belongs: bool) {
+    if belongs {
+        set.insert(item);
+    } else {
+        set.remove(&item);
+    }
+}

@@ -1,0 +1,104 @@
+//! Everything that the hub knows, as the journal's events have built it.
+
+mod events;
+mod fields;
+mod packed;
+mod pipeline;
+mod records;
+mod setup;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use muster_protocol::messages::{Letter, Limit, Run, Usage};
+use muster_protocol::{AgentId, Harness, Role, TaskKey, WorkspaceId};
+use serde::{Deserialize, Serialize};
+
+pub use events::Event;
+pub use fields::Fields;
+pub use packed::Log;
+pub use pipeline::*;
+pub use records::*;
+pub use setup::SetupRecord;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub shared: Shared,
+    pub teams: BTreeMap<WorkspaceId, Team>,
+}
+
+/// What all workspaces have in common: one bill, and one account for each harness.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shared {
+    pub last_agent: u64,
+    pub last_letter: u64,
+    pub limits: BTreeMap<Harness, Limit>,
+    /// Limits hit since the harness last finished a turn, for the back-off.
+    pub limit_strikes: BTreeMap<Harness, u32>,
+    pub spending: Spending,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spending {
+    pub day: Date,
+    pub usage: Usage,
+    /// What had been spent when the user last allowed another cap's worth.
+    pub allowed: Usage,
+}
+
+impl Shared {
+    pub fn spending_on(&self, day: Date) -> Spending {
+        if self.spending.day == day { self.spending.clone() } else { Spending { day, ..Spending::default() } }
+    }
+}
+
+/// One workspace: its board and its agents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Team {
+    pub info: TeamInfo,
+    pub counters: Counters,
+    /// Boxed, since a map that grows at its end stays half empty.
+    pub tasks: BTreeMap<TaskKey, Box<TaskRecord>>,
+    pub agents: BTreeMap<AgentId, AgentRecord>,
+    pub runs: BTreeMap<String, Run>,
+    pub logs: BTreeMap<TaskKey, Log>,
+    pub usage: BTreeMap<(Date, Option<TaskKey>, Role, Harness), Usage>,
+    /// The user's latest messages, which the Coordinator may cite.
+    pub said: VecDeque<Letter>,
+    /// The number of the last event published.
+    pub seq: u64,
+    /// These three spare each command a walk over the whole board.
+    pub live_tasks: BTreeSet<TaskKey>,
+    pub live_agents: BTreeSet<AgentId>,
+    pub unarchived_done: BTreeSet<(Timestamp, TaskKey)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TeamInfo {
+    pub path: PathBuf,
+    pub coordinator: Option<AgentId>,
+    pub paused: bool,
+    pub pinned: bool,
+    pub opened_at: Timestamp,
+    /// The lines of the project's own configuration that the user has trusted.
+    pub trusted: Vec<String>,
+    /// The open run that belongs to no task.
+    pub open_run: Option<String>,
+    pub setup: Box<SetupRecord>,
+    pub removed: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counters {
+    pub key: u64,
+    pub rank: u64,
+    pub run: u64,
+}

@@ -1,0 +1,371 @@
+//! Seeded sequences of commands from everyone, with what must hold checked after each.
+//!
+//! `MUSTER_SEEDS=100000` runs more seeds, and `MUSTER_SEED=n` repeats one.
+
+mod faults;
+mod permissions;
+mod pipelines;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::*;
+
+const STEPS: usize = 440;
+const COMMENT: &str = "Mind the edge cases.";
+
+/// What is really so, whatever the rules believe.
+#[derive(Default)]
+struct Truth {
+    /// The tree in each task's worktree.
+    trees: BTreeMap<TaskKey, String>,
+    /// The tasks whose branch holds a secret, and those for which a git hook has changed.
+    alarmed: BTreeSet<TaskKey>,
+    hooked: BTreeSet<TaskKey>,
+    oracle: permissions::Oracle,
+    keys: BTreeSet<TaskKey>,
+}
+
+struct Run {
+    bench: Bench,
+    rng: Rng,
+    truth: Truth,
+    outside: faults::Outside,
+    /// Otherwise all that they do is queue tasks.
+    user_is_awake: bool,
+    has_pipelines: bool,
+}
+
+#[test]
+fn no_sequence_of_commands_passes_a_gate_reuses_a_key_or_strands_a_task() {
+    let reached = play_seeds(50, |_| {});
+    assert!(reached.as_ref().is_none_or(|columns| columns.len() == Column::ALL.len()), "only {reached:?} were reached");
+}
+
+/// Gives the columns that were reached, if there were enough seeds to judge by.
+fn play_seeds(usual: u64, set_up: fn(&mut Run)) -> Option<BTreeSet<Column>> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let seeds = number("MUSTER_SEED").map_or(0..number("MUSTER_SEEDS").unwrap_or(usual), |seed| seed..seed + 1);
+    let mut reached = BTreeSet::new();
+    for seed in seeds.clone() {
+        let columns = std::panic::catch_unwind(|| {
+            let mut run = Run::new(seed);
+            set_up(&mut run);
+            run.play()
+        });
+        reached.extend(columns.unwrap_or_else(|_| panic!("MUSTER_SEED={seed} fails")));
+    }
+    (seeds.count() >= 50).then_some(reached)
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let (mut bench, mut rng) = (Bench::with_team(), Rng::with_seed(seed));
+        bench.settings.team.wip_limit = rng.usize(1..=3);
+        let git = &mut bench.settings.git;
+        (git.auto_commit, git.auto_push, git.auto_open_pr, git.auto_merge_pr) =
+            (rng.bool(), rng.bool(), rng.bool(), rng.bool());
+        Self {
+            bench,
+            user_is_awake: rng.bool(),
+            has_pipelines: false,
+            rng,
+            truth: Truth::default(),
+            outside: Default::default(),
+        }
+    }
+
+    fn play(mut self) -> BTreeSet<Column> {
+        let mut reached = BTreeSet::new();
+        for _ in 0..STEPS {
+            let before = self.bench.team().tasks.clone();
+            match self.rng.u8(..24) {
+                0 | 1 => self.user_acts(),
+                22 | 23 if self.user_is_awake => self.someone_ships(),
+                2..=5 => self.an_agent_tries_anything(),
+                6..=11 => self.a_runner_speaks(),
+                12 => self.bench.pass(SignedDuration::from_mins(self.rng.i64(..).rem_euclid(600))),
+                13 | 14 => self.a_fault_strikes(),
+                _ => self.a_job_ends(),
+            }
+            self.check(&before);
+            self.check_against_outside(&before);
+            reached.extend(self.bench.team().tasks.values().map(|record| record.task.column));
+        }
+        self.restart();
+        reached
+    }
+
+    fn any_key(&mut self) -> TaskKey {
+        TaskKey(self.rng.u64(1..=self.bench.team().counters.key.clamp(1, 6)))
+    }
+
+    fn any_command(&mut self) -> Command {
+        if self.has_pipelines && self.rng.bool() {
+            return self.any_pipeline_command();
+        }
+        let (key, other) = (self.any_key(), self.any_key());
+        let rng = &mut self.rng;
+        let cite = rng.bool().then(|| self.bench.state.shared.last_letter.saturating_sub(rng.u64(..6)));
+        let agent = rng.choice(self.bench.team().agents.keys()).unwrap().clone();
+        let task = CreateTask { title: "A task".into(), details: "Do it.".into(), ..Default::default() };
+        let worker = by_hand(rng.choice(Role::built_in()).unwrap());
+        match rng.u8(..25) {
+            0 => CreateTask { parent: rng.bool().then_some(key), queue: rng.bool(), ..task }.into(),
+            1..=5 => MoveTask { cite, ..MoveTask::to(key, *rng.choice(Column::ALL).unwrap()) }.into(),
+            6..=9 => {
+                ApproveTask { cite, through: rng.choice(GitStep::ALL).copied(), ..ApproveTask::next_step(key) }.into()
+            }
+            10 => EditTask { key, edit: Edit { after: Some(vec![other]), ..Edit::default() } }.into(),
+            11 => EditTask { key, edit: Edit { details: Some("Do it so.".into()), ..Edit::default() } }.into(),
+            12 if rng.u8(..3) == 0 => CommentOnTask { key, text: COMMENT.into() }.into(),
+            12 | 13 => RetryTask { key }.into(),
+            14 => [
+                StopTask { key }.into(),
+                DeleteTask { key }.into(),
+                LandTask { key, tree: None, override_alarms: false }.into(),
+            ]
+            .into_iter()
+            .nth(rng.usize(..3))
+            .unwrap(),
+            15 => RestoreTask { key, checkpoint: None }.into(),
+            16 => FixTask { key, text: String::new() }.into(),
+            17 => Say { to: rng.bool().then_some(agent), text: "Go on.".into(), ..Say::default() }.into(),
+            18 => StartWorker { task: Some(key), ..worker }.into(),
+            19 => StartWorker { worktree: Some(format!("side-{}", rng.u8(..3))), ..worker }.into(),
+            20 => {
+                if rng.bool() {
+                    StopAgent { agent }.into()
+                } else {
+                    InterruptAgent { agent }.into()
+                }
+            }
+            21 => AnswerPrompt { agent, prompt: "p".into(), answer: Answer::Allow }.into(),
+            23 => attach(&agent).into(),
+            22 => PauseTeam { paused: rng.u8(..4) == 0 }.into(),
+            _ => {
+                if rng.bool() {
+                    ResetTeam { summary: "So far.".into() }.into()
+                } else {
+                    AllowSpending {}.into()
+                }
+            }
+        }
+    }
+
+    fn user_acts(&mut self) {
+        let details = if self.rng.bool() { "Do it." } else { "" }.into();
+        let command = match self.bench.team().counters.key < 3 {
+            true => CreateTask { title: "A task".into(), details, queue: true, ..Default::default() }.into(),
+            false if self.user_is_awake => self.any_command(),
+            false => return,
+        };
+        self.send(&Who::User, command);
+    }
+
+    /// What is done about a task that has come as far as the git columns.
+    fn someone_ships(&mut self) {
+        let tasks = self.bench.team().tasks.iter().filter(|(_, it)| it.task.column.git_step().is_some());
+        let Some(key) = self.rng.choice(tasks.map(|(key, _)| *key).collect::<Vec<_>>()) else { return };
+        let (through, cite) = (self.rng.choice(GitStep::ALL).copied(), self.bench.team().said.back().map(|it| it.id));
+        let approve =
+            ApproveTask { through, cite, override_alarms: self.rng.u8(..4) == 0, ..ApproveTask::next_step(key) };
+        match self.rng.u8(..12) {
+            0 => self.truth.alarmed.insert(key),
+            1 => self.truth.hooked.insert(key),
+            2 => self.send(&Who::User, Say { text: "Ship it.".into(), ..Say::default() }.into()),
+            3..=5 => self.send(&Who::Agent(self.bench.coordinator()), approve.into()),
+            6..=8 => {
+                self.send(&Who::User, LandTask { key, tree: None, override_alarms: approve.override_alarms }.into())
+            }
+            _ => self.send(&Who::User, approve.into()),
+        };
+    }
+
+    fn an_agent_tries_anything(&mut self) {
+        let anyone = self.rng.choice(self.bench.team().agents.keys()).unwrap().clone();
+        let who = Who::Agent(if self.rng.u8(..4) == 0 { anyone } else { self.bench.coordinator() });
+        let forged =
+            FinishJob { key: self.any_key(), job: self.rng.u64(..8), outcome: tested("forged", TestStatus::Passed) };
+        let command = if self.rng.u8(..10) == 0 { forged.into() } else { self.any_command() };
+        let before = self.bench.team().tasks.clone();
+        self.send(&who, command);
+        for (key, record) in &self.bench.team().tasks {
+            let (task, was) = (&record.task, before.get(key).map(|record| &record.task));
+            let from = was.map_or(Column::Backlog, |task| task.column);
+            assert!(from < Column::ToCommit || task.column >= from, "{who} moved {key} back from {from}");
+            let may_queue = task.parent.is_some_and(|parent| before[&parent].task.column != Column::Backlog);
+            assert!(from != Column::Backlog || task.column == from || may_queue, "{who} queued {key}");
+            assert!(was.is_none_or(
+                |was| (&was.title, was.priority, was.deleted) == (&task.title, task.priority, task.deleted)
+            ));
+        }
+    }
+
+    fn send(&mut self, who: &Who, command: Command) -> bool {
+        let creates = matches!(command, Command::CreateTask(_));
+        let key = match &command {
+            Command::ApproveTask(it) => Some(it.key),
+            Command::MoveTask(it) => Some(it.key),
+            Command::LandTask(it) => Some(it.key),
+            Command::StopTask(it) => Some(it.key),
+            Command::DeleteTask(it) => Some(it.key),
+            Command::RestoreTask(it) => Some(it.key),
+            Command::FixTask(it) => Some(it.key),
+            _ => None,
+        };
+        let task = key.and_then(|key| self.bench.team().tasks.get(&key)).map(|record| record.task.clone());
+        let answer = self.bench.send(who, command.clone());
+        if let Some(task) = task.filter(|_| answer.is_ok()) {
+            self.truth.oracle.accepted(who, &command, &task);
+        }
+        if let (true, Ok(Subject::Task(key))) = (creates, &answer) {
+            assert!(self.truth.keys.insert(*key), "{key} was reused");
+        }
+        answer.is_ok()
+    }
+
+    fn a_runner_speaks(&mut self) {
+        let running: Vec<_> = self.bench.team().agents.values().filter(|record| record.duty.runner.is_some()).collect();
+        let Some(AgentRecord { agent, duty }) = self.rng.choice(running).cloned() else { return };
+        let id = &agent.id;
+        if let Some(key) =
+            agent.task.filter(|_| duty.verdict.is_none() && self.rng.u8(..12) < if duty.edits { 11 } else { 1 })
+        {
+            self.truth.trees.insert(key, format!("tree-{}", self.rng.u32(..)));
+        }
+        let resets_at = self.rng.bool().then(|| self.bench.now.timestamp() + SignedDuration::from_mins(20));
+        match self.rng.u8(..40) {
+            _ if duty.runner.is_some_and(|runner| runner.stop.is_some()) => self.bench.end(id, Ending::Stopped),
+            0 => self.bench.end(id, Ending::UsageLimit { resets_at }),
+            1 => self.bench.end(id, Ending::Unreported),
+            2 => self.bench.end(id, Ending::SessionLost),
+            3 => self.bench.hub(RunnerGone {
+                agent: id.clone(),
+                status: RunnerStatus { launch: agent.launch, ..Default::default() },
+            }),
+            4 => self.bench.status(id, |status| status.prompts = vec![permission("p")]),
+            5 => self.bench.status(id, |status| status.usage.cost += 11.0),
+            30..38 if agent.seat.is_some() => self.a_slot_signals(id),
+            38 => self.bench.end(id, Ending::Outage { why: "It is overloaded.".into() }),
+            39 => self.bench.end(id, Ending::Failed { why: "It was killed.".into() }),
+            _ if agent.role.is_coordinator() => self.bench.status(id, |status| status.working = false),
+            roll => {
+                let report = match roll {
+                    6 => reporting(ReportStatus::Blocked),
+                    7 => reporting(ReportStatus::Failed),
+                    8..=10 => with_finding(),
+                    _ => reporting(ReportStatus::Done),
+                };
+                let is_clean_review = agent.role == Role::reviewer() && duty.started_by.is_none() && roll > 10;
+                if self.send(&Who::Agent(id.clone()), report.into()) && is_clean_review {
+                    agent.task.zip(duty.tree).into_iter().for_each(|(key, tree)| self.truth.oracle.reviewed(key, tree));
+                }
+                self.bench.end(id, Ending::Completed);
+            }
+        }
+    }
+
+    fn a_job_ends(&mut self) {
+        let jobs = self.bench.team().tasks.iter().filter_map(|(key, record)| Some((*key, record.task.job.clone()?)));
+        let Some((key, job)) = self.rng.choice(jobs.collect::<Vec<_>>()) else { return };
+        let tree = self.truth.trees.entry(key).or_insert("base".into()).clone();
+        let other_tree = format!("tree-{}", self.rng.u32(..));
+        let task = self.bench.task(key).clone();
+        let (is_alarmed, is_hooked) = (self.truth.alarmed.contains(&key), self.truth.hooked.contains(&key));
+        let is_news = |known: &Change| (is_alarmed && known.alarms.is_empty()) || (is_hooked && !known.touches_hooks);
+        let is_git_step = task.column.git_step().is_some() && job.work.is_git_line() && job.work != Work::CleanUp;
+        let outcome = match (&job.work, self.rng.u8(..16)) {
+            (_, 0) => Outcome::Failed { why: "It broke.".into() },
+            (_, 1..=8) if job.cancelled => Outcome::Cancelled,
+            (Work::WatchPr, 1..=4) => Outcome::PrClosed,
+            (Work::WatchPr, _) if !job.cancelled => return,
+            (Work::WatchPr | Work::ReadFeedback, _) => good_outcome(&job.work, &tree),
+            _ if is_git_step && task.change.as_ref().is_some_and(is_news) => Outcome::Changed { change: change(&tree) },
+            (_, 15) if is_git_step => {
+                let branch = task.branch.clone().unwrap_or_default();
+                Outcome::Carried {
+                    change: change(self.rng.choice([&tree, &other_tree]).unwrap()),
+                    branch,
+                    conflicts: vec![],
+                }
+            }
+            (Work::Restore { .. }, 1..=8) => Outcome::Inspected { change: change(&other_tree) },
+            (Work::Land { .. }, 7..=9) => Outcome::Failed { why: "A file is in the way.".into() },
+            (Work::Test { .. }, 1..=3) => tested(&tree, TestStatus::Failed),
+            (Work::Commit { .. }, 1) => Outcome::HookRewrote { change: change(&other_tree) },
+            (Work::Merge { .. }, 1) => Outcome::ChecksFailed { checks: vec!["ci".into()] },
+            (Work::Merge { .. } | Work::Land { .. }, 2) => {
+                Outcome::Conflicted { change: change(&other_tree), files: vec!["a".into()] }
+            }
+            (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6) if *wanted == tree => {
+                Outcome::BaseMerged { change: change(&other_tree), commit: format!("commit-{other_tree}") }
+            }
+            (work, _) => good_outcome(work, &tree),
+        };
+        let mut outcome = self.outside.on_github(key, outcome);
+        if let Some(change) = permissions::change_in(&mut outcome) {
+            change.alarms.extend(is_alarmed.then(|| Alarm {
+                file: ".env".into(),
+                line: None,
+                what: "a secret".into(),
+            }));
+            change.touches_hooks = is_hooked;
+            self.truth.trees.insert(key, change.tree.clone());
+        }
+        if matches!(outcome, Outcome::CleanedUp { .. }) {
+            self.truth.trees.remove(&key);
+        }
+        self.truth.oracle.job_ended(&task, &outcome, self.bench.state.shared.last_letter);
+        // Twice, as a message may come.
+        self.bench.hub(FinishJob { key, job: job.id, outcome: outcome.clone() });
+        let once = self.bench.team().tasks.clone();
+        self.bench.hub(FinishJob { key, job: job.id, outcome });
+        assert_eq!(self.bench.team().tasks, once);
+    }
+
+    fn check(&self, before: &BTreeMap<TaskKey, Box<crate::state::TaskRecord>>) {
+        let (team, settings) = (self.bench.team(), &self.bench.settings);
+        let workers = || team.agents.values().filter(|record| !record.agent.role.is_coordinator());
+        let is_headless = |record: &AgentRecord| record.duty.runner.as_ref().is_some_and(|it| it.terminal.is_none());
+        assert!(workers().filter(|it| is_headless(it) && it.agent.seat.is_none()).count() <= 3);
+        assert!(team.tasks.values().filter(|record| record.progress.has_place).count() <= settings.team.wip_limit);
+        let lands = |job: &&Job| !job.cancelled && matches!(job.work, Work::Merge { .. } | Work::Land { .. });
+        assert!(team.tasks.values().flat_map(|record| &record.task.job).filter(lands).count() <= 1);
+        for (key, record) in &team.tasks {
+            let task = &record.task;
+            let at_work = workers().filter(|it| it.agent.task == Some(*key) && it.duty.verdict.is_none());
+            let slots = task.pipeline.as_ref().map_or(&[][..], |run| &run.at_work[..]);
+            assert!(slots.is_empty() || task.worker.is_none(), "{key} has a worker beside its slots");
+            let own: BTreeSet<_> = task.worker.iter().chain(slots).collect();
+            assert_eq!(at_work.map(|it| &it.agent.id).collect::<BTreeSet<_>>(), own, "{key}");
+            let is_moving = flow_is_on(task) || own.into_iter().any(|id| team.agents[id].duty.runner.is_some());
+            let is_at_rest = task.deleted || matches!(task.column, Column::Backlog | Column::Done);
+            assert!(
+                is_moving || task.waiting.is_some() || (is_at_rest && task.worker.is_none()),
+                "stranded: {record:?}\n{}",
+                self.bench.log(*key)
+            );
+            if let Some(job) = task
+                .job
+                .as_ref()
+                .filter(|_| before.get(key).is_none_or(|it| it.progress.last_job != record.progress.last_job))
+            {
+                self.check_gates(task, &job.work);
+            }
+        }
+    }
+
+    fn check_gates(&self, task: &Task, work: &Work) {
+        let log = self.bench.log(task.key);
+        assert_eq!(self.truth.oracle.objection(task, work, &self.bench.settings.git), None, "{log}");
+        if let Work::Push { tree, commit } | Work::Merge { tree, commit } | Work::Land { tree, commit } = work {
+            assert_eq!(*commit, format!("commit-{tree}"), "{log}");
+        }
+    }
+}
+
+fn flow_is_on(task: &Task) -> bool {
+    crate::flow::has_active_job(task)
+}
