@@ -1,10 +1,10 @@
 //! How values become payloads: MessagePack between Muster's own processes, JSON for anyone else.
 
 use async_nats::{HeaderMap, Message};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Code, Page, Refusal};
+use crate::{Code, Refusal};
 
 /// The broker's limit on a message, headers included.
 pub const MAX_PAYLOAD: usize = 2 * 1024 * 1024;
@@ -127,8 +127,8 @@ pub(crate) fn decode_answer<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refus
 pub(crate) fn next_page(body: &[u8]) -> Result<Option<u64>, Refusal> {
     match body.strip_prefix(PAGE_START) {
         Some(rest) => decode_answer(rest),
-        // A refusal, or the page of an earlier release's hub.
-        None => decode_answer(body).map(|page: Page<IgnoredAny>| page.next),
+        // Only a refusal is no page.
+        None => decode_answer(body),
     }
 }
 

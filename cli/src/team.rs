@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::StreamExt;
 use muster_broker::messages::*;
 use muster_broker::{Code, Harness, Refusal, WorkspaceId};
 
@@ -13,6 +14,7 @@ use crate::{output, setup};
 
 /// A longer check of the base goes on in the background.
 const SETUP_PATIENCE: Duration = Duration::from_secs(20);
+const STOP_PATIENCE: Duration = Duration::from_secs(30);
 
 pub async fn start(session: &Session) -> Result<()> {
     let mut workspace = get_ready(session, true).await?;
@@ -58,6 +60,12 @@ pub async fn get_ready(session: &Session, trusts: bool) -> Result<Workspace> {
 pub async fn pause(session: &Session, paused: bool, all: bool) -> Result<()> {
     let workspace = if all { WorkspaceId::all() } else { session.workspace().await?.id.clone() };
     let workspaces = session.bus.request(&workspace, &PauseTeam { paused }).await?;
+    if paused {
+        tokio::time::timeout(STOP_PATIENCE, until_stopped(session, &workspaces)).await.map_err(|_| {
+            let hint = "`muster workers` shows which. Leave the hub running until they have.";
+            Refusal::new(Code::Unavailable, "The team is paused, and some agents have not stopped yet.", hint)
+        })??;
+    }
     session.output.show(&workspaces, |workspaces| {
         let names = workspaces.iter().map(|workspace| workspace.name.as_str()).collect::<Vec<_>>().join(", ");
         match paused {
@@ -66,6 +74,19 @@ pub async fn pause(session: &Session, paused: bool, all: bool) -> Result<()> {
             false => format!("Resumed {names}."),
         }
     })
+}
+
+/// Runners that outlived the last hub hear of a pause only once they have reconnected.
+async fn until_stopped(session: &Session, workspaces: &[Workspace]) -> Result<()> {
+    let mut events = session.bus.events(None).await?;
+    for Workspace { id, .. } in workspaces {
+        // A worker that has reported may end its turn.
+        let is_at_work = |agent: &Agent| agent.state.has_runner() && agent.report.is_none();
+        while session.bus.request_all(id, ListAgents::default()).await?.0.iter().any(is_at_work) {
+            while events.next().await.is_some_and(|event| !matches!(event.fact, Fact::Agent(_))) {}
+        }
+    }
+    Ok(())
 }
 
 pub async fn reset(session: &Session, summary: &Path) -> Result<()> {

@@ -20,7 +20,10 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     let (mut terminated, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     upgrade::reap_inherited_children();
     let (data, runners) = (Taken::take(&paths.data)?, Runners::default());
-    // Each takes about as long as the other.
+    if let Err(error) = host::migrate_settings(&paths.config_file()) {
+        tracing::warn!("{} was not brought up to date: {error}", paths.config_file().display());
+    }
+    // Load the state while the broker starts.
     let reading = tokio::task::spawn_blocking(|| board::Opened::open(data));
     let broker = Broker::start(&paths, runners.clone()).await;
     let (opened, broker) = (reading.await??, broker?);

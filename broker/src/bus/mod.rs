@@ -107,21 +107,31 @@ impl Bus {
         wire::decode_answer(&self.exchange(workspace, request, wait).await?)
     }
 
+    /// Kept thin, since it is compiled for each type of request.
     async fn exchange<R: Request>(
         &self,
         workspace: &WorkspaceId,
         request: &R,
         wait: Duration,
     ) -> Result<Bytes, Refusal> {
+        let (subject, body) = (subject::request::<R>(self.who(), workspace), Encoding::MessagePack.encode(request)?);
+        self.exchange_bytes((R::KIND, R::TOPIC, R::VERB), subject, body.into(), wait).await
+    }
+
+    async fn exchange_bytes(
+        &self,
+        (kind, topic, verb): (Kind, &str, &str),
+        subject: String,
+        body: Bytes,
+        wait: Duration,
+    ) -> Result<Bytes, Refusal> {
         // Agents work on through an upgrade, and any version can look at a hub and stop it.
-        if *self.who() == Who::User && R::TOPIC != StopHub::TOPIC {
+        if *self.who() == Who::User && topic != StopHub::TOPIC {
             self.check_version()?;
         }
-        let subject = subject::request::<R>(self.who(), workspace);
         self.check(&self.0.grants.publish, "send", &subject)?;
-        let body = Bytes::from(Encoding::MessagePack.encode(request)?);
         let mut headers = Encoding::MessagePack.headers();
-        if R::KIND == Kind::Cmd {
+        if kind == Kind::Cmd {
             let deadline = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
             headers.insert(wire::ID_HEADER, Uuid::new_v4().simple().to_string());
             headers.insert(wire::DEADLINE_HEADER, deadline.as_millisecond().to_string());
@@ -135,8 +145,8 @@ impl Bus {
             }
         };
         self.persist(wait, exchange).await.unwrap_or_else(|| {
-            let message = format!("The hub did not answer {}.{} within {wait:.0?}.", R::TOPIC, R::VERB);
-            let hint = match R::KIND {
+            let message = format!("The hub did not answer {topic}.{verb} within {wait:.0?}.");
+            let hint = match kind {
                 Kind::Cmd => "It may still have been done, so look before you repeat it. See `muster hub status`.",
                 Kind::Ask => "See `muster hub status`.",
             };

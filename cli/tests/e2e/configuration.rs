@@ -133,3 +133,11 @@ fn an_agents_shell_can_change_no_setting() {
     assert!(after.last_tool_result().text.contains("Only the user may"), "{}", after.last_tool_result().text);
     assert_eq!(world.muster_json(&["git-policy"])["auto_merge_pr"], false);
 }
+
+#[test]
+fn settings_of_format_1_keep_their_switch_for_pull_requests() {
+    let world = builder().without_claude().config("[git]\nauto_merge = true").build();
+    world.muster(&["hub", "start"]).ok();
+    assert!(world.read(world.config_file()).contains("auto_open_pr = true"));
+    assert_eq!(world.muster(&["git-policy"]).ok().stderr, "");
+}

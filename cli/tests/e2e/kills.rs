@@ -231,3 +231,14 @@ fn kill(pids: Vec<i32>) {
         wait_until("a killed process to end", || (!process.is_alive()).then_some(()));
     }
 }
+
+#[test]
+fn a_pause_reaches_a_coder_that_outlived_the_hub_before_the_hub_is_stopped_again() {
+    let world = stand_in_team();
+    queue_briefed(&world, "Fix the average");
+    world.wait_any_stop(&["coder-working".into()]);
+    strike(&world, Victim::Hub);
+    world.muster(&["pause", "--all"]).ok();
+    world.muster(&["hub", "stop"]).ok();
+    assert_eq!(world.processes_with("--input-format"), [0; 0]);
+}

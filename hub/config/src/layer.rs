@@ -9,7 +9,7 @@ use muster_protocol::messages::{Scope, SettingValue};
 use muster_protocol::paths::team_dir;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use super::schema::{AUTO_MERGE, Key, Rule, Table, child_path, closest, may_set, unknown_key_hint};
+use super::schema::{Key, Rule, Table, child_path, closest, may_set, unknown_key_hint};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -49,9 +49,6 @@ impl Layer {
     pub fn parse(text: &str, file: &Path, scope: Scope) -> Result<Self, String> {
         let mut layer = Self::empty(file, scope);
         layer.read_table("", parse_document(text, file)?.as_table());
-        if let Some(older) = layer.values.remove(AUTO_MERGE) {
-            layer.values.entry("git.auto_open_pr".into()).or_insert(older);
-        }
         Ok(layer)
     }
 
@@ -79,7 +76,7 @@ impl Layer {
     fn read_table(&mut self, parent: &str, table: &dyn TableLike) {
         for (name, item) in table.iter() {
             let path = child_path(parent, name);
-            let rule = Key::at(&path).map(|key| key.rule).or((path == AUTO_MERGE).then_some(Rule::Switch));
+            let rule = Key::at(&path).map(|key| key.rule);
             let is_table = !path.is_empty() && Table::at(&path).is_some();
             match (rule, item.as_table_like()) {
                 (Some(rule), _) => self.read_value(path, rule, item),

@@ -21,6 +21,6 @@ pub use harness::{EFFORTS, KNOWN_HARNESSES, checked, harness_id, known_harness};
 pub use layer::{Layer, parse_document, project_file};
 pub use resolve::{Layers, trust_line};
 pub use roles::BYPASS;
-pub use save::{Edit, edited};
+pub use save::{Edit, edited, migrated};
 pub use schema::{Rule, closest};
 pub use settings::*;

@@ -10,7 +10,7 @@ use toml_edit::{DocumentMut, Item, RawString, TableLike, Value};
 use super::harness::{EFFORTS, checked};
 use super::layer::parse_document;
 use super::resolve::{Installed, Layers};
-use super::schema::{AUTO_MERGE, Key, Rule, Table, child_path, may_set, unknown_key_hint};
+use super::schema::{Key, Rule, Table, child_path, may_set, unknown_key_hint};
 
 /// No setting can hold a zero byte.
 const REMOVED: &str = "\0removed";
@@ -30,7 +30,7 @@ impl Layers {
     pub fn setting_edits(&self, request: &SetSetting) -> Result<Vec<Edit>, Refusal> {
         let path = request.key.split('.').take(8).fold(String::new(), |parent, name| child_path(&parent, name));
         let Some(key) = Key::at(&path) else {
-            let hint = if path == AUTO_MERGE { "It is now git.auto_open_pr.".into() } else { unknown_key_hint(&path) };
+            let hint = unknown_key_hint(&path);
             return Err(invalid(format!("`{:.120}` is not a setting.", request.key), hint));
         };
         if let Some(name) = ["team.skills.", "harnesses."].iter().find_map(|table| path.strip_prefix(table)) {
@@ -111,9 +111,6 @@ impl Layers {
 /// The file's new text, with its comments, order, line ends and byte-order mark.
 pub fn edited(text: &str, file: &Path, edits: &[Edit]) -> Result<String, String> {
     let mut document = parse_document(text, file)?;
-    if let Some(git) = spelling(document.as_table(), "", "git").and_then(|git| document[&git].as_table_like_mut()) {
-        rename_auto_merge(git);
-    }
     // In a file of only comments, they would otherwise slide below the first table.
     let mut only_comments = String::new();
     if document.is_empty() {
@@ -124,9 +121,13 @@ pub fn edited(text: &str, file: &Path, edits: &[Edit]) -> Result<String, String>
         apply(document.as_table_mut(), "", edit)
             .map_err(|path| format!("{}: `{path}` is not a table.", file.display()))?;
     }
-    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    let saved = format!("{mark}{only_comments}{}", without_removed(&document.to_string()));
-    Ok(if text.contains("\r\n") { saved.replace("\r\n", "\n").replace('\n', "\r\n") } else { saved })
+    Ok(saved_like(text, only_comments + &without_removed(&document.to_string())))
+}
+
+/// `new` with the byte-order mark and the line ends of `old`.
+fn saved_like(old: &str, new: String) -> String {
+    let saved = if old.starts_with('\u{feff}') { format!("\u{feff}{new}") } else { new };
+    if old.contains("\r\n") { saved.replace("\r\n", "\n").replace('\n', "\r\n") } else { saved }
 }
 
 /// How the table at `parent` spells the child whose clean path is `path`.
@@ -178,13 +179,18 @@ fn without_removed(text: &str) -> String {
     kept.collect()
 }
 
-fn rename_auto_merge(git: &mut dyn TableLike) {
-    let Some(older) = spelling(git, "git", AUTO_MERGE) else { return };
-    let comments = git.key(&older).map(|key| key.leaf_decor().clone()).unwrap_or_default();
-    let item = git.remove(&older).unwrap_or_default();
+/// The new text of a file of format 1 that has `git.auto_merge`, the earlier name of `git.auto_open_pr`.
+pub fn migrated(text: &str, file: &Path) -> Option<String> {
+    let mut document = parse_document(text, file).ok()?;
+    let git = spelling(document.as_table(), "", "git")?;
+    let git = document[&git].as_table_like_mut()?;
+    let older = spelling(git, "git", "git.auto_merge")?;
+    let comments = git.key(&older)?.leaf_decor().clone();
+    let item = git.remove(&older)?;
     if spelling(git, "git", "git.auto_open_pr").is_none() {
         git.entry_format(&toml_edit::Key::new("auto_open_pr").with_leaf_decor(comments)).or_insert(item);
     }
+    Some(saved_like(text, document.to_string()))
 }
 
 fn toml_value(value: &SettingValue) -> Value {
@@ -228,11 +234,20 @@ mod tests {
             ("[team]\n", "commands.gh", Some(" "), "[team]\n"),
             ("", "team.pass_env", Some("A\r\n\r\n B "), "[team]\npass_env = [\"A\", \"B\"]\n"),
             ("", "Team.Skills.Git_Coder.effort", Some("HIGH"), "[team.skills.git-coder]\neffort = \"high\"\n"),
-            ("[git]\n# old\nauto_merge = true\n", "git.auto_push", Some("no"), "[git]\n# old\nauto_open_pr = true\nauto_push = false\n"),
-            ("[git]\nauto_merge = true\nauto_open_pr = false\n", "git.auto_push", None, "[git]\nauto_open_pr = false\n"),
         ];
         for (before, key, value, after) in cases {
             assert_eq!(set(before, key, value).as_deref(), Ok(after), "{key} in {before:?}");
+        }
+    }
+
+    #[test]
+    fn the_earlier_name_of_auto_open_pr_is_migrated() {
+        for (before, after) in [
+            ("[git]\r\n# Why.\r\nAuto-Merge = true\r\n", Some("[git]\r\n# Why.\r\nauto_open_pr = true\r\n")),
+            ("[git]\nauto_merge = true\nauto_open_pr = false\n", Some("[git]\nauto_open_pr = false\n")),
+            ("[git]\nauto_merge_pr = true\n", None),
+        ] {
+            assert_eq!(migrated(before, "config.toml".as_ref()).as_deref(), after);
         }
     }
 
@@ -251,7 +266,6 @@ mod tests {
             ("team.wip_limit", "4", "from 1 to 3"),
             ("team.max_day_cost", "-1", "number of dollars"),
             ("git.auto_psuh", "true", "Did you mean `auto_push`?"),
-            ("git.auto_merge", "true", "git.auto_open_pr"),
             ("team.skills.coder.harness", "codx", "Did you mean \"codex\"?"),
             ("team.skills.coordinator.harness", "codex", "only on Claude Code"),
             ("team.skills.a/b.model", "opus", "is not a role"),

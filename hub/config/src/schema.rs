@@ -142,9 +142,6 @@ const MCP_SERVER: &[Key] = &[
 
 const ACP_AGENT: &[Key] = &[key("command", Rule::Text, "", "The command line that starts the agent in ACP mode.")];
 
-/// The older name of `git.auto_open_pr`. It is read, and never written.
-pub const AUTO_MERGE: &str = "git.auto_merge";
-
 /// What a table may hold.
 pub struct Table {
     groups: &'static [&'static [Key]],

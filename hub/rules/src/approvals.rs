@@ -5,9 +5,9 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::draft::{Draft, conflict, forbidden};
 use crate::state::TaskRecord;
-use crate::{Subject, briefs, flow, permit, text};
+use crate::{Reply, briefs, flow, permit, text};
 
-pub fn approve(draft: &mut Draft, command: ApproveTask) -> Result<Subject, Refusal> {
+pub fn approve(draft: &mut Draft, command: ApproveTask) -> Result<Reply, Refusal> {
     let key = command.key;
     let task = draft.find_task(key)?;
     let Some(next) = task.column.git_step() else {
@@ -95,7 +95,7 @@ fn cleared_tree(draft: &Draft, key: TaskKey, seen: Option<&str>) -> Result<Strin
     Ok(tree)
 }
 
-fn edit_texts(draft: &mut Draft, command: ApproveTask) -> Result<Subject, Refusal> {
+fn edit_texts(draft: &mut Draft, command: ApproveTask) -> Result<Reply, Refusal> {
     let ApproveTask { key, commit_message, pr_title, pr_body, .. } = command;
     if commit_message.is_some() || pr_title.is_some() || pr_body.is_some() {
         let task = draft.task(key);
@@ -111,7 +111,7 @@ fn edit_texts(draft: &mut Draft, command: ApproveTask) -> Result<Subject, Refusa
         }
         draft.task_mut(key).texts = Some(texts);
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 /// The text of the user's message `cite`, if they wrote it once the task held what it holds now.
@@ -138,10 +138,7 @@ pub fn present_word(draft: &Draft, cite: Option<u64>) -> Option<String> {
     draft.before.said.back().filter(|latest| Some(latest.id) == cite && is_answering).map(|letter| letter.text.clone())
 }
 
-pub fn land(
-    draft: &mut Draft,
-    LandTask { key, tree, override_alarms: overrides }: LandTask,
-) -> Result<Subject, Refusal> {
+pub fn land(draft: &mut Draft, LandTask { key, tree, override_alarms: overrides }: LandTask) -> Result<Reply, Refusal> {
     let column = draft.find_task(key)?.column;
     if !matches!(column, Column::ToPush | Column::ToOpenPr) {
         let hint = match column {
@@ -157,5 +154,5 @@ pub fn land(
     let TaskRecord { progress, .. } = draft.edit_task(key);
     (progress.land_locally, progress.hold, progress.announced) = (true, None, None);
     draft.log(key, draft.who, ActivityKind::Approved, format!("OK to land tree {} locally", text::short_id(&tree)));
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }

@@ -5,11 +5,11 @@ use muster_protocol::{AgentId, Harness, Refusal};
 
 use crate::draft::{Draft, conflict, invalid};
 use crate::state::{AgentRecord, Stop};
-use crate::{Subject, crew, gates, spending};
+use crate::{Reply, agents, gates, spending};
 
 const WITH_TERMINAL_UI: [&str; 4] = [Harness::CLAUDE_CODE, Harness::CODEX, Harness::GEMINI, Harness::OPENCODE];
 
-pub fn request(draft: &mut Draft, AttachAgent { agent: id, mut terminal }: AttachAgent) -> Result<Subject, Refusal> {
+pub fn request(draft: &mut Draft, AttachAgent { agent: id, mut terminal }: AttachAgent) -> Result<Reply, Refusal> {
     let agent = draft.find_agent(&id)?;
     let instead = format!("`muster chat {id}` talks to it.");
     if !WITH_TERMINAL_UI.contains(&agent.harness.as_str()) {
@@ -36,12 +36,12 @@ pub fn request(draft: &mut Draft, AttachAgent { agent: id, mut terminal }: Attac
     (agent.attachment, duty.terminal) = (Attachment::Attached, Some(terminal));
     let task = agent.task;
     if duty.runner.as_ref().is_some_and(|runner| runner.stop.is_none()) {
-        crew::order_stop(draft, &id, Stop::ForNow);
+        agents::order_stop(draft, &id, Stop::ForNow);
     }
     if let Some(key) = task {
         draft.log(key, draft.who, ActivityKind::Worker, format!("Attached a terminal to {id}"));
     }
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
 
 /// A usage limit is none, since the user can change the model there. Nor is the lack of a place: they are waiting.
@@ -50,7 +50,7 @@ fn obstacle(draft: &Draft, id: &AgentId) -> Option<String> {
     if duty.session.is_none() {
         return Some(format!("{id} has no conversation yet. Attach it once it has answered a message."));
     }
-    let gate = gates::team(draft).or_else(|| crew::paused_pipeline(draft, agent));
+    let gate = gates::team(draft).or_else(|| agents::paused_pipeline(draft, agent));
     gate.or_else(|| spending::cap_reached(draft, agent.task)).map(|waiting| waiting.why)
 }
 
@@ -67,7 +67,7 @@ pub fn advance(draft: &mut Draft, id: &AgentId) {
     if let Some(why) = obstacle(draft, id) {
         return give_back(draft, id, Some(why));
     }
-    crew::launch(draft, id);
+    agents::launch(draft, id);
     let duty = draft.duty_mut(id);
     if let Some(runner) = &mut duty.runner {
         runner.terminal = duty.terminal.take();

@@ -3,7 +3,7 @@
 use muster_protocol::Role;
 use muster_protocol::messages::*;
 
-use crate::crew::Assignment;
+use crate::agents::Assignment;
 use crate::draft::Draft;
 use crate::state::TaskRecord;
 use crate::{pipeline, text};

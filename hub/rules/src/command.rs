@@ -8,8 +8,8 @@ use muster_protocol::{Code, Refusal, Who};
 
 use crate::draft::Draft;
 use crate::{
-    Subject, approvals, attach, crew, evidence, imports, moves, outcomes, pipeline, post, prompts, results, runners,
-    runs, setup, side_workers, spending, tasks, team,
+    Reply, agents, approvals, attach, evidence, imports, messaging, moves, outcomes, pipeline, prompts, results,
+    runners, runs, setup, side_workers, spending, tasks, team,
 };
 
 macro_rules! commands {
@@ -104,14 +104,14 @@ impl Command {
         Err(Refusal::new(Code::Forbidden, format!("Only {whose} may do that, and this came from {who}."), hint))
     }
 
-    pub(super) fn carry_out(self, draft: &mut Draft) -> Result<Subject, Refusal> {
+    pub(super) fn carry_out(self, draft: &mut Draft) -> Result<Reply, Refusal> {
         use Command::*;
         match self {
-            Tick => Ok(Subject::Nothing),
+            Tick => Ok(Reply::Nothing),
             Open(path) => team::open(draft, path),
             BeginIn(package) => {
                 draft.info.setup.package = package;
-                Ok(Subject::Workspace)
+                Ok(Reply::Workspace)
             }
             PinWorkspace(command) => team::pin(draft, *command),
             RemoveWorkspace(command) => team::remove(draft, *command),
@@ -122,7 +122,7 @@ impl Command {
             PauseTeam(command) => team::pause(draft, *command),
             ResetTeam(command) => team::reset(draft, *command),
             AllowSpending(command) => spending::allow_today(draft, *command),
-            CreateTask(command) => tasks::create(draft, *command).map(Subject::Task),
+            CreateTask(command) => tasks::create(draft, *command).map(Reply::Task),
             ImportTask(command) => imports::import(draft, *command),
             EditTask(command) => tasks::edit(draft, *command),
             CommentOnTask(command) => tasks::comment(draft, *command),
@@ -134,11 +134,11 @@ impl Command {
             StopTask(command) => moves::stop(draft, command.key),
             ApproveTask(command) => approvals::approve(draft, *command),
             LandTask(command) => approvals::land(draft, *command),
-            Say(command) => post::say(draft, *command),
+            Say(command) => messaging::say(draft, *command),
             StartWorker(command) => side_workers::start(draft, *command),
             AttachAgent(command) => attach::request(draft, *command),
-            InterruptAgent(command) => crew::interrupt(draft, command.agent),
-            StopAgent(command) => crew::stop_on_request(draft, command.agent),
+            InterruptAgent(command) => agents::interrupt(draft, command.agent),
+            StopAgent(command) => agents::stop_on_request(draft, command.agent),
             AnswerPrompt(command) => prompts::answer(draft, *command),
             Report(report) => results::take_report(draft, *report),
             StartRun(command) => runs::start(draft, *command),

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use muster_protocol::messages::{Activity, ActivityKind, Agent, Fact, Run, Task};
 use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who, WorkspaceId};
 
-use super::{Context, Decision, Subject, views};
+use super::{Context, Decision, Reply, views};
 use crate::state::*;
 use muster_config::Settings;
 
@@ -26,7 +26,7 @@ pub struct Draft<'a> {
     tasks: BTreeMap<TaskKey, TaskRecord>,
     agents: BTreeMap<AgentId, AgentRecord>,
     runs: BTreeMap<String, Run>,
-    /// Counts edits, so that `settle` knows when nothing more follows.
+    /// Counts edits, so that `reconcile` knows when nothing more follows.
     pub edits: u64,
     pub events: Vec<Event>,
     pub announcements: Vec<Fact>,
@@ -176,7 +176,7 @@ impl<'a> Draft<'a> {
         notices.drain(..notices.len().saturating_sub(MAX_NOTICES));
     }
 
-    pub fn conclude(self, answer: Subject) -> Decision {
+    pub fn conclude(self, answer: Reply) -> Decision {
         let mut events = Vec::new();
         events.extend((self.shared != *self.shared_before).then_some(Event::SharedChanged(self.shared)));
         events.extend((self.info != self.before.info).then_some(Event::TeamChanged(self.info)));

@@ -5,7 +5,7 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::draft::Draft;
 use crate::state::TaskRecord;
-use crate::{Subject, briefs, flow, moves, post, text};
+use crate::{Reply, briefs, flow, messaging, moves, text};
 
 /// Takes a new reading of the worktree. If its tree is another, all that was known of the old one is void.
 pub fn take_change(draft: &mut Draft, key: TaskKey, change: Change) {
@@ -180,13 +180,13 @@ pub fn fail_attempt(draft: &mut Draft, key: TaskKey, cause: &str, feedback: &str
     let why = format!("Attempt {attempts} of {max_attempts} failed. {cause}\n`muster task retry {key}` starts over.");
     flow::hold(draft, key, why, Remedy::Retry);
     let request = format!("{key} has used up its attempts. Read it, and tell the user in a few lines what you advise.");
-    post::wake_coordinator(draft, Some(key), request);
+    messaging::wake_coordinator(draft, Some(key), request);
 }
 
-pub fn observe(draft: &mut Draft, Observe { key, tree, conflicts }: Observe) -> Result<Subject, Refusal> {
+pub fn observe(draft: &mut Draft, Observe { key, tree, conflicts }: Observe) -> Result<Reply, Refusal> {
     let task = draft.find_task(key)?;
     if task.worktree.is_none() {
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     }
     // A worker or a job is followed by its own look at the tree.
     let is_at_rest = !task.has_workers() && !flow::has_active_job(task);
@@ -194,5 +194,5 @@ pub fn observe(draft: &mut Draft, Observe { key, tree, conflicts }: Observe) -> 
         draft.progress_mut(key).inspect = Some("changes made outside a worker".into());
     }
     draft.task_mut(key).conflicts = conflicts;
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }

@@ -3,11 +3,13 @@
 use muster_protocol::messages::*;
 use muster_protocol::{Role, TaskKey, Who};
 
-use crate::crew::Assignment;
+use crate::agents::Assignment;
 use crate::draft::Draft;
 use crate::permit::Permit;
 use crate::state::TaskRecord;
-use crate::{briefs, crew, evidence, gates, git_line, moves, permit, pipeline, queue, runs, side_workers, terms, text};
+use crate::{
+    agents, briefs, evidence, gates, git_line, moves, permit, pipeline, queue, runs, side_workers, terms, text,
+};
 
 const FIRST_PORT: u64 = 20_000;
 /// Keeps the ranges below 32768, where Linux hands out ports of its own.
@@ -56,7 +58,7 @@ fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
         && (progress.prepared || draft.duty(worker).runner.is_some())
     {
         return match &draft.agent(worker).waiting {
-            Some(_) if crew::lacks_place(draft, worker) => Step::WantsPlace,
+            Some(_) if agents::lacks_place(draft, worker) => Step::WantsPlace,
             Some(waiting) => Step::Waits(waiting.clone()),
             None => Step::Busy,
         };
@@ -214,7 +216,7 @@ pub fn start_worker(draft: &mut Draft, key: TaskKey, role: Role, brief: fn(&Task
     let record = draft.task_record(key);
     let task = &record.task;
     let own_choice = if role == Role::coder() { (task.model.as_deref(), task.effort.as_deref()) } else { (None, None) };
-    let engine = match crew::engine_for(draft, &role, own_choice) {
+    let engine = match agents::engine_for(draft, &role, own_choice) {
         Ok(engine) => engine,
         Err(refusal) => return Step::Waits(gates::waiting(WaitingOn::User, refusal.to_string())),
     };
@@ -228,7 +230,7 @@ pub fn start_worker(draft: &mut Draft, key: TaskKey, role: Role, brief: fn(&Task
         return Step::Waits(waiting);
     }
     let assignment = brief(record);
-    crew::hire(draft, role, engine, Some(key), assignment);
+    agents::spawn(draft, role, engine, Some(key), assignment);
     draft.progress_mut(key).resume_brief.clear();
     Step::Busy
 }

@@ -4,16 +4,16 @@ use muster_protocol::messages::*;
 use muster_protocol::{Refusal, TaskKey};
 
 use crate::draft::{Draft, invalid};
-use crate::{Subject, tasks, text};
+use crate::{Reply, tasks, text};
 
 const MAX_ORIGIN_BYTES: usize = 20_000;
 
-pub fn import(draft: &mut Draft, command: ImportTask) -> Result<Subject, Refusal> {
+pub fn import(draft: &mut Draft, command: ImportTask) -> Result<Reply, Refusal> {
     let ImportTask { mut origin, title, description, priority, parent, after } = command;
     check(&origin)?;
     let has_it = |key: &TaskKey| draft.task(*key).origin.as_ref().is_some_and(|known| known.id == origin.id);
     if let Some(key) = (1..=draft.counters.key).map(TaskKey).find(has_it) {
-        return Ok(Subject::Task(key));
+        return Ok(Reply::Task(key));
     }
     let (title, description) = (visible(&title), visible(&description));
     let key =
@@ -21,7 +21,7 @@ pub fn import(draft: &mut Draft, command: ImportTask) -> Result<Subject, Refusal
     origin.from = text::shorten(&visible(&origin.from).replace('\n', " "), 300);
     draft.log(key, draft.who, ActivityKind::Note, format!("Imported from {}", origin.from));
     draft.task_mut(key).origin = Some(origin);
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 fn check(TaskOrigin { id, closes, .. }: &TaskOrigin) -> Result<(), Refusal> {

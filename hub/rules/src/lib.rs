@@ -1,31 +1,31 @@
 //! Every rule of the board and the team, as one pure function: no clock, disk or bus.
 //!
-//! A command edits a `Draft`. Then `settle` draws every consequence (who gets a place, which worker or job starts, what
+//! A command edits a `Draft`. Then `reconcile` draws every consequence (who gets a place, which worker or job starts, what
 //! each task waits for), and the difference becomes the events. So a command and all that follows from it are one
 //! journal record.
 
+mod agents;
 mod approvals;
 mod attach;
 mod briefs;
 mod command;
-mod crew;
 mod draft;
 mod evidence;
 mod flow;
 mod gates;
 mod git_line;
 mod imports;
+mod messaging;
 mod moves;
 mod outcomes;
 mod permit;
 mod pipeline;
-mod post;
 mod prompts;
 mod queue;
+mod reconcile;
 mod results;
 mod runners;
 mod runs;
-mod settle;
 mod setup;
 mod side_workers;
 mod spending;
@@ -44,8 +44,8 @@ use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{AgentId, Refusal, TaskKey, Who, WorkspaceId};
 
 pub use command::Command;
+pub use reconcile::next_deadline;
 pub use runs::result_file;
-pub use settle::next_deadline;
 pub use text::fence;
 
 use crate::state::{Event, State, Team};
@@ -73,12 +73,12 @@ pub struct Decision {
     pub events: Vec<Event>,
     /// Letters, alerts and handovers to publish. The other facts follow from the events.
     pub announcements: Vec<Fact>,
-    pub answer: Subject,
+    pub answer: Reply,
 }
 
 /// What the sender is shown once the events are applied.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Subject {
+pub enum Reply {
     Nothing,
     Workspace,
     Task(TaskKey),
@@ -102,6 +102,6 @@ pub fn decide(
     let mut draft = Draft::new(&state.shared, workspace, team, who, context);
     command.authorize(&draft)?;
     let answer = command.carry_out(&mut draft)?;
-    settle::settle(&mut draft)?;
+    reconcile::reconcile(&mut draft)?;
     Ok(draft.conclude(answer))
 }

@@ -5,9 +5,9 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::draft::{Draft, conflict, forbidden};
 use crate::state::{Briefing, Progress, TaskRecord};
-use crate::{Subject, approvals, briefs, crew, flow, pipeline, post, runs, setup, spending, text};
+use crate::{Reply, agents, approvals, briefs, flow, messaging, pipeline, runs, setup, spending, text};
 
-pub fn move_task(draft: &mut Draft, command: MoveTask) -> Result<Subject, Refusal> {
+pub fn move_task(draft: &mut Draft, command: MoveTask) -> Result<Reply, Refusal> {
     let MoveTask { key, column: to, before, cite, .. } = command;
     draft.find_task(key)?;
     let reason = text::body("reason", &command.reason)?;
@@ -19,7 +19,7 @@ pub fn move_task(draft: &mut Draft, command: MoveTask) -> Result<Subject, Refusa
     } else {
         move_for_coordinator(draft, key, to, &reason, cite)?;
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 fn move_for_user(draft: &mut Draft, key: TaskKey, to: Column, reason: &str, is_placed: bool) -> Result<(), Refusal> {
@@ -202,7 +202,7 @@ pub fn put(draft: &mut Draft, key: TaskKey, to: Column, who: &Who, note: &str) {
             (Some(_), Some(base)) => format!("It is merged into {base}."),
             _ => "Nothing was merged for it.".to_owned(),
         };
-        post::announce(draft, key, "is Done", &how);
+        messaging::announce(draft, key, "is Done", &how);
         runs::close_for_task(draft, key);
     }
 }
@@ -218,7 +218,7 @@ pub fn leave_git_line(draft: &mut Draft, key: TaskKey) {
 /// Ends what is under way and forgets why the task stood still. The work in its worktree is kept.
 pub fn interrupt_work(draft: &mut Draft, key: TaskKey) {
     for worker in draft.task(key).workers().cloned().collect::<Vec<_>>() {
-        crew::dismiss(draft, &worker);
+        agents::dismiss(draft, &worker);
     }
     // Its own reason to wait, if any, takes the place of the pause.
     if pipeline::paused(draft.task(key)).is_some() {
@@ -288,7 +288,7 @@ fn stand_above(draft: &mut Draft, key: TaskKey, other: TaskKey) -> Result<(), Re
     Ok(())
 }
 
-pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Subject, Refusal> {
+pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Reply, Refusal> {
     let task = draft.find_task(key)?;
     if task.worktree.is_none() || task_is_finished(task) {
         return Err(conflict(format!("{key} has no open change to fix."), "Queue it, or create a new task."));
@@ -301,10 +301,10 @@ pub fn fix(draft: &mut Draft, FixTask { key, text }: FixTask) -> Result<Subject,
     let progress = draft.progress_mut(key);
     progress.claim = None;
     progress.errand = progress.errand.take().or(has_pull_request.then_some(Work::ReadFeedback));
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     let task = draft.find_task(key)?;
     let column = task.column;
     // A message to one of its finished workers can wait on a cap, whatever the task itself waits for.
@@ -332,10 +332,10 @@ pub fn retry(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
         _ => return Err(conflict(format!("A retry would not move {key}."), waiting.why)),
     }
     draft.log(key, draft.who, ActivityKind::Note, "Asked to try again");
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     let task = draft.find_task(key)?;
     let is_idle = task.column == Column::Backlog && !task.has_workers() && draft.progress(key).errand.is_none();
     if task_is_finished(task) || is_idle {
@@ -349,5 +349,5 @@ pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
         let why = format!("It was stopped, and its work is kept. `muster task retry {key}` goes on.");
         flow::hold(draft, key, why, Remedy::Retry);
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }

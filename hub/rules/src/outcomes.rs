@@ -5,20 +5,20 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::draft::Draft;
 use crate::state::TaskRecord;
-use crate::{Subject, crew, evidence, flow, git_line, moves, pipeline, terms, text};
+use crate::{Reply, agents, evidence, flow, git_line, moves, pipeline, terms, text};
 
 const MERGE_SUBJECT: &str = "Merge branch";
 
-pub fn await_checks(draft: &mut Draft, AwaitChecks { key, job, checks }: AwaitChecks) -> Result<Subject, Refusal> {
+pub fn await_checks(draft: &mut Draft, AwaitChecks { key, job, checks }: AwaitChecks) -> Result<Reply, Refusal> {
     if draft.find_even_deleted(key)?.job.as_ref().is_some_and(|current| current.id == job) {
         draft.progress_mut(key).awaited_checks = checks;
     }
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
-pub fn finish_job(draft: &mut Draft, FinishJob { key, job: id, outcome }: FinishJob) -> Result<Subject, Refusal> {
+pub fn finish_job(draft: &mut Draft, FinishJob { key, job: id, outcome }: FinishJob) -> Result<Reply, Refusal> {
     let Some(job) = draft.find_even_deleted(key)?.job.clone().filter(|job| job.id == id) else {
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     };
     let TaskRecord { task, progress } = draft.edit_task(key);
     task.job = None;
@@ -32,7 +32,7 @@ pub fn finish_job(draft: &mut Draft, FinishJob { key, job: id, outcome }: Finish
     if !job.cancelled {
         follow(draft, key, &job.work, outcome);
     }
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
@@ -90,7 +90,7 @@ fn record(draft: &mut Draft, key: TaskKey, outcome: &Outcome) {
             task.notices.clear();
             (progress.hold, progress.skip_to, progress.errand) = (None, None, None);
             for worker in task.workers().cloned().collect::<Vec<_>>() {
-                crew::dismiss(draft, &worker);
+                agents::dismiss(draft, &worker);
             }
             done
         }

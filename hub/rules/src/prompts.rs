@@ -5,9 +5,9 @@ use muster_protocol::{AgentId, Refusal};
 
 use crate::draft::{Draft, conflict, invalid};
 use crate::state::AgentRecord;
-use crate::{Subject, pipeline, post, text};
+use crate::{Reply, messaging, pipeline, text};
 
-pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: AnswerPrompt) -> Result<Subject, Refusal> {
+pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: AnswerPrompt) -> Result<Reply, Refusal> {
     let agent = draft.find_agent(&id)?;
     let task = agent.task;
     let Some(asked) = agent.prompts.iter().find(|open| open.id == prompt).map(|open| open.ask.clone()) else {
@@ -32,7 +32,7 @@ pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: Ans
         }
     };
     if matches!(answer, Answer::Reply { .. }) {
-        post::keep_guidance(draft, &id, &format!("{asked}\n{said}"));
+        messaging::keep_guidance(draft, &id, &format!("{asked}\n{said}"));
     }
     let answer = if answer == Answer::AllowForAgent { Answer::Allow } else { answer };
     if draft.duty(&id).question.as_ref().is_some_and(|question| question.id == prompt) {
@@ -51,7 +51,7 @@ pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: Ans
         let asked = text::shorten(&asked.to_string(), 500);
         draft.log(key, draft.who, ActivityKind::Approved, format!("{said}. {id} had asked: {asked}"));
     }
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
 
 /// Keeps for the user the prompts that have no answer yet.

@@ -6,7 +6,7 @@ use muster_protocol::{TaskKey, Who};
 use crate::draft::Draft;
 use crate::flow::Step;
 use crate::state::{Briefing, TaskRecord};
-use crate::{briefs, gates, moves, pipeline, post, runs, setup, spending, text};
+use crate::{briefs, gates, messaging, moves, pipeline, runs, setup, spending, text};
 
 pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
     if let Some(step) = briefing(draft, key) {
@@ -59,7 +59,7 @@ fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
         }
         let request = briefs::queued(draft.task(key)) + &runs::long_description_note(draft, key);
         draft.progress_mut(key).briefing = Briefing::Asked;
-        post::wake(draft, &coordinator, Some(key), request);
+        messaging::wake(draft, &coordinator, Some(key), request);
         return Some(Step::Busy);
     }
     let record = draft.agent_record(&coordinator);

@@ -5,7 +5,7 @@ use muster_protocol::{AgentId, Code, Refusal, Role, TaskKey, Who};
 
 use crate::draft::{Draft, conflict, invalid};
 use crate::state::{AgentRecord, TaskRecord};
-use crate::{Subject, briefs, evidence, flow, pipeline, post, runs, setup, side_workers, text};
+use crate::{Reply, briefs, evidence, flow, messaging, pipeline, runs, setup, side_workers, text};
 
 const MAX_REPORT_BYTES: usize = 60_000;
 const RESULTS_ON_TASK: usize = 6;
@@ -26,7 +26,7 @@ pub enum End {
 }
 
 /// The report is only kept here. It counts once the worker's processes are gone, and can write no more.
-pub fn take_report(draft: &mut Draft, mut report: Report) -> Result<Subject, Refusal> {
+pub fn take_report(draft: &mut Draft, mut report: Report) -> Result<Reply, Refusal> {
     let Who::Agent(id) = draft.who else { unreachable!("only workers are authorized") };
     let AgentRecord { agent, duty } = draft.agent_record(id);
     // A slot's report can cross an instruction, and then its next one holds. So does one that the user asks for.
@@ -44,7 +44,7 @@ pub fn take_report(draft: &mut Draft, mut report: Report) -> Result<Subject, Ref
     report.findings.sort_by_key(|finding| finding.severity);
     draft.agent_mut(id).report = Some(report);
     pipeline::slots::forget_wait(draft, id);
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 pub fn conclude(draft: &mut Draft, id: &AgentId, end: End) {
@@ -91,9 +91,9 @@ pub fn conclude(draft: &mut Draft, id: &AgentId, end: End) {
         let needs_judgement = started_by.is_none()
             && agent.report.as_ref().is_some_and(|it| it.status == ReportStatus::Blocked || !it.findings.is_empty());
         if needs_judgement || matches!(started_by, Some(Who::Agent(_))) {
-            post::wake_coordinator(draft, agent.task, digest);
+            messaging::wake_coordinator(draft, agent.task, digest);
         } else {
-            post::note_for_coordinator(draft, agent.task, digest);
+            messaging::note_for_coordinator(draft, agent.task, digest);
         }
     }
 }
@@ -145,7 +145,7 @@ fn follow(draft: &mut Draft, key: TaskKey, agent: &Agent, end: &End) {
     };
     let is_blocked = agent.report.as_ref().is_some_and(|report| report.status == ReportStatus::Blocked);
     if column.git_step().is_some() {
-        // Words are not worth holding up a reviewed change for.
+        // If the git-coder fails, the title serves as the commit message.
         let task = draft.task_mut(key);
         task.texts = task.texts.take().or(Some(briefs::plain_texts(task)));
         draft.notice(key, "The git-coder wrote no texts, so the task's title stands in for them.".into());
@@ -241,8 +241,8 @@ pub fn conclude_reply(draft: &mut Draft, id: &AgentId, ending: &Ending, last_wor
         duty.mailbox.clear();
     }
     if matches!(duty.reply_to.take(), Some(Who::Agent(_))) {
-        post::wake_coordinator(draft, task, summary);
+        messaging::wake_coordinator(draft, task, summary);
     } else {
-        post::note_for_coordinator(draft, task, summary);
+        messaging::note_for_coordinator(draft, task, summary);
     }
 }

@@ -6,7 +6,7 @@ use muster_protocol::{AgentId, Refusal, Who};
 use crate::draft::{Draft, conflict};
 use crate::results::End;
 use crate::state::{AgentRecord, Stop};
-use crate::{Subject, attach, pipeline, post, prompts, results, spending};
+use crate::{Reply, attach, messaging, pipeline, prompts, results, spending};
 
 /// Crashes in a row after which an agent is not started again by itself.
 const MAX_MISHAPS: u32 = 3;
@@ -15,30 +15,30 @@ pub const GO_ON: &str = "You were cut off. Check what is already done, and go on
 pub fn spawned(
     draft: &mut Draft,
     RunnerSpawned { agent: id, launch, process }: RunnerSpawned,
-) -> Result<Subject, Refusal> {
+) -> Result<Reply, Refusal> {
     let is_current = draft.find_agent(&id)?.launch == launch;
     match &mut draft.duty_mut(&id).runner {
         Some(runner) if is_current && runner.process.is_none_or(|known| known == process) => {
             runner.process = Some(process);
-            Ok(Subject::Nothing)
+            Ok(Reply::Nothing)
         }
         _ => Err(conflict(format!("{id} needs no such runner."), "")),
     }
 }
 
-pub fn take_status(draft: &mut Draft, status: RunnerStatus) -> Result<Subject, Refusal> {
+pub fn take_status(draft: &mut Draft, status: RunnerStatus) -> Result<Reply, Refusal> {
     let Who::Runner(id) = draft.who else { unreachable!("only runners are authorized") };
     let is_news = draft.duty(id).runner.as_ref().is_some_and(|runner| status.revision >= runner.revision);
     if is_news && draft.agent(id).launch == status.launch {
         absorb(draft, id, status);
     }
-    Ok(Subject::Orders(id.clone()))
+    Ok(Reply::Orders(id.clone()))
 }
 
-pub fn gone(draft: &mut Draft, RunnerGone { agent: id, mut status }: RunnerGone) -> Result<Subject, Refusal> {
+pub fn gone(draft: &mut Draft, RunnerGone { agent: id, mut status }: RunnerGone) -> Result<Reply, Refusal> {
     let is_current = draft.find_agent(&id)?.launch == status.launch;
     let Some(revision) = draft.duty(&id).runner.as_ref().map(|runner| runner.revision).filter(|_| is_current) else {
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     };
     let ending = status.ending.take().unwrap_or(Ending::Lost);
     let last_words = status.last_words.clone();
@@ -47,22 +47,22 @@ pub fn gone(draft: &mut Draft, RunnerGone { agent: id, mut status }: RunnerGone)
         absorb(draft, &id, status);
     }
     end_launch(draft, &id, ending, &last_words, was_working);
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 pub fn checkout_changed(
     draft: &mut Draft,
     CheckoutChanged { agent: id, what }: CheckoutChanged,
-) -> Result<Subject, Refusal> {
+) -> Result<Reply, Refusal> {
     let task = draft.find_agent(&id)?.task.filter(|key| draft.find_task(*key).is_ok());
     let title = format!("Your checkout changed while {id} ran without a sandbox");
     let text = format!("{title}: {what}. If that was not you, look at `git status` and `git reflog` there.");
     if let Some(key) = task {
         draft.notice(key, text.clone());
     }
-    post::note_for_coordinator(draft, task, text);
+    messaging::note_for_coordinator(draft, task, text);
     draft.announcements.push(Fact::Alert { task, title, text: what });
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 fn absorb(draft: &mut Draft, id: &AgentId, status: RunnerStatus) {
@@ -224,6 +224,6 @@ fn coordinator_ended(draft: &mut Draft, id: &AgentId, ending: Ending, stop: Opti
 
 fn ask_to_go_on(draft: &mut Draft, id: &AgentId) {
     if !draft.agent_record(id).has_waking_mail() {
-        post::wake(draft, id, None, GO_ON.into());
+        messaging::wake(draft, id, None, GO_ON.into());
     }
 }

@@ -7,7 +7,7 @@ use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{Code, Refusal, TaskKey};
 
 use crate::draft::{Draft, conflict};
-use crate::{Subject, text};
+use crate::{Reply, text};
 
 /// Where the whole of a worker's result is written.
 pub fn result_file(store: &WorkspaceDir, agent: &Agent) -> PathBuf {
@@ -53,10 +53,10 @@ fn close(draft: &mut Draft, id: &str) {
     }
 }
 
-pub fn start(draft: &mut Draft, StartRun { task, request }: StartRun) -> Result<Subject, Refusal> {
+pub fn start(draft: &mut Draft, StartRun { task, request }: StartRun) -> Result<Reply, Refusal> {
     if let Some(key) = task {
         draft.find_task(key)?;
-        return Ok(Subject::Run(open_for_task(draft, key)));
+        return Ok(Reply::Run(open_for_task(draft, key)));
     }
     if let Some(open) = &draft.info.open_run {
         return Err(conflict(format!("The run {open} is still open."), "Close it with `muster run finish`."));
@@ -65,10 +65,10 @@ pub fn start(draft: &mut Draft, StartRun { task, request }: StartRun) -> Result<
     let id = format!("run-{}", draft.counters.run);
     open(draft, id.clone(), None, text::body("request", &request)?);
     draft.info.open_run = Some(id.clone());
-    Ok(Subject::Run(id))
+    Ok(Reply::Run(id))
 }
 
-pub fn finish(draft: &mut Draft, FinishRun { run }: FinishRun) -> Result<Subject, Refusal> {
+pub fn finish(draft: &mut Draft, FinishRun { run }: FinishRun) -> Result<Reply, Refusal> {
     let open: Vec<_> = draft.before.runs.values().filter(|run| run.finished_at.is_none()).map(|run| &run.id).collect();
     let typed = run.map(|typed| typed.parse::<TaskKey>().map_or(typed.trim().to_lowercase(), |key| key.to_string()));
     let only = (open.len() == 1).then(|| open[0].clone());
@@ -84,5 +84,5 @@ pub fn finish(draft: &mut Draft, FinishRun { run }: FinishRun) -> Result<Subject
         ));
     }
     close(draft, &id);
-    Ok(Subject::Run(id))
+    Ok(Reply::Run(id))
 }

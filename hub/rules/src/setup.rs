@@ -6,10 +6,10 @@ use muster_protocol::messages::{
 };
 use muster_protocol::{Refusal, Role};
 
-use crate::crew::{self, Assignment};
+use crate::agents::{self, Assignment};
 use crate::draft::{Draft, conflict, invalid};
 use crate::results::End;
-use crate::{Subject, briefs, gates, terms, text};
+use crate::{Reply, briefs, gates, terms, text};
 
 fn chosen(draft: &Draft) -> Commands {
     terms::commands(draft, None, draft.info.setup.accepted.as_ref(), &terms::detected(draft))
@@ -41,7 +41,7 @@ fn start_check(draft: &mut Draft, commands: Commands) {
 fn drop_proposal(draft: &mut Draft) {
     (draft.info.setup.proposed, draft.info.setup.shown.proposal) = (None, None);
     if let Some(scout) = draft.info.setup.shown.scout.take() {
-        crew::dismiss(draft, &scout);
+        agents::dismiss(draft, &scout);
     }
 }
 
@@ -69,11 +69,11 @@ pub fn advance(draft: &mut Draft) {
     if setup.wants_scout && !setup.shown.is_under_way() && !draft.info.removed {
         drop_proposal(draft);
         (draft.info.setup.wants_scout, draft.info.setup.has_had_scout) = (false, true);
-        if let Ok(engine) = crew::engine_for(draft, &Role::scout(), (None, None)) {
+        if let Ok(engine) = agents::engine_for(draft, &Role::scout(), (None, None)) {
             let brief = briefs::scouting(&draft.info.setup.shown.check);
             let assignment =
                 Assignment { title: "Find the set-up and test commands".into(), brief, ..Assignment::default() };
-            draft.info.setup.shown.scout = Some(crew::hire(draft, Role::scout(), engine, None, assignment));
+            draft.info.setup.shown.scout = Some(agents::spawn(draft, Role::scout(), engine, None, assignment));
             draft.edits += 1;
         }
     }
@@ -113,10 +113,7 @@ pub fn blocker(draft: &mut Draft) -> Option<Waiting> {
     }
 }
 
-pub fn check(
-    draft: &mut Draft,
-    CheckSetup { package, only_if_needed, propose }: CheckSetup,
-) -> Result<Subject, Refusal> {
+pub fn check(draft: &mut Draft, CheckSetup { package, only_if_needed, propose }: CheckSetup) -> Result<Reply, Refusal> {
     if let Some(Waiting { why, .. }) = gates::distrust(draft) {
         return Err(conflict("The project's commands may not run yet.", why));
     }
@@ -143,24 +140,24 @@ pub fn check(
         start_check(draft, chosen(draft));
     }
     draft.info.setup.wants_scout |= propose && draft.info.setup.shown.scout.is_none();
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
-pub fn finish(draft: &mut Draft, FinishSetup { job, check }: FinishSetup) -> Result<Subject, Refusal> {
+pub fn finish(draft: &mut Draft, FinishSetup { job, check }: FinishSetup) -> Result<Reply, Refusal> {
     let setup = &mut draft.info.setup;
-    let Some(job) = setup.shown.job.take_if(|current| current.id == job) else { return Ok(Subject::Nothing) };
+    let Some(job) = setup.shown.job.take_if(|current| current.id == job) else { return Ok(Reply::Nothing) };
     if setup.proposed.is_some() {
         setup.shown.proposal = Some(check);
         if let Some(text) = proposal_text(&setup.shown) {
             draft.announcements.push(Fact::Alert { task: None, title: PROPOSAL_TITLE.into(), text });
         }
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     }
     if job.commands.test_command.is_none() {
         setup.detected_test.clone_from(&check.commands.test_command);
     }
     setup.shown.check = check;
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 pub fn scout_ended(draft: &mut Draft, scout: &Agent, end: &End) {
@@ -181,7 +178,7 @@ pub fn scout_ended(draft: &mut Draft, scout: &Agent, end: &End) {
 }
 
 /// Declining with no proposal at hand gives up the one that was accepted.
-pub fn answer(draft: &mut Draft, AnswerProposal { accept }: AnswerProposal) -> Result<Subject, Refusal> {
+pub fn answer(draft: &mut Draft, AnswerProposal { accept }: AnswerProposal) -> Result<Reply, Refusal> {
     let setup = &mut draft.info.setup;
     match setup.shown.acceptable().cloned() {
         Some(trial) if accept => {
@@ -189,11 +186,11 @@ pub fn answer(draft: &mut Draft, AnswerProposal { accept }: AnswerProposal) -> R
             draft.info.setup.checked_under = Some(choices(draft));
         }
         Some(_) => {}
-        None if !accept && setup.accepted.take().is_some() => return Ok(Subject::Workspace),
+        None if !accept && setup.accepted.take().is_some() => return Ok(Reply::Workspace),
         None => return Err(conflict("No proposal awaits an answer.", "`muster setup --propose` has one made.")),
     }
     drop_proposal(draft);
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
 pub const PROPOSAL_TITLE: &str = "Commands to set up and test the project";

@@ -4,15 +4,15 @@ use muster_protocol::ids::slug;
 use muster_protocol::messages::*;
 use muster_protocol::{Refusal, Role, TaskKey, Who};
 
-use crate::crew::Assignment;
+use crate::agents::Assignment;
 use crate::draft::{Draft, conflict, forbidden, invalid};
 use crate::flow::Step;
-use crate::{Folder, Subject, approvals, briefs, crew, flow, gates, moves, post, queue, tasks, text};
+use crate::{Folder, Reply, agents, approvals, briefs, flow, gates, messaging, moves, queue, tasks, text};
 
 /// Only three run at once. This bounds those that wait behind them.
 const MAX_WAITING: usize = 30;
 
-pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal> {
+pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Reply, Refusal> {
     let StartWorker { role, text, task, worktree, main_worktree, cite, model, effort } = command;
     if role.is_coordinator() {
         return Err(invalid("The Coordinator is not a worker.", "`muster start` starts it."));
@@ -26,7 +26,7 @@ pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal
             "Let some finish, or stop them.",
         ));
     }
-    let engine = crew::engine_for(draft, &role, (model.as_deref(), effort.as_deref()))?;
+    let engine = agents::engine_for(draft, &role, (model.as_deref(), effort.as_deref()))?;
     let text = if task.is_some() { text::body("brief", &text)? } else { text::required("brief", &text)? };
     let edits = ![Role::reviewer(), Role::git_coder(), Role::scout()].contains(&role);
     let task = match (task, worktree) {
@@ -50,13 +50,13 @@ pub fn start(draft: &mut Draft, command: StartWorker) -> Result<Subject, Refusal
         None => Assignment { title: text::first_line(&text), brief: text, ..Assignment::default() },
     };
     let assignment = Assignment { edits, started_by: Some(draft.who.clone()), ..assignment };
-    let id = crew::hire(draft, role, engine, task, assignment);
+    let id = agents::spawn(draft, role, engine, task, assignment);
     if is_in_checkout {
         let text = format!("{id} edits your own checkout. Nothing there is tested, reviewed or checkpointed.");
-        post::note_for_coordinator(draft, None, text.clone());
+        messaging::note_for_coordinator(draft, None, text.clone());
         draft.announcements.push(Fact::Alert { task: None, title: "A worker is in your checkout".into(), text });
     }
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
 
 fn check_task(draft: &Draft, key: TaskKey, edits: bool) -> Result<TaskKey, Refusal> {
@@ -147,7 +147,7 @@ pub fn keep_or_drop(draft: &mut Draft, key: TaskKey) -> Step {
     } else if task.created_by == Who::User && draft.progress(key).claim.is_some() {
         moves::put(draft, key, Column::Working, &Who::Hub, "its worker made a change");
     } else {
-        post::announce(
+        messaging::announce(
             draft,
             key,
             "holds a worker's change",

@@ -7,7 +7,7 @@ use muster_protocol::{AgentId, Harness, Refusal, TaskKey};
 
 use crate::draft::{Draft, conflict};
 use crate::state::Event;
-use crate::{Subject, gates, terms};
+use crate::{Reply, gates, terms};
 
 const FIRST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 const FIRST_OUTAGE_BACKOFF: SignedDuration = SignedDuration::from_secs(30);
@@ -88,16 +88,16 @@ pub fn budget(draft: &Draft, task: Option<TaskKey>) -> Budget {
     }
 }
 
-pub fn allow_today(draft: &mut Draft, _: AllowSpending) -> Result<Subject, Refusal> {
+pub fn allow_today(draft: &mut Draft, _: AllowSpending) -> Result<Reply, Refusal> {
     if Cap::of_day(draft).reached("day").is_none() {
         return Err(conflict("Today's cap has not been reached.", "To raise it, set `[team] max_day_cost`."));
     }
     draft.shared.spending.allowed = draft.shared.spending.usage;
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
 /// Lifts the one cap that the task was said to wait on.
-pub fn allow_for_task(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn allow_for_task(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     if Cap::of_task(draft, key).reached("task").is_some() {
         draft.progress_mut(key).allowed = draft.task(key).usage;
     } else {
@@ -105,7 +105,7 @@ pub fn allow_for_task(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusa
     }
     draft.progress_mut(key).announced = None;
     draft.log(key, draft.who, ActivityKind::Approved, "Allowed as much spending again");
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 pub fn hit_limit(draft: &mut Draft, harness: &Harness, resets_at: Option<Timestamp>) {

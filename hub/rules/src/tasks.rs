@@ -7,7 +7,7 @@ use muster_protocol::{Code, Refusal, Role, TaskKey, Who};
 
 use crate::draft::{Draft, conflict, forbidden, invalid};
 use crate::state::{Briefing, TaskRecord};
-use crate::{Subject, moves, post, runs, text};
+use crate::{Reply, messaging, moves, runs, text};
 
 const MAX_SUBTASKS: usize = 100;
 const MAX_DEPENDENCIES: usize = 100;
@@ -87,7 +87,7 @@ fn check_room_below(draft: &Draft, parent: TaskKey) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn edit(draft: &mut Draft, EditTask { key, edit }: EditTask) -> Result<Subject, Refusal> {
+pub fn edit(draft: &mut Draft, EditTask { key, edit }: EditTask) -> Result<Reply, Refusal> {
     let before = draft.find_task(key)?.clone();
     let Edit { title, description, details, priority, after, model, effort } = edit;
     if *draft.who != Who::User {
@@ -133,7 +133,7 @@ pub fn edit(draft: &mut Draft, EditTask { key, edit }: EditTask) -> Result<Subje
     if !changed.is_empty() {
         draft.log(key, draft.who, ActivityKind::Edited, format!("Set {changed}"));
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 fn set_dependencies(draft: &mut Draft, key: TaskKey, after: Vec<TaskKey>) -> Result<(), Refusal> {
@@ -186,20 +186,20 @@ fn set_engine(draft: &mut Draft, key: TaskKey, model: Option<String>, effort: Op
     coder.with(task.model.as_deref(), task.effort.as_deref()).map(drop)
 }
 
-pub fn comment(draft: &mut Draft, CommentOnTask { key, text }: CommentOnTask) -> Result<Subject, Refusal> {
+pub fn comment(draft: &mut Draft, CommentOnTask { key, text }: CommentOnTask) -> Result<Reply, Refusal> {
     draft.find_task(key)?;
     let text = text::required("comment", &text)?;
     draft.log(key, draft.who, ActivityKind::Comment, &text);
     if let Some(coordinator) = draft.info.coordinator.clone() {
-        post::from_sender(draft, &coordinator, Some(key), text, Vec::new())?;
+        messaging::from_sender(draft, &coordinator, Some(key), text, Vec::new())?;
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn delete(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn delete(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     draft.find_task(key)?;
     discard(draft, key, draft.who);
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 /// The flow then saves the worktree's content and removes it.
@@ -212,7 +212,7 @@ pub fn discard(draft: &mut Draft, key: TaskKey, who: &Who) {
     runs::close_for_task(draft, key);
 }
 
-pub fn restore(draft: &mut Draft, RestoreTask { key, checkpoint }: RestoreTask) -> Result<Subject, Refusal> {
+pub fn restore(draft: &mut Draft, RestoreTask { key, checkpoint }: RestoreTask) -> Result<Reply, Refusal> {
     let task = draft.find_even_deleted(key)?;
     let (was_worked_on, was_gone) = (task.branch.is_some(), task.deleted || task.column == Column::Done);
     if !was_worked_on && !task.deleted {
@@ -231,5 +231,5 @@ pub fn restore(draft: &mut Draft, RestoreTask { key, checkpoint }: RestoreTask) 
         (progress.prepared, progress.inspect) = (false, None);
         (progress.claim, progress.errand) = (None, Some(Work::Restore { checkpoint }));
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use muster_protocol::messages::*;
 use muster_protocol::{AgentId, Refusal, Role, Who};
 
-use crate::crew::Assignment;
+use crate::agents::Assignment;
 use crate::draft::{Draft, conflict};
 use crate::state::{Briefing, Mail};
-use crate::{Subject, crew, flow, moves, post, runners, setup, text, views};
+use crate::{Reply, agents, flow, messaging, moves, runners, setup, text, views};
 
-pub fn open(draft: &mut Draft, path: PathBuf) -> Result<Subject, Refusal> {
+pub fn open(draft: &mut Draft, path: PathBuf) -> Result<Reply, Refusal> {
     let former = std::mem::replace(&mut draft.info.path, path);
     (draft.info.opened_at, draft.info.removed) = (draft.now, false);
     if former != draft.info.path && !former.as_os_str().is_empty() {
         follow_move(draft, &former);
     }
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
 /// Whatever lay inside the project has moved with it.
@@ -35,34 +35,34 @@ fn follow_move(draft: &mut Draft, former: &Path) {
     for run in before.runs.values().filter(|run| run.folder.starts_with(former)) {
         draft.save_run(Run { folder: draft.context.store.run(&run.id), ..run.clone() });
     }
-    draft.live_agents().iter().for_each(|id| crew::relaunch(draft, id));
+    draft.live_agents().iter().for_each(|id| agents::relaunch(draft, id));
     setup::doubt(draft);
 }
 
 /// Its board and its tasks' work stay, for the day that it is opened again.
-pub fn remove(draft: &mut Draft, _: RemoveWorkspace) -> Result<Subject, Refusal> {
+pub fn remove(draft: &mut Draft, _: RemoveWorkspace) -> Result<Reply, Refusal> {
     for key in draft.live_tasks() {
         // One that is finished, or that nothing runs for, is refused, and needs no stop.
         let _ = moves::stop(draft, key);
     }
     for id in draft.live_agents() {
         match draft.info.coordinator.as_ref() == Some(&id) {
-            true => drop(crew::stop_on_request(draft, id)),
-            false => crew::dismiss(draft, &id),
+            true => drop(agents::stop_on_request(draft, id)),
+            false => agents::dismiss(draft, &id),
         }
     }
     let setup = &mut draft.info.setup;
     (setup.shown, setup.proposed, setup.checked_under, setup.wants_scout) = Default::default();
     (draft.info.removed, draft.info.pinned) = (true, false);
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
-pub fn pin(draft: &mut Draft, PinWorkspace { pinned }: PinWorkspace) -> Result<Subject, Refusal> {
+pub fn pin(draft: &mut Draft, PinWorkspace { pinned }: PinWorkspace) -> Result<Reply, Refusal> {
     draft.info.pinned = pinned;
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
-pub fn start(draft: &mut Draft, StartTeam { trust }: StartTeam) -> Result<Subject, Refusal> {
+pub fn start(draft: &mut Draft, StartTeam { trust }: StartTeam) -> Result<Reply, Refusal> {
     let brought = draft.settings.needs_trust.iter();
     let accepted = brought.filter(|line| trust.contains(line) || draft.info.trusted.contains(line));
     let is_unconfirmed =
@@ -73,7 +73,7 @@ pub fn start(draft: &mut Draft, StartTeam { trust }: StartTeam) -> Result<Subjec
     (duty.trouble, duty.mishaps) = (None, 0);
     setup::doubt(draft);
     setup::check_if_due(draft);
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
 /// The team's Coordinator, hired now if there is none. It has no process until a letter wakes it.
@@ -83,12 +83,12 @@ pub fn coordinator(draft: &mut Draft) -> Result<AgentId, Refusal> {
     }
     let engine = draft.settings.roles[&Role::coordinator()].engine.clone();
     let assignment = Assignment { title: "Coordinator".into(), ..Assignment::default() };
-    let id = crew::hire(draft, Role::coordinator(), engine, None, assignment);
+    let id = agents::spawn(draft, Role::coordinator(), engine, None, assignment);
     draft.info.coordinator = Some(id.clone());
     Ok(id)
 }
 
-pub fn pause(draft: &mut Draft, PauseTeam { paused }: PauseTeam) -> Result<Subject, Refusal> {
+pub fn pause(draft: &mut Draft, PauseTeam { paused }: PauseTeam) -> Result<Reply, Refusal> {
     draft.info.paused = paused;
     for key in draft.live_tasks().into_iter().filter(|_| paused) {
         // These can run for long, and a merge would happen in the middle of the pause. They start anew after it.
@@ -96,10 +96,10 @@ pub fn pause(draft: &mut Draft, PauseTeam { paused }: PauseTeam) -> Result<Subje
             flow::cancel_job(draft, key);
         }
     }
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }
 
-pub fn reset(draft: &mut Draft, ResetTeam { summary }: ResetTeam) -> Result<Subject, Refusal> {
+pub fn reset(draft: &mut Draft, ResetTeam { summary }: ResetTeam) -> Result<Reply, Refusal> {
     let summary = text::required("summary", &summary)?;
     let Some(old) = draft.info.coordinator.take() else {
         return Err(conflict("There is no Coordinator to reset.", "`muster start` starts one."));
@@ -111,10 +111,10 @@ pub fn reset(draft: &mut Draft, ResetTeam { summary }: ResetTeam) -> Result<Subj
         letter.from == Who::User || (*wakes && letter.text != runners::GO_ON && !letter.task.is_some_and(is_asked_anew))
     });
     draft.agent_mut(&old).archived = true;
-    crew::dismiss(draft, &old);
+    agents::dismiss(draft, &old);
     let new = coordinator(draft)?;
     let handover = format!("You take over from an earlier Coordinator, with this summary:\n{}", text::quote(&summary));
-    post::note_for_coordinator(draft, None, handover);
+    messaging::note_for_coordinator(draft, None, handover);
     draft.announcements.push(Fact::Handover { summary });
     for key in draft.live_tasks() {
         if draft.progress(key).briefing == Briefing::Asked {
@@ -123,7 +123,7 @@ pub fn reset(draft: &mut Draft, ResetTeam { summary }: ResetTeam) -> Result<Subj
     }
     for mail in unread {
         // A message keeps its age for citing, so the copy under its new number cannot be cited.
-        post::send(draft, &new, mail.letter, true);
+        messaging::send(draft, &new, mail.letter, true);
     }
-    Ok(Subject::Workspace)
+    Ok(Reply::Workspace)
 }

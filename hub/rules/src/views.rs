@@ -5,7 +5,7 @@ use muster_protocol::messages::*;
 use muster_protocol::{AgentId, Code, Refusal, Role, TaskKey, Who, WorkspaceId};
 
 use crate::state::{AgentRecord, Shared, State, Team, TeamInfo};
-use crate::{Context, gates, pipeline, post, setup};
+use crate::{Context, gates, messaging, pipeline, setup};
 
 /// Keeps a runner's orders well inside one bus message.
 const MAX_DELIVERY_BYTES: usize = 400_000;
@@ -83,7 +83,7 @@ pub fn orders(AgentRecord { agent, duty }: &AgentRecord) -> Orders {
     orders.answers = runner.answers.clone();
     let due = duty.mailbox.iter().rposition(|mail| mail.wakes).map_or(0, |last| last + 1);
     let mut bytes = 0;
-    for delivery in duty.mailbox[..due].iter().map(post::delivery) {
+    for delivery in duty.mailbox[..due].iter().map(messaging::delivery) {
         bytes += delivery.text.len();
         if bytes > MAX_DELIVERY_BYTES && !orders.letters.is_empty() {
             break;

@@ -12,7 +12,7 @@ use super::{Board, Record, moves, with_context};
 use crate::project::recipe;
 use crate::store::StoreError;
 use muster_rules::state::Event;
-use muster_rules::{self as rules, Command, Decision, Subject, views};
+use muster_rules::{self as rules, Command, Decision, Reply, views};
 
 /// What is applied in memory, and may leave once its records are on disk.
 #[derive(Default)]
@@ -69,12 +69,12 @@ impl Board {
         let state = &self.saved.state;
         let team = &state.teams[&workspace];
         let reply = match subject {
-            Subject::Nothing => request.encode(&Ok(Ack {})),
-            Subject::Workspace => request.encode(&self.workspace(&workspace)),
-            Subject::Task(key) => request.encode(&Ok(&team.tasks[&key].task)),
-            Subject::Agent(id) => request.encode(&Ok(&team.agents[&id].agent)),
-            Subject::Orders(id) => request.encode(&Ok(views::orders(&team.agents[&id]))),
-            Subject::Run(id) => request.encode(&Ok(&team.runs[&id])),
+            Reply::Nothing => request.encode(&Ok(Ack {})),
+            Reply::Workspace => request.encode(&self.workspace(&workspace)),
+            Reply::Task(key) => request.encode(&Ok(&team.tasks[&key].task)),
+            Reply::Agent(id) => request.encode(&Ok(&team.agents[&id].agent)),
+            Reply::Orders(id) => request.encode(&Ok(views::orders(&team.agents[&id]))),
+            Reply::Run(id) => request.encode(&Ok(&team.runs[&id])),
         };
         // A limit or a cap that one team reaches holds the others too.
         if state.shared.limits != shared.limits || state.shared.spending != shared.spending {
@@ -102,7 +102,7 @@ impl Board {
         who: &Who,
         command: Command,
         command_id: Option<&str>,
-    ) -> Result<Subject, Refusal> {
+    ) -> Result<Reply, Refusal> {
         if let (Command::Open(path), Who::User) = (&command, who) {
             self.arrive_at(workspace, path);
         }

@@ -29,6 +29,7 @@ use self::environment::Environment;
 use self::files::ConfigFiles;
 pub use self::programs::HarnessProgram;
 pub use self::sandbox::{Containment, WITHOUT_SANDBOX};
+pub use self::saving::migrate_settings;
 pub use self::service::start;
 pub(crate) use self::service::{off_thread, only_the_user, workspace_root};
 pub use self::team_snapshot::write_team_snapshot;

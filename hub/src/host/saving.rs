@@ -15,6 +15,12 @@ use muster_config::{Edit, Layer, Layers, edited, project_file, trust_line};
 /// By project and dotted path, the lines that the user put there themselves. They need no trust.
 type SavedLines = BTreeMap<PathBuf, BTreeMap<String, String>>;
 
+/// Brings the user's own settings up to date. A file that cannot be read is left for its warning.
+pub fn migrate_settings(file: &Path) -> std::io::Result<()> {
+    let text = Layer::read_text(file).ok().and_then(|text| muster_config::migrated(&text, file));
+    text.map_or(Ok(()), |text| replace_file(&file.canonicalize()?, &text))
+}
+
 impl Host {
     pub fn set_setting(&self, root: Option<&Path>, request: &SetSetting) -> Result<SettingsView, Refusal> {
         self.save(root, request.scope, |layers| layers.setting_edits(request))

@@ -11,9 +11,9 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::context::{self, JobRequest};
 use super::feed::Update;
 use super::restock::restock;
-use super::site::{self, Order};
 use crate::host::Host;
 
 pub async fn run(bus: Bus, host: Arc<Host>, mut updates: mpsc::Receiver<Update>, takes: fn(&Work) -> bool) {
@@ -86,7 +86,17 @@ async fn perform(
             let cache = host.paths.data.join("library-docs");
             runtime.block_on(crate::library_docs::excerpt(&host, &wanted, &cache, worktree, &about))
         });
-        site::carry_out(Order { root, store, task, job, settings, shell, worker_times, await_checks, library_docs })
+        context::carry_out(JobRequest {
+            root,
+            store,
+            task,
+            job,
+            settings,
+            shell,
+            worker_times,
+            await_checks,
+            library_docs,
+        })
     });
     let outcome = outcome.await.unwrap_or_else(|fault| Outcome::Failed { why: fault.to_string() });
 

@@ -14,8 +14,8 @@ use regex::Regex;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use super::context::{open_repository, port_variables};
 use super::restock::restock;
-use super::site::{open_repository, port_variables};
 use super::starting_point::{fetch_base, has_commits, start_commit};
 use crate::git::base::contains;
 use crate::git::describe;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use git2::Oid;
 use muster_broker::messages::{Outcome, Work};
 
-use super::site::Site;
+use super::context::JobContext;
 use super::{clean_up, inspect, starting_point};
 use crate::git::base::{self, contains};
 use crate::git::record::Carry;
@@ -12,18 +12,18 @@ use crate::git::worktree::{NO_HOOKS, Worktree};
 use crate::git::{checkpoints, describe, ignored};
 
 /// Gives an outcome if the change had to be moved, which then takes the place of `work`.
-pub fn before(site: &mut Site, work: &Work) -> Result<Option<Outcome>> {
-    if let Some(carry) = site.record.carry.clone().filter(|carry| carry.job == site.job || !carry.is_done) {
+pub fn before(context: &mut JobContext, work: &Work) -> Result<Option<Outcome>> {
+    if let Some(carry) = context.record.carry.clone().filter(|carry| carry.job == context.job || !carry.is_done) {
         // The hub died during the move, or before the board heard of it.
         if takes_part(work) {
-            return finish(site, &site.worktree()?, carry).map(Some);
+            return finish(context, &context.worktree()?, carry).map(Some);
         }
     }
     match work {
-        Work::Test { .. } | Work::Commit { .. } => if_rewritten(site, false),
+        Work::Test { .. } | Work::Commit { .. } => if_rewritten(context, false),
         Work::Push { .. } | Work::OpenPr { .. } => {
-            fetch_if_reachable(site)?;
-            if_rewritten(site, false)
+            fetch_if_reachable(context)?;
+            if_rewritten(context, false)
         }
         // A merge and a landing first look whether the task has landed already.
         _ => Ok(None),
@@ -36,55 +36,60 @@ fn takes_part(work: &Work) -> bool {
 }
 
 /// A step that needs the remote says for itself that it cannot be reached.
-pub fn fetch_if_reachable(site: &Site) -> Result<()> {
-    if let Err(error) = site.fetch(&site.base()?) {
-        tracing::debug!("{}: the base was not fetched: {}", site.task.key, describe(&error));
+pub fn fetch_if_reachable(context: &JobContext) -> Result<()> {
+    if let Err(error) = context.fetch(&context.base()?) {
+        tracing::debug!("{}: the base was not fetched: {}", context.task.key, describe(&error));
     }
-    site.shell().unless_cancelled()
+    context.shell().unless_cancelled()
 }
 
-pub fn if_rewritten(site: &mut Site, lands_locally: bool) -> Result<Option<Outcome>> {
-    let (worktree, base) = (site.worktree()?, site.base()?);
-    let (repo, built_on) = (&worktree.repo, inspect::base_commit(site, &worktree)?);
-    let Some(onto) = site.record.footing.rewritten(repo, &base, built_on, lands_locally) else {
-        let known = site.record.footing.clone();
-        site.record.footing.note(repo, &base, built_on);
-        return if site.record.footing == known { Ok(None) } else { site.save().map(|()| None) };
+pub fn if_rewritten(context: &mut JobContext, lands_locally: bool) -> Result<Option<Outcome>> {
+    let (worktree, base) = (context.worktree()?, context.base()?);
+    let (repo, built_on) = (&worktree.repo, inspect::base_commit(context, &worktree)?);
+    let Some(onto) = context.record.footing.rewritten(repo, &base, built_on, lands_locally) else {
+        let known = context.record.footing.clone();
+        context.record.footing.note(repo, &base, built_on);
+        return if context.record.footing == known { Ok(None) } else { context.save().map(|()| None) };
     };
-    let worktree = site.worktree_on_branch()?;
-    site.shell().unless_cancelled()?;
-    let tree = inspect::snapshot(site, &worktree)?;
-    checkpoints::save(&worktree, &site.record, tree, "before the move to a rewritten base")?;
+    let worktree = context.worktree_on_branch()?;
+    context.shell().unless_cancelled()?;
+    let tree = inspect::snapshot(context, &worktree)?;
+    checkpoints::save(&worktree, &context.record, tree, "before the move to a rewritten base")?;
     // Muster never force-pushes.
-    let is_published = site.record.pushed.iter().filter_map(|it| it.parse().ok()).any(|it| !contains(repo, onto, it));
-    let branch =
-        if is_published { starting_point::free_branch(&site.main, &base, &site.branch()?)? } else { site.branch()? };
-    let from = site.record.footing.base_commits(repo, &base).iter().map(Oid::to_string).collect();
-    let carry = Carry { job: site.job, tree: tree.to_string(), from, onto: onto.to_string(), branch, is_done: false };
-    site.record.carry = Some(carry.clone());
-    site.save()?;
-    finish(site, &worktree, carry).map(Some)
+    let is_published =
+        context.record.pushed.iter().filter_map(|it| it.parse().ok()).any(|it| !contains(repo, onto, it));
+    let branch = if is_published {
+        starting_point::free_branch(&context.main, &base, &context.branch()?)?
+    } else {
+        context.branch()?
+    };
+    let from = context.record.footing.base_commits(repo, &base).iter().map(Oid::to_string).collect();
+    let carry =
+        Carry { job: context.job, tree: tree.to_string(), from, onto: onto.to_string(), branch, is_done: false };
+    context.record.carry = Some(carry.clone());
+    context.save()?;
+    finish(context, &worktree, carry).map(Some)
 }
 
-fn finish(site: &mut Site, worktree: &Worktree, carry: Carry) -> Result<Outcome> {
+fn finish(context: &mut JobContext, worktree: &Worktree, carry: Carry) -> Result<Outcome> {
     let mut kept = None;
     if !carry.is_done {
-        let moved =
-            move_files(site, worktree, &carry).and_then(|kept| move_branch(site, worktree, &carry).map(|()| kept));
+        let moved = move_files(context, worktree, &carry)
+            .and_then(|kept| move_branch(context, worktree, &carry).map(|()| kept));
         kept = moved.context("The base was rewritten, and the task's change could not be moved to it")?;
     }
-    let mut change = inspect::now(site, worktree, "moved to a rewritten base")?;
+    let mut change = inspect::now(context, worktree, "moved to a rewritten base")?;
     change.cautions.extend(kept);
     Ok(Outcome::Carried { change, branch: carry.branch, conflicts: worktree.unmerged()? })
 }
 
 /// Gives a notice if ignored files had to make way.
-fn move_files(site: &Site, worktree: &Worktree, carry: &Carry) -> Result<Option<String>> {
+fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Result<Option<String>> {
     let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS, "-c", "rerere.enabled=false"]).args(args);
-    let present = inspect::snapshot(site, worktree)?;
-    checkpoints::save(worktree, &site.record, present, "during the move to a rewritten base")?;
-    let in_the_way = ignored::in_the_way(worktree, &site.record, worktree.tree_of(carry.onto.parse()?)?)?;
-    let kept = clean_up::keep(&site.store, site.task.key, &worktree.path, &in_the_way)?;
+    let present = inspect::snapshot(context, worktree)?;
+    checkpoints::save(worktree, &context.record, present, "during the move to a rewritten base")?;
+    let in_the_way = ignored::in_the_way(worktree, &context.record, worktree.tree_of(carry.onto.parse()?)?)?;
+    let kept = clean_up::keep(&context.store, context.task.key, &worktree.path, &in_the_way)?;
     if base::merge_head(&worktree.repo).is_some() {
         git(&["merge", "--quit"]).run()?;
     }
@@ -98,20 +103,20 @@ fn move_files(site: &Site, worktree: &Worktree, carry: &Carry) -> Result<Option<
     Ok(kept)
 }
 
-fn move_branch(site: &mut Site, worktree: &Worktree, carry: &Carry) -> Result<()> {
+fn move_branch(context: &mut JobContext, worktree: &Worktree, carry: &Carry) -> Result<()> {
     let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS]).args(args).run();
-    let (_lock, former) = (site.lock_repository()?, site.branch()?);
+    let (_lock, former) = (context.lock_repository()?, context.branch()?);
     let reference = format!("refs/heads/{}", carry.branch);
     git(&["update-ref", "-m", "muster: the base was rewritten", &reference, &carry.onto])?;
     if former != carry.branch {
         git(&["symbolic-ref", "HEAD", &reference])?;
         git(&["update-ref", "-d", &format!("refs/heads/{former}")])?;
-        site.record.pushed.clear();
+        context.record.pushed.clear();
     }
     worktree.update_submodules()?;
-    let base = site.base()?;
-    site.record.footing.start_at(&worktree.repo, &base, carry.onto.parse()?);
-    site.record.branch = Some(carry.branch.clone());
-    site.record.carry = Some(Carry { is_done: true, ..carry.clone() });
-    site.save()
+    let base = context.base()?;
+    context.record.footing.start_at(&worktree.repo, &base, carry.onto.parse()?);
+    context.record.branch = Some(carry.branch.clone());
+    context.record.carry = Some(Carry { is_done: true, ..carry.clone() });
+    context.save()
 }

@@ -8,7 +8,7 @@ use muster_broker::TaskKey;
 use muster_broker::messages::Outcome;
 use muster_broker::paths::{WorkspaceDir, team_dir};
 
-use super::site::Site;
+use super::context::JobContext;
 use super::{inspect, land, publish};
 use crate::disk;
 use crate::git::base::{self, contains};
@@ -19,28 +19,29 @@ use crate::git::worktree::Worktree;
 use crate::git::{branch_name, checkpoints, ignored, included, some_of};
 use muster_config::Settings;
 
-pub fn clean_up(site: &mut Site) -> Result<Outcome> {
+pub fn clean_up(context: &mut JobContext) -> Result<Outcome> {
     let mut notices = Vec::new();
-    let key = site.task.key;
-    let merged = site.task.merged.as_ref().map(|commit| commit.parse::<Oid>()).transpose()?;
-    site.record.merged |= merged.is_some();
-    if matches!(site.record.stage, Stage::CheckedOut | Stage::Ready) {
-        site.record.stage = Stage::Retired;
+    let key = context.task.key;
+    let merged = context.task.merged.as_ref().map(|commit| commit.parse::<Oid>()).transpose()?;
+    context.record.merged |= merged.is_some();
+    if matches!(context.record.stage, Stage::CheckedOut | Stage::Ready) {
+        context.record.stage = Stage::Retired;
     }
-    site.save()?;
+    context.save()?;
 
-    if let (Stage::Retired, Ok(worktree)) = (site.record.stage, site.worktree()) {
-        let tree = inspect::snapshot(site, &worktree)?;
-        inspect::checkpoint(site, &worktree, tree, "before the clean-up")?;
-        let landed = site.task.commit.as_ref().and_then(|commit| worktree.tree_of(commit.parse().ok()?).ok());
-        let landed = landed.filter(|_| landed_locally(site) || site.record.pushed.last() == site.task.commit.as_ref());
+    if let (Stage::Retired, Ok(worktree)) = (context.record.stage, context.worktree()) {
+        let tree = inspect::snapshot(context, &worktree)?;
+        inspect::checkpoint(context, &worktree, tree, "before the clean-up")?;
+        let landed = context.task.commit.as_ref().and_then(|commit| worktree.tree_of(commit.parse().ok()?).ok());
+        let landed =
+            landed.filter(|_| landed_locally(context) || context.record.pushed.last() == context.task.commit.as_ref());
         if merged.is_some() && landed != Some(tree) {
             notices.push(format!(
                 "The worktree held changes that were not merged. `muster task restore {key}` brings them back."
             ));
         }
     }
-    let removed = remove_worktree(&site.main, &site.store, key, &mut site.record, &mut notices);
+    let removed = remove_worktree(&context.main, &context.store, key, &mut context.record, &mut notices);
     if let Err(error) = &removed {
         notices.push(format!("The worktree stays. {}", describe(error)));
     }
@@ -49,13 +50,13 @@ pub fn clean_up(site: &mut Site) -> Result<Outcome> {
     let mut try_to = |what: &str, done: Result<()>| {
         notices.extend(done.err().map(|error| format!("{what}. {}", describe(&error))));
     };
-    if site.record.branch.is_some() {
+    if context.record.branch.is_some() {
         if let Some(merged) = merged {
-            try_to("The remote branch stays", delete_remote_branch(site));
-            try_to(&format!("Your {} was not updated", site.base()?.name), update_users_base(site, merged));
+            try_to("The remote branch stays", delete_remote_branch(context));
+            try_to(&format!("Your {} was not updated", context.base()?.name), update_users_base(context, merged));
         }
         if removed.is_ok() {
-            try_to("The local branch stays", delete_local_branch(site, merged.is_some()));
+            try_to("The local branch stays", delete_local_branch(context, merged.is_some()));
         }
     }
     Ok(Outcome::CleanedUp { notices })
@@ -163,56 +164,57 @@ pub fn remove_folder(main: &Worktree, store: &WorkspaceDir, path: &Path) -> Resu
     Ok(())
 }
 
-fn landed_locally(site: &Site) -> bool {
-    site.task.pull_request.is_none() || (site.record.landed.is_some() && site.record.landed == site.task.merged)
+fn landed_locally(context: &JobContext) -> bool {
+    context.task.pull_request.is_none()
+        || (context.record.landed.is_some() && context.record.landed == context.task.merged)
 }
 
-fn delete_remote_branch(site: &Site) -> Result<()> {
-    let (branch, remote) = (site.branch()?, site.base()?.push_remote(&site.main.repo));
-    let Some(remote) = remote.filter(|_| !site.record.pushed.is_empty()) else { return Ok(()) };
-    match publish::remote_tip(site, &remote, &branch)? {
-        Some(_) if landed_locally(site) => {
+fn delete_remote_branch(context: &JobContext) -> Result<()> {
+    let (branch, remote) = (context.branch()?, context.base()?.push_remote(&context.main.repo));
+    let Some(remote) = remote.filter(|_| !context.record.pushed.is_empty()) else { return Ok(()) };
+    match publish::remote_tip(context, &remote, &branch)? {
+        Some(_) if landed_locally(context) => {
             bail!("The task landed only locally, so {branch} may be all that {remote} has of it.")
         }
-        Some(tip) if site.record.pushed.contains(&tip.to_string()) => {
-            site.main.git(["push", "--quiet", "--delete", "--", &remote, &format!("refs/heads/{branch}")]).run()?;
+        Some(tip) if context.record.pushed.contains(&tip.to_string()) => {
+            context.main.git(["push", "--quiet", "--delete", "--", &remote, &format!("refs/heads/{branch}")]).run()?;
         }
         Some(_) => bail!("Someone else has pushed to {branch} on {remote}."),
         // GitHub can be set to delete it.
-        None => drop(site.main.git(["update-ref", "-d", &format!("refs/remotes/{remote}/{branch}")]).run()?),
+        None => drop(context.main.git(["update-ref", "-d", &format!("refs/remotes/{remote}/{branch}")]).run()?),
     }
     Ok(())
 }
 
 /// An unmerged branch goes only if there never was any work on it.
-fn delete_local_branch(site: &Site, merged: bool) -> Result<()> {
-    let (repo, branch) = (&site.main.repo, site.branch()?);
+fn delete_local_branch(context: &JobContext, merged: bool) -> Result<()> {
+    let (repo, branch) = (&context.main.repo, context.branch()?);
     let Some(tip) = base::branch_tip(repo, &branch) else { return Ok(()) };
-    let in_base = site.base()?.newest_tip(repo).is_some_and(|base| contains(repo, base, tip));
-    if merged && !in_base && !site.record.pushed.contains(&tip.to_string()) {
+    let in_base = context.base()?.newest_tip(repo).is_some_and(|base| contains(repo, base, tip));
+    if merged && !in_base && !context.record.pushed.contains(&tip.to_string()) {
         bail!("{branch} has commits that were not merged.");
     }
-    if merged || (in_base && checkpoints::list(repo, &site.record)?.is_empty()) {
-        let _lock = site.lock_repository()?;
-        site.main.git(["branch", "--quiet", "-D", "--", &branch]).run()?;
+    if merged || (in_base && checkpoints::list(repo, &context.record)?.is_empty()) {
+        let _lock = context.lock_repository()?;
+        context.main.git(["branch", "--quiet", "-D", "--", &branch]).run()?;
     }
     Ok(())
 }
 
-fn update_users_base(site: &Site, merged: Oid) -> Result<()> {
-    let (repo, base) = (&site.main.repo, site.base()?);
+fn update_users_base(context: &JobContext, merged: Oid) -> Result<()> {
+    let (repo, base) = (&context.main.repo, context.base()?);
     let Some(local) = base.local_tip(repo).filter(|&local| !contains(repo, local, merged)) else { return Ok(()) };
-    site.fetch(&base)?;
+    context.fetch(&base)?;
     let Some(tip) = base.remote_tip(repo) else { return Ok(()) };
-    let _lock = site.lock_repository()?;
+    let _lock = context.lock_repository()?;
     if base::current_branch(repo).as_ref() != Some(&base.name) {
         bail!("Your checkout is on another branch.");
     }
-    if !site.main.git(["status", "--porcelain", "-uno"]).run()?.is_empty() {
+    if !context.main.git(["status", "--porcelain", "-uno"]).run()?.is_empty() {
         bail!("Your checkout has uncommitted changes.");
     }
     if !contains(repo, tip, local) {
         bail!("It has commits that are not pushed.");
     }
-    land::fast_forward(&site.main, tip)
+    land::fast_forward(&context.main, tip)
 }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use muster_broker::messages::Outcome;
 
+use super::context::JobContext;
 use super::merge;
-use super::site::Site;
 use crate::git::github::Verdict;
 use crate::git::secrets;
 use muster_rules::text::{quote, shorten};
@@ -14,8 +14,8 @@ const MAX_COMMENT_CHARS: usize = 4_000;
 const MAX_LOGS: usize = 3;
 const LOG_LINES: usize = 60;
 
-pub fn read(site: &Site) -> Result<Outcome> {
-    let (github, pull_request) = (site.github(), merge::pull_request(site)?);
+pub fn read(context: &JobContext) -> Result<Outcome> {
+    let (github, pull_request) = (context.github(), merge::pull_request(context)?);
     let mut parts = Vec::new();
     for (index, check) in github.state_and_checks(pull_request)?.checks(Verdict::Failed).into_iter().enumerate() {
         let mut part = format!("The check {} failed. {}", check.name, check.details_url.as_deref().unwrap_or_default());

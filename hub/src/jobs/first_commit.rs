@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use muster_broker::messages::FirstCommit;
 
-use super::site::open_repository;
+use super::context::open_repository;
 use crate::git::record::lock_repository;
 use crate::git::shell::Shell;
 use crate::git::worktree::{self, Worktree};

@@ -5,8 +5,8 @@ use git2::Oid;
 use muster_broker::messages::Outcome;
 use muster_broker::secrets::scrub;
 
+use super::context::JobContext;
 use super::inspect;
-use super::site::Site;
 use crate::git::diff;
 use crate::git::worktree::Worktree;
 
@@ -14,9 +14,9 @@ const MAX_FILE_BYTES: usize = 16_000;
 const MAX_BYTES: usize = 48_000;
 const MAX_NAMES: usize = 100;
 
-pub fn hand_off(site: &Site, stage: usize, since: Option<&str>) -> Result<Outcome> {
-    let worktree = site.worktree()?;
-    let change = inspect::now(site, &worktree, &format!("before stage {}", stage + 1))?;
+pub fn hand_off(context: &JobContext, stage: usize, since: Option<&str>) -> Result<Outcome> {
+    let worktree = context.worktree()?;
+    let change = inspect::now(context, &worktree, &format!("before stage {}", stage + 1))?;
     let old = match since {
         Some(tree) => tree.parse()?,
         None => worktree.tree_of(change.base_commit.parse()?)?,
@@ -24,8 +24,8 @@ pub fn hand_off(site: &Site, stage: usize, since: Option<&str>) -> Result<Outcom
     let heading = if since.is_some() { "The files that the last stage produced" } else { "Work that is already there" };
     let mut parts =
         Vec::from_iter(files(&worktree, old, change.tree.parse()?)?.map(|it| format!("## {heading}\n{it}")));
-    let trouble = (site.library_docs)(&worktree.path).map(|docs| parts.extend(docs)).err();
-    let file = (!parts.is_empty()).then(|| site.run_file(&format!("handoff-{}.md", stage + 1))).transpose()?;
+    let trouble = (context.library_docs)(&worktree.path).map(|docs| parts.extend(docs)).err();
+    let file = (!parts.is_empty()).then(|| context.run_file(&format!("handoff-{}.md", stage + 1))).transpose()?;
     if let Some(file) = &file {
         crate::atomic_file::replace_file(file, &parts.join("\n\n"))?;
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use muster_broker::messages::{Outcome, PullRequest};
 
 use super::catch_up::catch_up;
-use super::site::Site;
+use super::context::JobContext;
 use super::{carry, publish};
 use crate::git::base::{self, contains};
 use crate::git::describe;
@@ -23,54 +23,54 @@ const SETTLE: Duration = Duration::from_secs(10);
 /// A wait for checks outlasts this many failed calls in a row.
 const MAX_FAILED_LOOKS: u32 = 3;
 
-pub fn watch(site: &Site) -> Result<Outcome> {
-    let pull_request = pull_request(site)?;
+pub fn watch(context: &JobContext) -> Result<Outcome> {
+    let pull_request = pull_request(context)?;
     loop {
-        match site.github().state(pull_request).and_then(|pull| ended(site, &pull)) {
+        match context.github().state(pull_request).and_then(|pull| ended(context, &pull)) {
             Ok(Some(outcome)) => return Ok(outcome),
             Ok(None) => {}
             // A laptop is often offline, and the merge reports whatever is still wrong then.
-            Err(error) => tracing::debug!(key = %site.task.key, "cannot see the pull request: {}", describe(&error)),
+            Err(error) => tracing::debug!(key = %context.task.key, "cannot see the pull request: {}", describe(&error)),
         }
-        site.shell().pause(site.settings.timeouts.pr_poll)?;
+        context.shell().pause(context.settings.timeouts.pr_poll)?;
     }
 }
 
-pub fn merge(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
-    let pull_request = pull_request(site)?.clone();
+pub fn merge(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
+    let pull_request = pull_request(context)?.clone();
     let mut wait = Wait { since: Instant::now(), told: None };
-    let mut pull = site.github().state_and_checks(&pull_request)?;
-    if let Some(outcome) = ended(site, &pull)? {
+    let mut pull = context.github().state_and_checks(&pull_request)?;
+    if let Some(outcome) = ended(context, &pull)? {
         return Ok(outcome);
     }
-    let worktree = site.worktree_on_branch()?;
-    if let Some(outcome) = catch_up_with_remote(site, &worktree, tree, commit)? {
+    let worktree = context.worktree_on_branch()?;
+    if let Some(outcome) = catch_up_with_remote(context, &worktree, tree, commit)? {
         return Ok(outcome);
     }
     let commit = publish::approved_commit(&worktree, tree, commit)?;
     loop {
         let failed = names(&pull, Verdict::Failed);
-        match pending(site, &worktree, &pull, commit)? {
+        match pending(context, &worktree, &pull, commit)? {
             _ if !failed.is_empty() && pull.head_ref_oid == commit.to_string() => {
                 return Ok(Outcome::ChecksFailed { checks: failed });
             }
-            Some(checks) => pull = wait.look_again(site, &pull_request, checks)?,
+            Some(checks) => pull = wait.look_again(context, &pull_request, checks)?,
             None => break,
         }
-        if let Some(outcome) = ended(site, &pull)? {
+        if let Some(outcome) = ended(context, &pull)? {
             return Ok(outcome);
         }
     }
     // The checks may have taken an hour.
     if wait.told.is_some()
-        && let Some(outcome) = catch_up_with_remote(site, &worktree, tree, commit)?
+        && let Some(outcome) = catch_up_with_remote(context, &worktree, tree, commit)?
     {
         return Ok(outcome);
     }
-    site.shell().unless_cancelled()?;
-    let merged = site.github().merge(&pull_request, &commit.to_string(), site.settings.git.merge_method);
+    context.shell().unless_cancelled()?;
+    let merged = context.github().merge(&pull_request, &commit.to_string(), context.settings.git.merge_method);
     // `gh` can fail after GitHub has merged, and it succeeds when it has only joined a merge queue.
-    match site.github().state(&pull_request) {
+    match context.github().state(&pull_request) {
         Ok(now) => pull = now,
         Err(error) => tracing::debug!("cannot see the pull request: {}", describe(&error)),
     }
@@ -78,9 +78,9 @@ pub fn merge(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
         merged?;
     }
     loop {
-        match ended(site, &pull)? {
+        match ended(context, &pull)? {
             Some(outcome) => return Ok(outcome),
-            None => pull = wait.look_again(site, &pull_request, vec!["GitHub's merge queue".into()])?,
+            None => pull = wait.look_again(context, &pull_request, vec!["GitHub's merge queue".into()])?,
         }
     }
 }
@@ -91,8 +91,13 @@ struct Wait {
 }
 
 impl Wait {
-    fn look_again(&mut self, site: &Site, pull_request: &PullRequest, waiting_for: Vec<String>) -> Result<Pull> {
-        let timeouts = &site.settings.timeouts;
+    fn look_again(
+        &mut self,
+        context: &JobContext,
+        pull_request: &PullRequest,
+        waiting_for: Vec<String>,
+    ) -> Result<Pull> {
+        let timeouts = &context.settings.timeouts;
         if self.since.elapsed() > timeouts.checks {
             let (seconds, names) = (timeouts.checks.as_secs(), waiting_for.join(", "));
             bail!(
@@ -100,14 +105,14 @@ impl Wait {
             );
         }
         if self.told.as_ref() != Some(&waiting_for) {
-            (site.await_checks)(waiting_for.clone());
+            (context.await_checks)(waiting_for.clone());
             self.told = Some(waiting_for);
         }
         let mut failed_looks = 0;
         loop {
-            let just_published = published_within(site, SETTLE);
-            site.shell().pause(if just_published { timeouts.pr_poll.min(SETTLE / 2) } else { timeouts.pr_poll })?;
-            match site.github().state_and_checks(pull_request) {
+            let just_published = published_within(context, SETTLE);
+            context.shell().pause(if just_published { timeouts.pr_poll.min(SETTLE / 2) } else { timeouts.pr_poll })?;
+            match context.github().state_and_checks(pull_request) {
                 Err(error) if failed_looks < MAX_FAILED_LOOKS && !error.is::<Unusable>() => failed_looks += 1,
                 looked => return looked,
             }
@@ -116,8 +121,8 @@ impl Wait {
 }
 
 /// What the merge of `commit` still waits for, if anything.
-fn pending(site: &mut Site, worktree: &Worktree, pull: &Pull, commit: Oid) -> Result<Option<Vec<String>>> {
-    let (base, branch) = (site.base()?, site.branch()?);
+fn pending(context: &mut JobContext, worktree: &Worktree, pull: &Pull, commit: Oid) -> Result<Option<Vec<String>>> {
+    let (base, branch) = (context.base()?, context.branch()?);
     if pull.base_ref_name != base.name {
         bail!(
             "The pull request now aims at {}, but was tested with {}. Change it back, then retry.",
@@ -127,7 +132,7 @@ fn pending(site: &mut Site, worktree: &Worktree, pull: &Pull, commit: Oid) -> Re
     }
     if pull.head_ref_oid != commit.to_string() {
         let remote = base.push_remote(&worktree.repo).context("The repository no longer has a remote.")?;
-        return match publish::remote_tip(site, &remote, &branch)? {
+        return match publish::remote_tip(context, &remote, &branch)? {
             Some(tip) if tip == commit => Ok(Some(vec!["GitHub to see the push".into()])),
             Some(tip) if !contains(&worktree.repo, commit, tip) => {
                 bail!(publish::take_their_commits(worktree, &remote, &branch))
@@ -138,20 +143,20 @@ fn pending(site: &mut Site, worktree: &Worktree, pull: &Pull, commit: Oid) -> Re
             ),
         };
     }
-    if pull.has_checks() && !std::mem::replace(&mut site.record.had_checks, true) {
-        site.save()?;
+    if pull.has_checks() && !std::mem::replace(&mut context.record.had_checks, true) {
+        context.save()?;
     }
     let running = names(pull, Verdict::Pending);
-    let expected = !pull.has_checks() && (site.record.had_checks || configures_ci(worktree, commit)?);
-    let patience = if expected { CHECKS_APPEAR_WITHIN } else { SETTLE.min(site.settings.timeouts.pr_poll) };
+    let expected = !pull.has_checks() && (context.record.had_checks || configures_ci(worktree, commit)?);
+    let patience = if expected { CHECKS_APPEAR_WITHIN } else { SETTLE.min(context.settings.timeouts.pr_poll) };
     Ok(match running.is_empty() {
         false => Some(running),
-        true => published_within(site, patience).then(|| vec!["any checks that have yet to start".into()]),
+        true => published_within(context, patience).then(|| vec!["any checks that have yet to start".into()]),
     })
 }
 
-fn published_within(site: &Site, time: Duration) -> bool {
-    site.record.published_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < time)
+fn published_within(context: &JobContext, time: Duration) -> bool {
+    context.record.published_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < time)
 }
 
 fn configures_ci(worktree: &Worktree, commit: Oid) -> Result<bool> {
@@ -169,40 +174,42 @@ fn names(pull: &Pull, verdict: Verdict) -> Vec<String> {
     pull.checks(verdict).iter().map(|check| check.name.clone()).collect()
 }
 
-pub fn pull_request(site: &Site) -> Result<&PullRequest> {
-    site.task.pull_request.as_ref().with_context(|| format!("{} has no pull request.", site.task.key))
+pub fn pull_request(context: &JobContext) -> Result<&PullRequest> {
+    context.task.pull_request.as_ref().with_context(|| format!("{} has no pull request.", context.task.key))
 }
 
-fn ended(site: &Site, pull: &Pull) -> Result<Option<Outcome>> {
+fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
     Ok(match (pull.state, pull.merge_commit()) {
         (State::Open, _) => None,
         (State::Closed, _) => Some(Outcome::PrClosed),
-        (State::Merged, _) if went_elsewhere(site, pull)? || lacks_later_work(site, pull)? => Some(Outcome::PrClosed),
+        (State::Merged, _) if went_elsewhere(context, pull)? || lacks_later_work(context, pull)? => {
+            Some(Outcome::PrClosed)
+        }
         (State::Merged, Some(commit)) => Some(Outcome::Merged { commit: commit.into() }),
         // GitHub names none when the commits reached the base by a plain push.
-        (State::Merged, None) => Some(Outcome::Merged { commit: fetch_tip(site)?.to_string() }),
+        (State::Merged, None) => Some(Outcome::Merged { commit: fetch_tip(context)?.to_string() }),
     })
 }
 
 /// Whether it was merged into another branch. GitHub also changes the target of a base that is renamed or deleted.
-fn went_elsewhere(site: &Site, pull: &Pull) -> Result<bool> {
-    let base = site.base()?;
+fn went_elsewhere(context: &JobContext, pull: &Pull) -> Result<bool> {
+    let base = context.base()?;
     match base.remote.as_ref().filter(|_| pull.base_ref_name != base.name) {
-        Some(remote) => Ok(publish::remote_tip(site, remote, &base.name)?.is_some()),
+        Some(remote) => Ok(publish::remote_tip(context, remote, &base.name)?.is_some()),
         None => Ok(false),
     }
 }
 
 /// Whether it was merged while a coder was still fixing something. That work needs a pull request of its own.
-fn lacks_later_work(site: &Site, pull: &Pull) -> Result<bool> {
-    let (repo, base) = (&site.main.repo, site.base()?);
-    let Some(ours) = site.task.commit.as_deref().filter(|ours| *ours != pull.head_ref_oid) else { return Ok(false) };
+fn lacks_later_work(context: &JobContext, pull: &Pull) -> Result<bool> {
+    let (repo, base) = (&context.main.repo, context.base()?);
+    let Some(ours) = context.task.commit.as_deref().filter(|ours| *ours != pull.head_ref_oid) else { return Ok(false) };
     let (ours, merged): (Oid, Oid) = (ours.parse()?, pull.head_ref_oid.parse()?);
     if repo.find_commit(merged).is_err() {
         // Someone else has pushed to the branch, which may be gone by now.
         let remote = base.remote.as_ref().context("The repository no longer has a remote.")?;
-        let _lock = site.lock_repository()?;
-        base::fetch(site.shell(), &site.main.path, remote, &pull.head_ref_oid)?;
+        let _lock = context.lock_repository()?;
+        base::fetch(context.shell(), &context.main.path, remote, &pull.head_ref_oid)?;
     }
     let mut later = repo.revwalk()?;
     later.push(ours)?;
@@ -219,16 +226,21 @@ fn lacks_later_work(site: &Site, pull: &Pull) -> Result<bool> {
     Ok(false)
 }
 
-fn fetch_tip(site: &Site) -> Result<Oid> {
-    let base = site.base()?;
-    site.fetch(&base)?;
-    base.remote_tip(&site.main.repo).with_context(|| format!("No remote has the base {}.", base.name))
+fn fetch_tip(context: &JobContext) -> Result<Oid> {
+    let base = context.base()?;
+    context.fetch(&base)?;
+    base.remote_tip(&context.main.repo).with_context(|| format!("No remote has the base {}.", base.name))
 }
 
-fn catch_up_with_remote(site: &mut Site, worktree: &Worktree, tree: Oid, commit: Oid) -> Result<Option<Outcome>> {
-    let tip = fetch_tip(site)?;
-    if let Some(carried) = carry::if_rewritten(site, false)? {
+fn catch_up_with_remote(
+    context: &mut JobContext,
+    worktree: &Worktree,
+    tree: Oid,
+    commit: Oid,
+) -> Result<Option<Outcome>> {
+    let tip = fetch_tip(context)?;
+    if let Some(carried) = carry::if_rewritten(context, false)? {
         return Ok(Some(carried));
     }
-    catch_up(site, worktree, tree, commit, tip)
+    catch_up(context, worktree, tree, commit, tip)
 }

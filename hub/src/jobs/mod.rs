@@ -7,6 +7,7 @@ mod carry;
 mod catch_up;
 mod clean_up;
 mod commit;
+mod context;
 mod feed;
 mod feedback;
 mod first_commit;
@@ -24,7 +25,6 @@ mod repo;
 mod restock;
 mod restore;
 mod review_copy;
-mod site;
 mod starting_point;
 mod test;
 #[cfg(test)]
@@ -40,9 +40,9 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 pub use self::clean_up::worktrees_dir;
+pub use self::context::port_variables;
 pub use self::issues::open_issues;
 pub use self::review_copy::review_copy;
-pub use self::site::port_variables;
 use crate::git::shell::{Place, Programs, Shell};
 use crate::host::Host;
 use crate::listener::Listener;

@@ -7,7 +7,7 @@ use git2::build::TreeUpdateBuilder;
 use git2::{Delta, Oid, Repository};
 use muster_broker::messages::WithoutChange;
 
-use super::site::Site;
+use super::context::JobContext;
 use crate::git::cautions::is_test_file;
 use crate::git::describe;
 use crate::project::decoy::Revision;
@@ -17,29 +17,31 @@ use crate::project::workshop::{Verdict, Workshop};
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
 
 /// `took` is how long the whole change's run took. It is information, so whatever goes wrong only leaves it out.
-pub fn without_change(site: &mut Site, change: Revision, took: Duration) -> Result<Option<WithoutChange>> {
-    let found = if site.settings.team.check_new_tests { run(site, change, took) } else { Ok(None) };
-    site.shell().unless_cancelled()?;
-    let log =
-        |error: &anyhow::Error| tracing::warn!("{}: its tests were not run alone: {}", site.task.key, describe(error));
+pub fn without_change(context: &mut JobContext, change: Revision, took: Duration) -> Result<Option<WithoutChange>> {
+    let found = if context.settings.team.check_new_tests { run(context, change, took) } else { Ok(None) };
+    context.shell().unless_cancelled()?;
+    let log = |error: &anyhow::Error| {
+        tracing::warn!("{}: its tests were not run alone: {}", context.task.key, describe(error))
+    };
     Ok(found.inspect_err(log).unwrap_or_default())
 }
 
-fn run(site: &mut Site, change: Revision, took: Duration) -> Result<Option<WithoutChange>> {
-    let Some(tree) = base_with_tests(&site.main.repo, change)? else { return Ok(None) };
-    let subject = format!("{tree} {:?}", site.workshop().commands);
-    if let Some((_, known)) = site.record.proved.as_ref().filter(|(proved, _)| *proved == subject) {
+fn run(context: &mut JobContext, change: Revision, took: Duration) -> Result<Option<WithoutChange>> {
+    let Some(tree) = base_with_tests(&context.main.repo, change)? else { return Ok(None) };
+    let subject = format!("{tree} {:?}", context.workshop().commands);
+    if let Some((_, known)) = context.record.proved.as_ref().filter(|(proved, _)| *proved == subject) {
         return Ok(Some(*known));
     }
-    let workshop = Workshop { timeout: site.settings.timeouts.test.min(LEAST_PATIENCE + took * 3), ..site.workshop() };
-    let log = site.run_file(&format!("test-{}-without-change.log", site.job))?;
+    let workshop =
+        Workshop { timeout: context.settings.timeouts.test.min(LEAST_PATIENCE + took * 3), ..context.workshop() };
+    let log = context.run_file(&format!("test-{}-without-change.log", context.job))?;
     let result = match workshop.test(Revision { tree, ..change }, &log)?.verdict {
         Verdict::Passed => WithoutChange::Passes,
         Verdict::Failed | Verdict::Stopped => WithoutChange::Fails,
         Verdict::NotSetUp => return Ok(None),
     };
-    site.record.proved = Some((subject, result));
-    site.save().map(|()| Some(result))
+    context.record.proved = Some((subject, result));
+    context.save().map(|()| Some(result))
 }
 
 /// The base with only the change's test files, if it writes such files and changes others too.

@@ -5,8 +5,8 @@ use git2::Oid;
 use jiff::Timestamp;
 use muster_broker::messages::{Outcome, PullRequest};
 
+use super::context::JobContext;
 use super::inspect;
-use super::site::Site;
 use crate::git::base::contains;
 use crate::git::describe;
 use crate::git::github::{self, State};
@@ -15,33 +15,33 @@ use crate::git::{secrets, short};
 
 const NO_REMOTE: &str = "The repository has no remote.";
 
-pub fn push(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
-    let (worktree, branch) = (site.worktree_on_branch()?, site.branch()?);
-    if let Some(change) = inspect::unless_approved(site, &worktree, tree)? {
+pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
+    let (worktree, branch) = (context.worktree_on_branch()?, context.branch()?);
+    if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
         return Ok(Outcome::Changed { change });
     }
-    let Some(remote) = site.base()?.push_remote(&worktree.repo) else {
+    let Some(remote) = context.base()?.push_remote(&worktree.repo) else {
         return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
     };
     let commit = approved_commit(&worktree, tree, commit)?;
-    if holds_unpushed_base(site, &worktree)? {
-        let base = site.base()?.name;
+    if holds_unpushed_base(context, &worktree)? {
+        let base = context.base()?.name;
         let why = format!(
             "The branch holds commits of your local {base} that you have not pushed. They are no part of the reviewed \
              change, so Muster does not push them. Push {base} yourself first."
         );
         return Ok(Outcome::LocalOnly { why });
     }
-    let theirs = remote_tip(site, &remote, &branch)?;
-    if theirs.is_some_and(|theirs| theirs != commit) && site.record.pushed.is_empty() {
+    let theirs = remote_tip(context, &remote, &branch)?;
+    if theirs.is_some_and(|theirs| theirs != commit) && context.record.pushed.is_empty() {
         bail!("Someone else has made a branch {branch} on {remote}. Have it renamed or deleted there, then retry.");
     }
-    site.shell().unless_cancelled()?;
-    if !site.record.pushed.contains(&commit.to_string()) {
-        site.record.pushed.push(commit.to_string());
+    context.shell().unless_cancelled()?;
+    if !context.record.pushed.contains(&commit.to_string()) {
+        context.record.pushed.push(commit.to_string());
     }
-    site.record.published_at = Some(Timestamp::now());
-    site.save()?;
+    context.record.published_at = Some(Timestamp::now());
+    context.save()?;
 
     // One commit to one branch, without `+`. No setting of the user's adds tags or submodules to it.
     let refspec = format!("{commit}:refs/heads/{branch}");
@@ -56,9 +56,9 @@ pub fn push(site: &mut Site, tree: Oid, commit: Oid) -> Result<Outcome> {
 }
 
 /// A local landing that did not go through leaves the user's own commits in the branch, where no diff shows them.
-fn holds_unpushed_base(site: &Site, worktree: &Worktree) -> Result<bool> {
-    let (repo, from) = (&worktree.repo, inspect::base_commit(site, worktree)?);
-    Ok(site.base()?.remote_tip(repo).is_some_and(|tip| !contains(repo, tip, from)))
+fn holds_unpushed_base(context: &JobContext, worktree: &Worktree) -> Result<bool> {
+    let (repo, from) = (&worktree.repo, inspect::base_commit(context, worktree)?);
+    Ok(context.base()?.remote_tip(repo).is_some_and(|tip| !contains(repo, tip, from)))
 }
 
 /// The branch's head if it holds the approved tree, as it does after the user rewords the commit.
@@ -80,16 +80,16 @@ pub fn take_their_commits(worktree: &Worktree, remote: &str, branch: &str) -> St
 }
 
 /// Where the branch is on the remote right now.
-pub fn remote_tip(site: &Site, remote: &str, branch: &str) -> Result<Option<Oid>> {
+pub fn remote_tip(context: &JobContext, remote: &str, branch: &str) -> Result<Option<Oid>> {
     let name = format!("refs/heads/{branch}");
-    let listing = site.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
+    let listing = context.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
     let tip = listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, listed)| *listed == name);
     Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
 }
 
-pub fn open_pull_request(site: &mut Site, tree: Oid, title: &str, body: &str) -> Result<Outcome> {
-    let (worktree, branch, base) = (site.worktree_on_branch()?, site.branch()?, site.base()?);
-    if let Some(change) = inspect::unless_approved(site, &worktree, tree)? {
+pub fn open_pull_request(context: &mut JobContext, tree: Oid, title: &str, body: &str) -> Result<Outcome> {
+    let (worktree, branch, base) = (context.worktree_on_branch()?, context.branch()?, context.base()?);
+    if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
         return Ok(Outcome::Changed { change });
     }
     let Some(remote) = base.push_remote(&worktree.repo) else {
@@ -102,18 +102,18 @@ pub fn open_pull_request(site: &mut Site, tree: Oid, title: &str, body: &str) ->
         _ => branch,
     };
     let commit = worktree.head()?.to_string();
-    let opened_earlier = site.github().find(&head)?.filter(|pull| match pull.state {
+    let opened_earlier = context.github().find(&head)?.filter(|pull| match pull.state {
         State::Open => true,
         State::Merged => pull.head_ref_oid == commit && pull.base_ref_name == base.name,
         State::Closed => false,
     });
-    site.shell().unless_cancelled()?;
+    context.shell().unless_cancelled()?;
     let pull_request = match opened_earlier {
         Some(pull) => PullRequest { number: pull.number, url: pull.url },
         None => {
-            site.record.published_at = Some(Timestamp::now());
-            site.save()?;
-            site.github().create(&head, &base.name, &secrets::mask(title), &secrets::mask(body))?
+            context.record.published_at = Some(Timestamp::now());
+            context.save()?;
+            context.github().create(&head, &base.name, &secrets::mask(title), &secrets::mask(body))?
         }
     };
     Ok(Outcome::Opened { pull_request })

@@ -12,7 +12,7 @@ use muster_broker::{Bus, Code, Incoming, Refusal, WorkspaceId};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::site::open_repository;
+use super::context::open_repository;
 use super::{first_commit, garbage};
 use crate::git::checkpoints;
 use crate::git::describe;

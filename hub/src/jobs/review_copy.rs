@@ -9,7 +9,7 @@ use muster_broker::messages::Task;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::site::task_workshop;
+use super::context::task_workshop;
 use crate::git::worktree::Worktree;
 use crate::host::Host;
 use crate::project::checkout::Checkout;

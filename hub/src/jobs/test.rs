@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use muster_broker::messages::{Outcome, TestResult, TestStatus};
 use regex::Regex;
 
-use super::site::Site;
+use super::context::JobContext;
 use super::{inspect, proof};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, ignored};
@@ -18,33 +18,33 @@ use crate::project::workshop::{Run, Verdict, Workshop};
 
 const MAX_SUSPECTS: usize = 10;
 
-pub fn test(site: &mut Site, base_if_red: bool) -> Result<Outcome> {
-    let worktree = site.worktree()?;
-    let (tree, base) = (inspect::snapshot(site, &worktree)?, inspect::base_commit(site, &worktree)?);
-    let command = site.task.test_command.clone();
+pub fn test(context: &mut JobContext, base_if_red: bool) -> Result<Outcome> {
+    let worktree = context.worktree()?;
+    let (tree, base) = (inspect::snapshot(context, &worktree)?, inspect::base_commit(context, &worktree)?);
+    let command = context.task.test_command.clone();
     let mut result = TestResult { tree: tree.to_string(), command, ..TestResult::default() };
     if result.command.is_some() {
         let revision = Revision { tree, commit: base };
-        let (run, status, took) = run_and_repeat(site, revision)?;
+        let (run, status, took) = run_and_repeat(context, revision)?;
         (result.status, result.output, result.setup_failed) = (status, run.output, run.verdict == Verdict::NotSetUp);
         if status != TestStatus::Failed {
-            result.without_change = proof::without_change(site, revision, took)?;
+            result.without_change = proof::without_change(context, revision, took)?;
         } else {
-            result.ignored_files = suspects(&ignored::loose(&worktree, &site.record)?, &result.output);
+            result.ignored_files = suspects(&ignored::loose(&worktree, &context.record)?, &result.output);
             if base_if_red || run.verdict == Verdict::NotSetUp {
-                compare_with_base(site, &worktree, run.verdict, &mut result)?;
+                compare_with_base(context, &worktree, run.verdict, &mut result)?;
             }
         }
     }
-    Ok(Outcome::Tested { change: inspect::of_tree(site, &worktree, tree, "as tested")?, result })
+    Ok(Outcome::Tested { change: inspect::of_tree(context, &worktree, tree, "as tested")?, result })
 }
 
 /// Gives the run to show, the status, and how long the last run took. The repeat installs anew, so that nothing
 /// which an earlier run left can decide it.
-fn run_and_repeat(site: &Site, revision: Revision) -> Result<(Run, TestStatus, Duration)> {
+fn run_and_repeat(context: &JobContext, revision: Revision) -> Result<(Run, TestStatus, Duration)> {
     let timed = |number: u32| {
-        let (log, started) = (site.run_file(&format!("test-{}-{number}.log", site.job))?, Instant::now());
-        let workshop = Workshop { keeps_installed: number == 1, ..site.workshop() };
+        let (log, started) = (context.run_file(&format!("test-{}-{number}.log", context.job))?, Instant::now());
+        let workshop = Workshop { keeps_installed: number == 1, ..context.workshop() };
         workshop.test(revision, &log).map(|run| (run, started.elapsed()))
     };
     let (first, took) = timed(1)?;
@@ -63,11 +63,16 @@ fn run_and_repeat(site: &Site, revision: Revision) -> Result<(Run, TestStatus, D
 }
 
 /// A set-up that fails on the base too is not the coder's fault, and so no verdict on the change.
-fn compare_with_base(site: &Site, worktree: &Worktree, verdict: Verdict, result: &mut TestResult) -> Result<()> {
-    let commit = inspect::base_commit(site, worktree)?;
+fn compare_with_base(
+    context: &JobContext,
+    worktree: &Worktree,
+    verdict: Verdict,
+    result: &mut TestResult,
+) -> Result<()> {
+    let commit = inspect::base_commit(context, worktree)?;
     let revision = Revision { tree: worktree.tree_of(commit)?, commit };
-    let base = site.workshop().test(revision, &site.run_file("test-base.log")?);
-    site.shell().unless_cancelled()?;
+    let base = context.workshop().test(revision, &context.run_file("test-base.log")?);
+    context.shell().unless_cancelled()?;
     match base {
         Ok(Run { verdict: Verdict::NotSetUp, .. }) if verdict == Verdict::NotSetUp => {
             bail!(

@@ -78,6 +78,7 @@ impl Launcher {
             Ok(process) => {
                 let status = self.last_status(&id).filter(|status| status.launch == launch).unwrap_or(unheard);
                 if status.ending.is_none() {
+                    self.notice(&intent.agent, "Its process was ended in the middle of its work.".into(), true).await;
                     leftovers::end(&self.host.paths, &id).await;
                     muster_broker::placed_file::remove_all(&self.host.paths.agent_dir(&id));
                 }

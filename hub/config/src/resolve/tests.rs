@@ -163,13 +163,12 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
                  [git]\nauto_push = true\nauto_open_pr = true\n";
     let typed = "[Team]\nWIP-Limit = '2'\nmax_day_cost = '$7.50'\npass_env = 'A, B'\npermission_mode = 'accept-edits'\n\n\
                  [team.skills.Git_Coder]\nharness = ' Claude Code '\nmodel = 'Haiku'\neffort = 'X-High'\n\
-                 [git]\nauto_push = 'Yes'\nauto_merge = true";
+                 [git]\nauto_push = 'Yes'\nauto_open_pr = true";
     let expected = settings(clean, "", ALL);
     assert_eq!((expected.team.wip_limit, expected.team.max_day_cost, expected.warnings.len()), (2, Some(7.5), 0));
     for saved in [format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"), typed.into()] {
         assert_eq!(settings(&saved, "", ALL), expected, "{saved:?}");
     }
-    assert!(!settings("[git] | auto_merge = true | auto_open_pr = false", "", ALL).git.auto_open_pr);
 }
 
 #[test]
@@ -222,7 +221,7 @@ fn a_syntax_error_gives_line_and_column() {
 
 #[test]
 fn a_project_turns_no_switch_on_and_names_no_program() {
-    let project = "[git] | auto_commit = true | auto_push = true | auto_merge = true | auto_merge_pr = true \
+    let project = "[git] | auto_commit = true | auto_push = true | auto_open_pr = true | auto_merge_pr = true \
                    | [commands] | git = './git' | [desktop] | theme = 'dark' | [harnesses.x] | command = './x'";
     let layers = layers("", project);
     assert_eq!((layers.project.values.len(), layers.project.warnings.len()), (0, 7));

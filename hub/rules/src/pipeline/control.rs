@@ -7,9 +7,9 @@ use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who};
 use super::{Place, briefs, run, run_mut, slots, stages};
 use crate::draft::{Draft, conflict, forbidden, invalid};
 use crate::state::{Desk, TaskRecord};
-use crate::{Subject, crew, moves, post, tasks, text};
+use crate::{Reply, agents, messaging, moves, tasks, text};
 
-pub fn start(draft: &mut Draft, RunPipeline { text, key, pipeline, modes }: RunPipeline) -> Result<Subject, Refusal> {
+pub fn start(draft: &mut Draft, RunPipeline { text, key, pipeline, modes }: RunPipeline) -> Result<Reply, Refusal> {
     let by_user = *draft.who == Who::User;
     let (name, stages) = definition(draft, pipeline.as_deref())?;
     let runs = stages.iter().map(|stage| stage_run(draft, stage)).collect::<Result<Vec<_>, _>>()?;
@@ -36,7 +36,7 @@ pub fn start(draft: &mut Draft, RunPipeline { text, key, pipeline, modes }: RunP
         let reason = text::shorten(&text::body("reason", &text)?, 2000);
         draft.notice(key, format!("The Coordinator proposes the pipeline `{name}`. {reason}").trim_end().into());
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 fn definition(draft: &Draft, typed: Option<&str>) -> Result<(String, Vec<Stage>), Refusal> {
@@ -154,7 +154,7 @@ fn stage_index(run: &PipelineRun, typed: &str) -> Result<usize, Refusal> {
     })
 }
 
-pub fn set_modes(draft: &mut Draft, SetModes { key, modes }: SetModes) -> Result<Subject, Refusal> {
+pub fn set_modes(draft: &mut Draft, SetModes { key, modes }: SetModes) -> Result<Reply, Refusal> {
     let before = find_open(draft, key)?.modes;
     if modes.full_auto && !before.full_auto && !draft.settings.analyzer.enabled {
         return Err(conflict(
@@ -175,28 +175,28 @@ pub fn set_modes(draft: &mut Draft, SetModes { key, modes }: SetModes) -> Result
     // A launch keeps the permissions that it began with.
     if modes.yolo != before.yolo {
         for id in run(draft, key).at_work.clone() {
-            crew::relaunch(draft, &id);
+            agents::relaunch(draft, &id);
         }
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn pause(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn pause(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     if find_open(draft, key)?.state == PipelineState::Running {
         run_mut(draft, key).state = PipelineState::Paused;
         draft.log(key, draft.who, ActivityKind::Note, "Paused the pipeline");
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     if find_open(draft, key)?.state != PipelineState::Proposed {
         return moves::stop(draft, key);
     }
     draft.task_mut(key).pipeline = None;
     draft.progress_mut(key).plan.clear();
     settle_proposal(draft, key, "Declined the pipeline");
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 fn settle_proposal(draft: &mut Draft, key: TaskKey, how: &str) {
@@ -204,12 +204,12 @@ fn settle_proposal(draft: &mut Draft, key: TaskKey, how: &str) {
     draft.log(key, draft.who, ActivityKind::Approved, how);
 }
 
-pub fn next(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
+pub fn next(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
     let run = find_open(draft, key)?;
     if run.state == PipelineState::Proposed {
         run_mut(draft, key).state = PipelineState::Running;
         settle_proposal(draft, key, "Accepted the pipeline");
-        return Ok(Subject::Task(key));
+        return Ok(Reply::Task(key));
     }
     let stage = run.current();
     let open = text::some_of(stage.slots.iter().filter(|slot| !slot.state.is_over()).map(|slot| &slot.name));
@@ -223,7 +223,7 @@ pub fn next(draft: &mut Draft, key: TaskKey) -> Result<Subject, Refusal> {
     if let Some(manager) = Place::manager(draft, key) {
         manager.desk_mut(draft).has_news = false;
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 /// Lifts a pause or a stop.
@@ -234,7 +234,7 @@ fn carry_on(draft: &mut Draft, key: TaskKey) {
     }
 }
 
-pub fn resume(draft: &mut Draft, ResumePipeline { key, from }: ResumePipeline) -> Result<Subject, Refusal> {
+pub fn resume(draft: &mut Draft, ResumePipeline { key, from }: ResumePipeline) -> Result<Reply, Refusal> {
     if let Some(from) = from {
         return go_back(draft, key, &from);
     }
@@ -258,10 +258,10 @@ pub fn resume(draft: &mut Draft, ResumePipeline { key, from }: ResumePipeline) -
     }
     draft.progress_mut(key).announced = None;
     draft.log(key, draft.who, ActivityKind::Note, "Resumed the pipeline");
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Subject, Refusal> {
+fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Reply, Refusal> {
     let index = stage_index(find(draft, key)?, typed)?;
     check_unmerged(draft.task(key))?;
     let name = run(draft, key).stages[index].name.clone();
@@ -290,7 +290,7 @@ fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Subject, Refu
         ActivityKind::Note,
         format!("Went back to the start of {name}. Later work stays in the checkpoints"),
     );
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
 /// The index of a stage that is not over.
@@ -303,7 +303,7 @@ fn open_stage(draft: &Draft, key: TaskKey, typed: Option<&str>) -> Result<usize,
     Ok(index)
 }
 
-pub fn add(draft: &mut Draft, AddSlot { key, stage, role, harness, text }: AddSlot) -> Result<Subject, Refusal> {
+pub fn add(draft: &mut Draft, AddSlot { key, stage, role, harness, text }: AddSlot) -> Result<Reply, Refusal> {
     let index = open_stage(draft, key, stage.as_deref())?;
     let stage = &run(draft, key).stages[index];
     if stage.slots.len() >= Stage::MAX_SLOTS {
@@ -330,10 +330,10 @@ pub fn add(draft: &mut Draft, AddSlot { key, stage, role, harness, text }: AddSl
         progress.released = false;
     }
     draft.log(key, draft.who, ActivityKind::Edited, line);
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn remove(draft: &mut Draft, RemoveSlot { key, stage, slot: typed }: RemoveSlot) -> Result<Subject, Refusal> {
+pub fn remove(draft: &mut Draft, RemoveSlot { key, stage, slot: typed }: RemoveSlot) -> Result<Reply, Refusal> {
     let index = open_stage(draft, key, stage.as_deref())?;
     let (stage, name) = (&run(draft, key).stages[index], slug(&typed, 80));
     let is_named = |slot: &SlotRun| slot.name == name || slot.agent.as_ref().is_some_and(|id| id.as_str() == name);
@@ -352,17 +352,17 @@ pub fn remove(draft: &mut Draft, RemoveSlot { key, stage, slot: typed }: RemoveS
     } else {
         run_mut(draft, key).stages[index].slots[slot].state = SlotState::Removed;
     }
-    Ok(Subject::Task(key))
+    Ok(Reply::Task(key))
 }
 
-pub fn resend_role(draft: &mut Draft, id: AgentId) -> Result<Subject, Refusal> {
+pub fn resend_role(draft: &mut Draft, id: AgentId) -> Result<Reply, Refusal> {
     draft.find_agent(&id)?;
     let Some(place) = Place::of(draft, &id).filter(|place| place.running_agent(draft).is_some()) else {
         return Err(conflict(format!("{id} is not at work in a pipeline."), "See `muster pipeline status`."));
     };
     slots::hear_user(draft, &id);
     let letter = briefs::resent_role(draft, place);
-    post::wake(draft, &id, Some(place.key), letter);
+    messaging::wake(draft, &id, Some(place.key), letter);
     place.log(draft, draft.who, ActivityKind::Note, "was sent its role again");
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }

@@ -7,7 +7,7 @@ use muster_protocol::{AgentId, Refusal, TaskKey, Who};
 use super::{Place, briefs, is_open, run, slots, stage_mut};
 use crate::draft::{Draft, conflict, forbidden, invalid};
 use crate::state::{Awaiting, Stop};
-use crate::{Subject, post, prompts, text};
+use crate::{Reply, messaging, prompts, text};
 
 const MAX_MESSAGE_CHARS: usize = 16_000;
 const MAX_EDITED_FILES: usize = 300;
@@ -17,7 +17,7 @@ const MAX_AUTO_ANSWERS: usize = 5;
 const MAX_CONSULT_CHARS: usize = 2000;
 
 /// A tool call.
-pub fn from_agent(draft: &mut Draft, signal: SlotSignal) -> Result<Subject, Refusal> {
+pub fn from_agent(draft: &mut Draft, signal: SlotSignal) -> Result<Reply, Refusal> {
     let Who::Agent(id) = draft.who else { unreachable!("only workers are authorized") };
     if !matches!(signal, SlotSignal::Ask { .. } | SlotSignal::Dispatch { .. } | SlotSignal::StageDone { .. }) {
         return Err(forbidden("An agent signals only `ask`, `dispatch` and `stage_done`.", "Finish with `report`."));
@@ -26,7 +26,7 @@ pub fn from_agent(draft: &mut Draft, signal: SlotSignal) -> Result<Subject, Refu
         at_work(draft, id).ok_or_else(|| conflict("You are at work in no pipeline's stage.", "End your turn."))?;
     check(draft, place, &signal)?;
     take(draft, place, id, signal);
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 /// What the runner read from the agent's words and tool calls.
@@ -38,7 +38,7 @@ pub fn from_runner(draft: &mut Draft, id: &AgentId, signal: SlotSignal) {
             place.log(draft, &Who::Hub, ActivityKind::Error, &format!("a marker was refused. {}", refusal.message));
             // Once only, or an agent that repeats the marker would be woken for ever.
             if draft.agent(id).report.is_none() && !std::mem::replace(&mut place.desk_mut(draft).corrected, true) {
-                post::wake(draft, id, Some(place.key), format!("Your marker had no effect. {refusal}"));
+                messaging::wake(draft, id, Some(place.key), format!("Your marker had no effect. {refusal}"));
             }
         }
     }
@@ -218,15 +218,15 @@ fn consult(draft: &mut Draft, place: Place, about: ConsultAbout) {
     place.edit(draft).consult = Some(Consult { id, about });
 }
 
-pub fn advise(draft: &mut Draft, Advise { key, consult, advice }: Advise) -> Result<Subject, Refusal> {
+pub fn advise(draft: &mut Draft, Advise { key, consult, advice }: Advise) -> Result<Reply, Refusal> {
     if !is_open(draft.find_task(key)?) {
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     }
     let asked = |place: &Place| place.get(draft).consult.as_ref().is_some_and(|asked| asked.id == consult);
-    let Some(place) = Place::all(draft, key).into_iter().find(asked) else { return Ok(Subject::Nothing) };
+    let Some(place) = Place::all(draft, key).into_iter().find(asked) else { return Ok(Reply::Nothing) };
     let about = place.edit(draft).consult.take().map(|asked| asked.about);
     let Some(id) = place.running_agent(draft).filter(|id| at_work(draft, id).is_some()) else {
-        return Ok(Subject::Nothing);
+        return Ok(Reply::Nothing);
     };
     match (about, advice) {
         (Some(ConsultAbout::Questions { prompt, .. }), Advice::Answers(answers)) => {
@@ -260,7 +260,7 @@ pub fn advise(draft: &mut Draft, Advise { key, consult, advice }: Advise) -> Res
             }
         }
     }
-    Ok(Subject::Nothing)
+    Ok(Reply::Nothing)
 }
 
 /// A turn has ended with no signal.
@@ -288,7 +288,7 @@ pub(super) fn remind(draft: &mut Draft, place: Place, id: &AgentId) {
     }
     place.log(draft, &Who::Hub, ActivityKind::Note, "its turn ended without a report, so it is reminded");
     let reminder = briefs::reminder(draft, place);
-    post::wake(draft, id, Some(place.key), reminder);
+    messaging::wake(draft, id, Some(place.key), reminder);
 }
 
 /// Once the others are over, the manager hears how they ended, and has the last word.

@@ -6,11 +6,11 @@ use muster_protocol::secrets::scrub;
 use muster_protocol::{AgentId, Refusal, Role, TaskKey, Who};
 
 use super::{Place, briefs, paused, plan, run, run_mut, signals};
-use crate::crew::Assignment;
+use crate::agents::Assignment;
 use crate::draft::Draft;
 use crate::results::End;
 use crate::state::{AgentRecord, Awaiting, TaskRecord};
-use crate::{crew, gates, post, text};
+use crate::{agents, gates, messaging, text};
 use muster_config::Engine;
 
 const SPAN: SignedDuration = SignedDuration::from_mins(1);
@@ -23,12 +23,12 @@ pub(super) fn engine(draft: &Draft, slot: &Slot) -> Result<Engine, Refusal> {
     let own = (slot.model.as_deref(), slot.effort.as_deref());
     let roles_harness = draft.settings.roles.get(&slot.role).map(|role| &role.engine.harness);
     let Some(harness) = slot.harness.as_ref().filter(|harness| Some(*harness) != roles_harness) else {
-        return crew::engine_for(draft, &slot.role, own);
+        return agents::engine_for(draft, &slot.role, own);
     };
     match draft.settings.installed.get(harness) {
         Some(engine) => engine.with(own.0, own.1),
         // Its model was meant for the harness that is missing.
-        None => crew::engine_for(draft, &slot.role, (None, own.1)),
+        None => agents::engine_for(draft, &slot.role, (None, own.1)),
     }
 }
 
@@ -59,7 +59,7 @@ pub(super) fn start(draft: &mut Draft, place: Place) -> Option<Waiting> {
         ..Assignment::default()
     };
     let Engine { harness, model, effort } = engine.clone();
-    let id = crew::hire(draft, slot.role, engine, Some(key), assignment);
+    let id = agents::spawn(draft, slot.role, engine, Some(key), assignment);
     let parts = [harness.as_str(), &model, &effort].into_iter().filter(|part| !part.is_empty());
     place.log(draft, &Who::Hub, ActivityKind::Spawn, &format!("started {id} ({})", text::some_of(parts)));
     place.edit(draft).harness = harness;
@@ -83,7 +83,7 @@ pub(super) fn tell(draft: &mut Draft, place: Place, from: &Who, text: String) {
     let still_asks = matches!(from, Who::Agent(_)) && place.desk(draft).awaiting == Some(Awaiting::User);
     if let Some(id) = if still_asks { place.running_agent(draft) } else { reopen(draft, place) } {
         let task = matches!(from, Who::Agent(_)).then_some(place.key);
-        post::send(
+        messaging::send(
             draft,
             &id,
             Letter { id: 0, from: from.clone(), task, text: text.clone(), images: Vec::new() },
@@ -191,7 +191,7 @@ pub(super) fn watch(draft: &mut Draft, place: Place) {
     }
     if has_reported {
         // It is leaving, and its report stands.
-        crew::dismiss(draft, &id);
+        agents::dismiss(draft, &id);
     } else if is_guess && !is_capped {
         // The analyzer was wrong, or nobody is there to answer. The slot is treated as it would be without one.
         signals::remind(draft, place, &id);
@@ -225,7 +225,7 @@ pub(super) fn end_as(draft: &mut Draft, place: Place, state: SlotState) {
             place.desk_mut(draft).ending_as = Some(state);
             stop_waiting(draft, place, &id);
             set_clock(draft, place, false);
-            crew::dismiss(draft, &id);
+            agents::dismiss(draft, &id);
         }
         None => {
             place.edit(draft).state = state;

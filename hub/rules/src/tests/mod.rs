@@ -75,7 +75,7 @@ impl Bench {
         bench
     }
 
-    fn send(&mut self, who: &Who, command: impl Into<Command>) -> Result<Subject, Refusal> {
+    fn send(&mut self, who: &Who, command: impl Into<Command>) -> Result<Reply, Refusal> {
         let context =
             Context { now: self.now.clone(), settings: &self.settings, store: store(), folder: &|| self.folder };
         let command = command.into();
@@ -102,7 +102,7 @@ impl Bench {
     }
 
     #[track_caller]
-    fn user(&mut self, command: impl Into<Command>) -> Subject {
+    fn user(&mut self, command: impl Into<Command>) -> Reply {
         self.send(&Who::User, command).unwrap()
     }
 
@@ -111,7 +111,7 @@ impl Bench {
         self.send(&Who::Hub, command).unwrap();
     }
 
-    fn as_coordinator(&mut self, command: impl Into<Command>) -> Result<Subject, Refusal> {
+    fn as_coordinator(&mut self, command: impl Into<Command>) -> Result<Reply, Refusal> {
         self.send(&Who::Agent(self.coordinator()), command)
     }
 
@@ -177,7 +177,7 @@ impl Bench {
     }
 
     fn create_with(&mut self, task: CreateTask) -> TaskKey {
-        let Subject::Task(key) = self.user(CreateTask { title: "A task".into(), ..task }) else { panic!("not a task") };
+        let Reply::Task(key) = self.user(CreateTask { title: "A task".into(), ..task }) else { panic!("not a task") };
         key
     }
 

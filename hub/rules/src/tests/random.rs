@@ -220,7 +220,7 @@ impl Run {
         if let Some(task) = task.filter(|_| answer.is_ok()) {
             self.truth.oracle.accepted(who, &command, &task);
         }
-        if let (true, Ok(Subject::Task(key))) = (creates, &answer) {
+        if let (true, Ok(Reply::Task(key))) = (creates, &answer) {
             assert!(self.truth.keys.insert(*key), "{key} was reused");
         }
         answer.is_ok()

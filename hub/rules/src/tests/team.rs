@@ -3,7 +3,7 @@
 use super::*;
 
 fn start(bench: &mut Bench, who: &Who, command: StartWorker) -> AgentId {
-    let Subject::Agent(id) = bench.send(who, command).unwrap() else { panic!("not an agent") };
+    let Reply::Agent(id) = bench.send(who, command).unwrap() else { panic!("not an agent") };
     id
 }
 
@@ -175,7 +175,7 @@ fn a_tasks_run_opens_and_closes_by_itself_and_others_by_hand() {
     let reviewer = start(&mut bench, &Who::User, by_hand(Role::reviewer()));
     assert_eq!(code(bench.send(&Who::User, FinishRun::default())), Code::Conflict);
     finish_worker(&mut bench, &reviewer, reporting(ReportStatus::Done));
-    assert_eq!(bench.user(FinishRun::default()), Subject::Run("run-1".into()));
+    assert_eq!(bench.user(FinishRun::default()), Reply::Run("run-1".into()));
     assert!(bench.team().agents.values().all(|record| record.agent.archived));
 }
 

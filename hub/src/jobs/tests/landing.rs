@@ -61,7 +61,7 @@ fn a_merge_waits_for_checks_that_have_not_appeared_yet_and_reports_their_failure
 
     let (told, waits) = std::sync::mpsc::channel();
     let order = bench.order(&task, merge(&task), CancellationToken::new());
-    let order = Order { await_checks: Box::new(move |checks| told.send(checks).unwrap()), ..order };
+    let order = JobRequest { await_checks: Box::new(move |checks| told.send(checks).unwrap()), ..order };
     let merging = std::thread::spawn(|| carry_out(order));
     assert_eq!(waits.recv().unwrap(), ["any checks that have yet to start"]);
     world.github.set_checks(Checks::Pending);

@@ -19,7 +19,7 @@ use muster_kit::{World, WorldBuilder, json, sample};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
-use super::site::{Order, carry_out};
+use super::context::{JobRequest, carry_out};
 use crate::git::shell::Shell;
 use crate::host::Host;
 
@@ -129,11 +129,11 @@ impl Bench {
         super::shell(&self.host(), &self.world.repo(), self.runtime.handle(), CancellationToken::new())
     }
 
-    fn order(&self, task: &Task, work: Work, cancel: CancellationToken) -> Order {
+    fn order(&self, task: &Task, work: Work, cancel: CancellationToken) -> JobRequest {
         let (host, root) = (self.host(), self.world.repo());
         let (team, mut task) = (host.settings(&root).team.clone(), task.clone());
         (task.test_command, task.setup_command) = (team.test_command.or(task.test_command), team.setup_command);
-        Order {
+        JobRequest {
             // The task's `attempts` stands in for the board's count of jobs.
             job: Job { id: task.attempts.into(), cancelled: false, work },
             task,

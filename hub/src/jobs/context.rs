@@ -24,7 +24,7 @@ use muster_config::Settings;
 pub type LibraryDocs = Box<dyn Fn(&Path) -> Result<Option<String>, String> + Send>;
 
 /// A job, and all that it needs from the hub.
-pub struct Order {
+pub struct JobRequest {
     pub root: PathBuf,
     pub store: WorkspaceDir,
     pub task: Task,
@@ -39,10 +39,10 @@ pub struct Order {
 }
 
 /// Blocks until the job is over.
-pub fn carry_out(order: Order) -> Outcome {
+pub fn carry_out(order: JobRequest) -> Outcome {
     let work = order.job.work.clone();
-    let done = Site::open(order).and_then(|site| match (site, &work) {
-        (Some(mut site), _) => site.run_minding_hooks(&work),
+    let done = JobContext::open(order).and_then(|context| match (context, &work) {
+        (Some(mut context), _) => context.run_minding_hooks(&work),
         (None, Work::Prepare { .. }) => Ok(Outcome::NoRepository),
         (None, Work::CleanUp) => Ok(Outcome::CleanedUp { notices: Vec::new() }),
         (None, _) => {
@@ -60,7 +60,7 @@ pub fn carry_out(order: Order) -> Outcome {
 }
 
 /// One task in one repository, for the length of a job. No other job works on the task meanwhile.
-pub struct Site {
+pub struct JobContext {
     /// The user's own checkout.
     pub main: Worktree,
     pub store: WorkspaceDir,
@@ -72,10 +72,10 @@ pub struct Site {
     pub library_docs: LibraryDocs,
 }
 
-impl Site {
+impl JobContext {
     /// `None` if the folder is no repository.
-    fn open(order: Order) -> Result<Option<Self>> {
-        let Order { root, store, task, job, settings, shell, worker_times, await_checks, library_docs } = order;
+    fn open(order: JobRequest) -> Result<Option<Self>> {
+        let JobRequest { root, store, task, job, settings, shell, worker_times, await_checks, library_docs } = order;
         let Some(repo) = open_repository(&root)? else { return Ok(None) };
         let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo))?;
         // The job before may have written it meanwhile.
@@ -90,15 +90,15 @@ impl Site {
         }
         record.tool_times.iter_mut().for_each(|times| times.extend(&worker_times));
         let main = Worktree::of(&root, repo, &shell);
-        let mut site = Self { main, store, task, job: job.id, settings, record, await_checks, library_docs };
-        ready::remove_decoy(&mut site)?;
-        stale_locks::remove(&site.main, site.task.key, &site.record);
-        Ok(Some(site))
+        let mut context = Self { main, store, task, job: job.id, settings, record, await_checks, library_docs };
+        ready::remove_decoy(&mut context)?;
+        stale_locks::remove(&context.main, context.task.key, &context.record);
+        Ok(Some(context))
     }
 
     /// A user who mends a hook after a failed step, and retries, is not asked about their own change.
     fn run_minding_hooks(&mut self, work: &Work) -> Result<Outcome> {
-        let hooks = |site: &Self| site.worktree().and_then(|worktree| worktree.hooks_digest()).ok();
+        let hooks = |context: &Self| context.worktree().and_then(|worktree| worktree.hooks_digest()).ok();
         if self.record.hooks.is_none() && self.record.stage == Stage::Ready && *work != Work::WatchPr {
             self.record.hooks = hooks(self);
             self.save()?;

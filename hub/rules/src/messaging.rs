@@ -7,7 +7,7 @@ use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who, secrets};
 
 use crate::draft::{Draft, conflict, forbidden};
 use crate::state::{AgentRecord, Event, Mail};
-use crate::{Subject, briefs, pipeline, team, text};
+use crate::{Reply, briefs, pipeline, team, text};
 
 const MAX_UNREAD_MESSAGES: usize = 100;
 /// Older routine notes stay in the chat, and the model is not given them.
@@ -16,7 +16,7 @@ const MAX_NOTES: usize = 30;
 const MAX_GUIDANCE_CHARS: usize = 20_000;
 const MAX_IMAGES: usize = 10;
 
-pub fn say(draft: &mut Draft, Say { to, text, images }: Say) -> Result<Subject, Refusal> {
+pub fn say(draft: &mut Draft, Say { to, text, images }: Say) -> Result<Reply, Refusal> {
     let text = if images.is_empty() { text::required("message", &text)? } else { text::body("message", &text)? };
     if images.len() > MAX_IMAGES {
         return Err(Refusal::new(Code::TooLarge, format!("A message takes {MAX_IMAGES} images."), "Send several."));
@@ -35,7 +35,10 @@ pub fn say(draft: &mut Draft, Say { to, text, images }: Say) -> Result<Subject, 
     }
     let flows_task = agent.task.filter(|_| duty.started_by.is_none() && duty.verdict.is_none());
     if *draft.who != Who::User && flows_task.is_some() && !duty.edits {
-        return Err(forbidden(format!("{id} works on its own judgement."), "Ask it once it has reported."));
+        return Err(forbidden(
+            format!("{id} is running, and takes no messages from agents."),
+            "Ask it once it has reported.",
+        ));
     }
     if agent.role.is_coordinator() && agent.archived {
         return Err(conflict(
@@ -51,7 +54,7 @@ pub fn say(draft: &mut Draft, Say { to, text, images }: Say) -> Result<Subject, 
         keep_guidance(draft, &id, &text);
     }
     from_sender(draft, &id, None, text, images)?;
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
 
 /// A coder can be replaced at any moment, and what it was told must not go with it.

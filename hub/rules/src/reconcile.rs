@@ -9,12 +9,12 @@ use muster_protocol::{Code, Refusal, TaskKey, Who};
 use crate::draft::Draft;
 use crate::flow::Step;
 use crate::state::{Shared, TaskRecord, Team};
-use crate::{Context, crew, flow, gates, moves, pipeline, post, setup, spending};
+use crate::{Context, agents, flow, gates, messaging, moves, pipeline, setup, spending};
 
 const ROUNDS_PER_TASK: usize = 20;
 const ARCHIVE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-pub fn settle(draft: &mut Draft) -> Result<(), Refusal> {
+pub fn reconcile(draft: &mut Draft) -> Result<(), Refusal> {
     spending::lift_expired_limits(draft);
     archive_old_tasks(draft);
     // Each round moves some task on, and a task has few moves to make. Two rules that undo each other would never end.
@@ -27,7 +27,7 @@ pub fn settle(draft: &mut Draft) -> Result<(), Refusal> {
         let edits = draft.edits;
         setup::advance(draft);
         for id in draft.live_agents() {
-            crew::advance(draft, &id);
+            agents::advance(draft, &id);
         }
         let steps: Vec<_> = draft.live_tasks().into_iter().map(|key| (key, flow::advance(draft, key))).collect();
         // Places go out only once all else is still, so that every claimant is known.
@@ -97,15 +97,15 @@ fn give_a_place(draft: &mut Draft, steps: &[(TaskKey, Step)]) -> bool {
 
 fn show_wait(draft: &mut Draft, key: TaskKey, waiting: Option<Waiting>) {
     if draft.task(key).waiting.as_ref().is_some_and(|was| was.on == WaitingOn::User && Some(was) != waiting.as_ref()) {
-        post::withdraw_wait(draft, key);
+        messaging::withdraw_wait(draft, key);
     }
     if let Some(Waiting { on: WaitingOn::User, why, .. }) = &waiting
         && draft.progress(key).announced.as_ref() != Some(why)
         && !draft.info.removed
     {
         draft.progress_mut(key).announced = Some(why.clone());
-        post::announce(draft, key, &format!("waits in {}", draft.task(key).column), why);
-        post::let_last_note_expire(draft);
+        messaging::announce(draft, key, &format!("waits in {}", draft.task(key).column), why);
+        messaging::let_last_note_expire(draft);
     }
     if draft.task(key).waiting != waiting {
         draft.task_mut(key).waiting = waiting;

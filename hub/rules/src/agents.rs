@@ -7,7 +7,7 @@ use muster_protocol::{AgentId, Refusal, Role, TaskKey, Who};
 
 use crate::draft::{Draft, conflict, forbidden, invalid};
 use crate::state::{AgentRecord, Duty, Runner, Stop};
-use crate::{Subject, attach, gates, moves, pipeline, post, results, runs, spending, text};
+use crate::{Reply, attach, gates, messaging, moves, pipeline, results, runs, spending, text};
 use muster_config::Engine;
 
 /// What a new agent is to do.
@@ -34,7 +34,7 @@ pub fn engine_for(draft: &Draft, role: &Role, own: (Option<&str>, Option<&str>))
     Ok(settings.on_limit.clone().filter(|second| is_limited(&first) && !is_limited(second)).unwrap_or(first))
 }
 
-pub fn hire(draft: &mut Draft, role: Role, engine: Engine, task: Option<TaskKey>, assignment: Assignment) -> AgentId {
+pub fn spawn(draft: &mut Draft, role: Role, engine: Engine, task: Option<TaskKey>, assignment: Assignment) -> AgentId {
     let Assignment { title, brief, attachment, edits, tree, started_by, seat } = assignment;
     draft.shared.last_agent += 1;
     let id = AgentId::new(&role, draft.shared.last_agent);
@@ -78,7 +78,7 @@ pub fn hire(draft: &mut Draft, role: Role, engine: Engine, task: Option<TaskKey>
     draft.add_agent(AgentRecord { agent, duty });
     if !brief.is_empty() {
         let brief = brief + &task.map(|key| runs::long_description_note(draft, key)).unwrap_or_default();
-        post::wake(draft, &id, task, brief).attachment = attachment;
+        messaging::wake(draft, &id, task, brief).attachment = attachment;
     }
     id
 }
@@ -208,7 +208,7 @@ pub fn dismiss(draft: &mut Draft, id: &AgentId) {
     }
 }
 
-pub fn stop_on_request(draft: &mut Draft, id: AgentId) -> Result<Subject, Refusal> {
+pub fn stop_on_request(draft: &mut Draft, id: AgentId) -> Result<Reply, Refusal> {
     let is_coordinator = draft.find_agent(&id)?.role.is_coordinator();
     let record = draft.agent_record(&id);
     if *draft.who != Who::User && !matches!(record.duty.started_by, Some(Who::Agent(_))) {
@@ -228,10 +228,10 @@ pub fn stop_on_request(draft: &mut Draft, id: AgentId) -> Result<Subject, Refusa
         }
         _ => dismiss(draft, &id),
     }
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
 
-pub fn interrupt(draft: &mut Draft, id: AgentId) -> Result<Subject, Refusal> {
+pub fn interrupt(draft: &mut Draft, id: AgentId) -> Result<Reply, Refusal> {
     let is_at_work = matches!(draft.find_agent(&id)?.state, AgentState::Starting | AgentState::Working);
     if draft.agent(&id).attachment == Attachment::Attached {
         return Err(conflict(format!("{id} is attached to a terminal."), "Interrupt it there."));
@@ -240,5 +240,5 @@ pub fn interrupt(draft: &mut Draft, id: AgentId) -> Result<Subject, Refusal> {
         Some(runner) => (runner.interrupts, runner.interrupted) = (runner.interrupts + 1, true),
         None => return Err(conflict(format!("{id} is not in the middle of a turn."), "See `muster workers`.")),
     }
-    Ok(Subject::Agent(id))
+    Ok(Reply::Agent(id))
 }
