@@ -89,7 +89,7 @@ pub enum TaskCommand {
     /// Give the findings, or the pull request's failed checks and comments, to a fresh coder
     Fix {
         key: TaskKey,
-        /// What else to put right, or more keys
+        /// What else to put right, or more keys, such as T-8
         text: Vec<String>,
     },
     /// Try again what a task waits on. After a cap, allow as much again

@@ -1,17 +1,19 @@
 //! Sends a command, and stays with its task until the hub has done what the command set off.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use muster_broker::Request;
-use muster_broker::messages::{ActivityKind, Column, Fact, GetTask, GitStep, Task, WaitingOn, Work};
+use muster_broker::messages::{ActivityKind, Column, Fact, GetTask, GitStep, Job, Task, WaitingOn, Work};
+use muster_broker::{AgentId, Request};
 
 use crate::output;
 use crate::session::Session;
 
 /// An event can be missed while the hub restarts.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
+/// The hub finishes the clean-up of a deleted task whether or not anyone waits for it.
+const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Prints each git step and test run. Gives the task once it rests or waits.
 pub async fn follow(session: &Session, request: &impl Request<Reply = Task>) -> Result<Task> {
@@ -27,13 +29,20 @@ pub async fn follow(session: &Session, request: &impl Request<Reply = Task>) -> 
         }
         _ => {}
     };
-    while is_under_way(&task) {
+    let (started, mut has_caught_up) = (Instant::now(), false);
+    let ending: Vec<_> = task.workers().cloned().collect();
+    while is_under_way(&task, &ending) {
         match tokio::time::timeout(ASK_AGAIN_AFTER, events.next()).await.map(|event| event.map(|it| it.fact)) {
             Ok(None) => break,
             Ok(Some(fact)) if !matches!(&fact, Fact::Task(changed) if changed.key == key) => print(&fact),
             // The board does not answer for a deleted task.
-            Ok(Some(Fact::Task(changed))) if changed.deleted => task = *changed,
-            _ if task.deleted => {}
+            Ok(Some(Fact::Task(changed))) if task.deleted && has_caught_up => task = *changed,
+            Ok(Some(Fact::Task(changed))) if task.deleted => {
+                has_caught_up = changed.deleted;
+                task = if has_caught_up { *changed } else { task };
+            }
+            Err(_) if task.deleted && started.elapsed() > CLEAN_UP_PATIENCE => break,
+            Err(_) if task.deleted => {}
             // Asked again, since the event may be older than the answer.
             _ => task = session.request(&GetTask { key }).await?,
         }
@@ -45,14 +54,21 @@ pub async fn follow(session: &Session, request: &impl Request<Reply = Task>) -> 
     Ok(task)
 }
 
-fn is_under_way(task: &Task) -> bool {
+/// `ending` are the workers that the task had when the command came, which it has stopped.
+fn is_under_way(task: &Task, ending: &[AgentId]) -> bool {
     let is_shipping = task.column >= Column::ToCommit;
-    let has_job = task.job.as_ref().is_some_and(|job| is_shipping || !matches!(job.work, Work::Test { .. }));
-    task.waiting.is_none() && (has_job || (task.worker.is_some() && (is_shipping || task.deleted)))
+    let is_brief = |job: &Job| is_shipping || job.cancelled || !matches!(job.work, Work::Test { .. });
+    match task.waiting.as_ref().map(|waiting| waiting.on) {
+        Some(on) => is_shipping && on == WaitingOn::Place,
+        None => {
+            task.job.as_ref().is_some_and(is_brief)
+                || task.workers().any(|worker| is_shipping || ending.contains(worker))
+        }
+    }
 }
 
-/// Whether the task has stopped short of `last`, the last step that was asked for, and will not get there by itself.
+/// Whether the task has stopped short of `last`, the last step that was asked for, for another cause than its checks.
 pub fn fell_short(task: &Task, last: GitStep) -> bool {
-    let goes_on = task.waiting.as_ref().is_some_and(|waiting| waiting.on != WaitingOn::User);
-    task.column <= last.column() && task.merged.is_none() && !(goes_on && task.column >= Column::ToCommit)
+    let awaits_checks = task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::Checks);
+    task.column <= last.column() && task.merged.is_none() && !awaits_checks
 }

@@ -158,7 +158,7 @@ async fn restore(session: &Session, request: RestoreTask) -> Result<Task> {
 
 async fn delete(session: &Session, key: TaskKey) -> Result<Task> {
     let task = follow(session, &DeleteTask { key }).await?;
-    if task.worktree.is_some() && task.job.is_none() && task.waiting.is_none() {
+    if task.worktree.is_some() && task.job.is_none() && task.waiting.is_none() && !task.has_workers() {
         let message = format!("{key} is deleted, and its worktree stays. {}", task.notices.last().map_or("", |it| it));
         return Err(Refusal::new(Code::Failed, message, "Mend the cause, then run `muster gc`.").into());
     }

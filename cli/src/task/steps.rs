@@ -41,10 +41,12 @@ pub async fn retry(session: &Session, keys: Vec<TaskKey>) -> Result<()> {
 
 /// The words after the first key of `task fix` are more keys, or what is to be put right.
 fn keys_or_text(words: &[String]) -> Result<(Vec<TaskKey>, String), Refusal> {
-    if let Ok(keys) = words.iter().map(|word| word.parse()).collect() {
+    // A bare number may well name a finding.
+    let as_key = |word: &String| word.parse::<TaskKey>().ok().filter(|_| word.starts_with(['T', 't']));
+    if let Some(keys) = words.iter().map(as_key).collect() {
         return Ok((keys, String::new()));
     }
-    match words.first().filter(|word| word.starts_with(['T', 't']) && word.parse::<TaskKey>().is_ok()) {
+    match words.first().filter(|word| as_key(word).is_some()) {
         Some(word) => {
             let hint = "Give only keys to send several tasks back, or put the text for one task in quotes.";
             Err(Refusal::new(Code::Invalid, format!("{word} may be another task, or the start of the text."), hint))
@@ -108,7 +110,8 @@ mod tests {
     #[test]
     fn the_words_after_a_key_are_keys_or_text_and_never_a_guess() {
         let read = |words: &[&str]| keys_or_text(&words.iter().map(|&word| word.into()).collect::<Vec<_>>()).ok();
-        assert_eq!(read(&["t-8", "9"]), Some((vec![TaskKey(8), TaskKey(9)], String::new())));
+        assert_eq!(read(&["t-8", "T-9"]), Some((vec![TaskKey(8), TaskKey(9)], String::new())));
+        assert_eq!(read(&["2"]), Some((Vec::new(), "2".into())));
         assert_eq!(read(&["3", "tests", "fail"]), Some((Vec::new(), "3 tests fail".into())));
         assert_eq!(read(&["T-8 does it better"]), Some((Vec::new(), "T-8 does it better".into())));
         assert_eq!(read(&["T-8", "does", "it", "better"]), None);

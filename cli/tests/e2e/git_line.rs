@@ -414,3 +414,15 @@ fn approve_and_land_take_several_tasks_print_their_steps_and_fail_when_a_step_do
     assert_eq!(task(&world, "approve T-1")["column"], "to_open_pr");
     assert!(!world.repo().join("one").exists(), "an OK to push has landed it");
 }
+
+#[test]
+fn a_task_moved_to_done_under_its_coder_stops_in_to_commit_and_ships_on_the_next_ok() {
+    let world = crate::shell_team::shell_team(builder());
+    crate::shell_team::set_coder(&world, "echo Added > one; echo begun > $TMPDIR/begun; sleep 600");
+    crate::queue_briefed(&world, "Add one");
+    world.wait_for_text(world.root().join("tmp/begun"), "begun");
+    let moved = task(&world, "move T-1 done");
+    assert_eq!(moved["column"], "to_commit");
+    assert_mentions(&moved["waiting"], "Its tests were skipped. Its review was skipped.");
+    assert_eq!(task(&world, "approve T-1 --through merge")["column"], "done");
+}

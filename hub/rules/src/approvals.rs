@@ -28,14 +28,14 @@ pub fn approve(draft: &mut Draft, command: ApproveTask) -> Result<Reply, Refusal
         through = through.min(GitStep::OpenPr);
     }
     let tree = cleared_tree(draft, key, command.tree.as_deref())?;
-    if command.override_alarms {
-        override_alarms(draft, key);
-    }
-    if std::mem::take(&mut draft.progress_mut(key).land_locally) {
+    if draft.progress_mut(key).withdraw_landing() {
         draft.log(key, draft.who, ActivityKind::Approved, "Withdrew the OK to land it locally");
         if matches!(draft.task(key).job, Some(Job { work: Work::Land { .. }, .. })) {
             flow::cancel_job(draft, key);
         }
+    }
+    if command.override_alarms {
+        override_alarms(draft, key);
     }
     grant(draft, key, Approval { tree, through, by: draft.who.clone() }, &note);
     let progress = draft.progress_mut(key);
@@ -151,7 +151,10 @@ pub fn land(draft: &mut Draft, LandTask { key, tree, override_alarms: overrides 
     if overrides {
         override_alarms(draft, key);
     }
+    let last_letter = draft.shared.last_letter;
     let TaskRecord { progress, .. } = draft.edit_task(key);
+    // No earlier message of the user's may turn the landing into a push.
+    progress.citable_after = last_letter;
     (progress.land_locally, progress.hold, progress.announced) = (true, None, None);
     draft.log(key, draft.who, ActivityKind::Approved, format!("OK to land tree {} locally", text::short_id(&tree)));
     Ok(Reply::Task(key))

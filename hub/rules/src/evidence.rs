@@ -20,7 +20,8 @@ pub fn take_change(draft: &mut Draft, key: TaskKey, change: Change) {
         progress.alarms_overridden &= change.alarms.iter().all(|alarm| known.alarms.contains(alarm));
         // The OK was given before the hook was there.
         if change.touches_hooks && !known.touches_hooks {
-            (task.approval, progress.land_locally) = (None, false);
+            task.approval = None;
+            progress.withdraw_landing();
         }
         *known = Change { since_previous: std::mem::take(&mut known.since_previous), ..change };
         return;

@@ -134,7 +134,8 @@ pub fn watch_pull_request(draft: &mut Draft, key: TaskKey) {
 pub fn lose_pull_request(draft: &mut Draft, key: TaskKey) {
     draft.progress_mut(key).citable_after = draft.shared.last_letter;
     let TaskRecord { task, progress } = draft.edit_task(key);
-    (task.approval, progress.land_locally) = (None, false);
+    task.approval = None;
+    progress.withdraw_landing();
     (progress.hold, progress.needs_own_ok) = (None, true);
     moves::put(draft, key, Column::ToOpenPr, &Who::Hub, "its pull request was closed");
 }

@@ -231,7 +231,8 @@ pub fn interrupt_work(draft: &mut Draft, key: TaskKey) {
     progress.skip_to = None;
     // Whatever comes next builds on the work that the user has asked to have back.
     progress.errand.take_if(|errand| !matches!(errand, Work::Restore { .. }));
-    (progress.landing, progress.land_locally, progress.drop_if_empty) = Default::default();
+    progress.withdraw_landing();
+    (progress.landing, progress.drop_if_empty) = Default::default();
 }
 
 pub fn withdraw_restore(draft: &mut Draft, key: TaskKey) {

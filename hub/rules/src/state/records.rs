@@ -119,6 +119,14 @@ pub enum Briefing {
     Done,
 }
 
+impl Progress {
+    /// Takes back an OK to land, and with it an override of the alarms, which must not let a push through.
+    pub fn withdraw_landing(&mut self) -> bool {
+        self.alarms_overridden &= !self.land_locally;
+        std::mem::take(&mut self.land_locally)
+    }
+}
+
 impl TaskRecord {
     /// Whether the flow may have anything to do for it.
     pub fn is_live(&self) -> bool {

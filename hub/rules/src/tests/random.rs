@@ -216,9 +216,10 @@ impl Run {
             _ => None,
         };
         let task = key.and_then(|key| self.bench.team().tasks.get(&key)).map(|record| record.task.clone());
+        let last_message = self.bench.state.shared.last_letter;
         let answer = self.bench.send(who, command.clone());
         if let Some(task) = task.filter(|_| answer.is_ok()) {
-            self.truth.oracle.accepted(who, &command, &task);
+            self.truth.oracle.accepted(who, &command, &task, last_message);
         }
         if let (true, Ok(Reply::Task(key))) = (creates, &answer) {
             assert!(self.truth.keys.insert(*key), "{key} was reused");

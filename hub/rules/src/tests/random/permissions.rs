@@ -23,6 +23,8 @@ struct Allowed {
     approved: Option<(String, GitStep)>,
     may_land: Option<String>,
     alarms_overridden: bool,
+    /// An override that came with an OK to land lets nothing else through.
+    overridden_for_landing: bool,
     /// After a closed pull request or a move back, no switch acts before the next approval.
     switches_held: bool,
     /// The user's messages up to this number are about something else.
@@ -43,7 +45,7 @@ impl Allowed {
 
 impl Oracle {
     /// `task` is as it was before the command, which the rules have accepted.
-    pub fn accepted(&mut self, who: &Who, command: &Command, task: &Task) {
+    pub fn accepted(&mut self, who: &Who, command: &Command, task: &Task, last_message: u64) {
         let allowed = self.0.entry(task.key).or_default();
         let tree = task.change.as_ref().map(|change| change.tree.clone()).unwrap_or_default();
         let (through, cite) = match command {
@@ -66,7 +68,8 @@ impl Oracle {
                 return;
             }
             Command::LandTask(land) => {
-                allowed.alarms_overridden |= land.override_alarms;
+                allowed.overridden_for_landing |= land.override_alarms;
+                allowed.stale_until = last_message;
                 return allowed.may_land = Some(tree);
             }
             Command::StopTask(_) | Command::DeleteTask(_) | Command::RestoreTask(_) | Command::FixTask(_) => {
@@ -112,7 +115,9 @@ impl Oracle {
             _ => {}
         }
         if let Some(change) = change_in(&mut outcome.clone()) {
-            allowed.alarms_overridden &= change.alarms.iter().all(|alarm| known.alarms.contains(alarm));
+            if change.alarms.iter().any(|alarm| !known.alarms.contains(alarm)) {
+                (allowed.alarms_overridden, allowed.overridden_for_landing) = (false, false);
+            }
             if change.touches_hooks && !known.touches_hooks {
                 allowed.withdraw();
             }
@@ -141,9 +146,10 @@ impl Oracle {
             Some(step) => approved >= Some(step) || (switches.is_automatic(step) && switch_may_act),
             None => allowed.may_land.as_ref() == Some(tree),
         };
+        let is_overridden = allowed.alarms_overridden || (step.is_none() && allowed.overridden_for_landing);
         let faults = [
             (!is_proven && !allowed.skipped.contains(tree), "it is neither proven nor moved on by the user"),
-            (!change.alarms.is_empty() && !allowed.alarms_overridden, "it passes an alarm"),
+            (!change.alarms.is_empty() && !is_overridden, "it passes an alarm"),
             (!is_wanted, "it has no approval, and no switch may act"),
         ];
         faults.iter().find(|(applies, _)| *applies).map(|(_, fault)| format!("{work:?}: {fault}. {allowed:?}"))
