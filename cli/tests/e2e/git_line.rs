@@ -424,5 +424,5 @@ fn a_task_moved_to_done_under_its_coder_stops_in_to_commit_and_ships_on_the_next
     let moved = task(&world, "move T-1 done");
     assert_eq!(moved["column"], "to_commit");
     assert_mentions(&moved["waiting"], "Its tests were skipped. Its review was skipped.");
-    assert_eq!(task(&world, "approve T-1 --through merge")["column"], "done");
+    crate::shell_team::approve_and_merge(&world, "T-1");
 }

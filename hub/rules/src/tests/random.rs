@@ -190,16 +190,24 @@ impl Run {
             FinishJob { key: self.any_key(), job: self.rng.u64(..8), outcome: tested("forged", TestStatus::Passed) };
         let command = if self.rng.u8(..10) == 0 { forged.into() } else { self.any_command() };
         let before = self.bench.team().tasks.clone();
+        let latest_word = self.bench.team().said.back().map(|letter| letter.id);
+        let cites_it = matches!(&command, Command::MoveTask(it) if it.cite.is_some() && it.cite == latest_word);
         self.send(&who, command);
         for (key, record) in &self.bench.team().tasks {
             let (task, was) = (&record.task, before.get(key).map(|record| &record.task));
             let from = was.map_or(Column::Backlog, |task| task.column);
             assert!(from < Column::ToCommit || task.column >= from, "{who} moved {key} back from {from}");
-            let may_queue = task.parent.is_some_and(|parent| before[&parent].task.column != Column::Backlog);
+            let may_queue =
+                cites_it || task.parent.is_some_and(|parent| before[&parent].task.column != Column::Backlog);
             assert!(from != Column::Backlog || task.column == from || may_queue, "{who} queued {key}");
-            assert!(was.is_none_or(
-                |was| (&was.title, was.priority, was.deleted) == (&task.title, task.priority, task.deleted)
-            ));
+            // The task that was made for a worker's own worktree goes again if that worker ends with no change.
+            let was_only_a_worktree =
+                record.progress.worktree_name.is_some() && task.change.as_ref().is_none_or(Change::is_empty);
+            assert!(
+                was.is_none_or(|was| (&was.title, was.priority) == (&task.title, task.priority)),
+                "{who} edited {key}"
+            );
+            assert!(was.is_none_or(|was| was.deleted == task.deleted || was_only_a_worktree), "{who} deleted {key}");
         }
     }
 
@@ -305,7 +313,7 @@ impl Run {
             }
             (work, _) => good_outcome(work, &tree),
         };
-        let mut outcome = self.outside.on_github(key, outcome);
+        let mut outcome = self.outside.on_github(&task, outcome, || self.bench.log(key));
         if let Some(change) = permissions::change_in(&mut outcome) {
             change.alarms.extend(is_alarmed.then(|| Alarm {
                 file: ".env".into(),

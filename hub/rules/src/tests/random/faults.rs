@@ -18,13 +18,18 @@ pub struct Outside {
 }
 
 impl Outside {
-    /// Each job that opens a pull request opens a new one here, so only the rules can keep them to one.
-    pub fn on_github(&mut self, key: TaskKey, outcome: Outcome) -> Outcome {
+    /// A job finds only the open pull request that its task knows of, so the rules must not forget one.
+    pub fn on_github(&mut self, task: &Task, outcome: Outcome, log: impl Fn() -> String) -> Outcome {
+        let key = task.key;
+        let known = task.pull_request.clone().filter(|it| self.open_pull_requests.get(&key) == Some(&it.number));
+        if let (Outcome::Opened { .. }, Some(pull_request)) = (&outcome, known) {
+            return Outcome::Opened { pull_request };
+        }
         match outcome {
             Outcome::Opened { .. } => {
                 self.pull_requests += 1;
                 let number = self.pull_requests;
-                assert_eq!(self.open_pull_requests.insert(key, number), None, "{key} got a second pull request");
+                assert_eq!(self.open_pull_requests.insert(key, number), None, "a second pull request:\n{}", log());
                 return Outcome::Opened { pull_request: PullRequest { number, url: format!("pull/{number}") } };
             }
             Outcome::PrClosed | Outcome::Merged { .. } => drop(self.open_pull_requests.remove(&key)),
