@@ -106,7 +106,9 @@ fn move_for_coordinator(
     match (from, to) {
         (Column::Backlog, Column::Queue) => {
             let is_wanted = |parent| draft.progress(parent).queued_by_user && draft.find_task(parent).is_ok();
-            if task.parent.is_some_and(|parent| is_wanted(parent) && draft.task(parent).column != Column::Done) {
+            if task.parent.is_some_and(|parent| {
+                is_wanted(parent) && !matches!(draft.task(parent).column, Column::Backlog | Column::Done)
+            }) {
                 put(draft, key, to, draft.who, reason);
             } else {
                 let hint = "If the message that you are answering asks you to start it, pass its number as `cite`. \

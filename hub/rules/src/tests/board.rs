@@ -397,3 +397,15 @@ fn a_split_task_is_done_only_once_the_split_is_whole_and_later_work_builds_on_it
     bench.create_with(CreateTask { details: "Next.".into(), after: vec![T1], queue: true, ..Default::default() });
     assert_eq!(bench.work(T3), Some(&Work::Prepare { name: "t-3".into(), containing: vec!["merge-a".into()] }));
 }
+
+#[test]
+fn the_coordinator_queues_no_subtask_of_a_task_that_was_restored_to_backlog() {
+    let mut bench = Bench::with_team();
+    bench.user(PauseTeam { paused: true });
+    let parent = bench.create();
+    bench.move_to(parent, Column::Queue);
+    bench.user(DeleteTask { key: parent });
+    bench.user(RestoreTask { key: parent, checkpoint: None });
+    let subtask = CreateTask { title: "A part".into(), parent: Some(parent), queue: true, ..CreateTask::default() };
+    assert_eq!(code(bench.as_coordinator(subtask)), Code::Forbidden);
+}

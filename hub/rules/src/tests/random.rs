@@ -199,7 +199,11 @@ impl Run {
             assert!(from < Column::ToCommit || task.column >= from, "{who} moved {key} back from {from}");
             let may_queue =
                 cites_it || task.parent.is_some_and(|parent| before[&parent].task.column != Column::Backlog);
-            assert!(from != Column::Backlog || task.column == from || may_queue, "{who} queued {key}");
+            assert!(
+                from != Column::Backlog || task.column == from || may_queue,
+                "{who} queued {key}:\n{}",
+                self.bench.log(*key)
+            );
             // The task that was made for a worker's own worktree goes again if that worker ends with no change.
             let was_only_a_worktree =
                 record.progress.worktree_name.is_some() && task.change.as_ref().is_none_or(Change::is_empty);

@@ -108,6 +108,8 @@ impl Oracle {
                 (allowed.passed, allowed.reviewed) = Default::default();
                 allowed.withdraw();
             }
+            // More work on a merged task is a new change.
+            Outcome::Merged { .. } => allowed.switches_held = false,
             Outcome::PrClosed => {
                 allowed.withdraw();
                 (allowed.switches_held, allowed.stale_until) = (true, last_message);
