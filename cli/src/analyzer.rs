@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Subcommand;
 use futures_util::StreamExt;
-use muster_broker::messages::{
+use muster_protocol::messages::{
     AnalyzerStatus, DeleteModel, GetAnalyzer, ListModels, PullModel, PullProgress, TryAnalyzer,
 };
-use muster_broker::text::size;
-use muster_broker::{WorkspaceId, subject};
+use muster_protocol::text::size;
+use muster_protocol::{WorkspaceId, subject};
 
 use crate::input::read_text;
 use crate::output::{aside, table};

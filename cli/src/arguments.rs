@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use muster_broker::AgentId;
+use muster_protocol::AgentId;
 
 use crate::{bus, chat, hub, inbox, runs, settings, task, usage, workers};
 

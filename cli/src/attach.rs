@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use muster_broker::messages::{Agent, AttachAgent, Attachment, GetAgent, Process, Terminal};
-use muster_broker::process::OsProcess;
-use muster_broker::{AgentId, Code, Refusal, process};
+use muster_platform::process::{self, OsProcess};
+use muster_protocol::messages::{Agent, AttachAgent, Attachment, GetAgent, Process, Terminal};
+use muster_protocol::{AgentId, Code, Refusal};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;

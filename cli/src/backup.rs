@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use muster_broker::Paths;
 use muster_hub::backup::{self, Contents};
+use muster_protocol::Paths;
 
 use crate::output::Output;
 

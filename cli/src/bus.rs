@@ -5,8 +5,9 @@ use std::io::{self, Read, Write};
 use anyhow::ensure;
 use futures_util::StreamExt;
 use jiff::{Timestamp, Zoned};
-use muster_broker::messages::BusEnv;
-use muster_broker::{Bus, Paths, WorkspaceId, subject, wire};
+use muster_bus::{Bus, wire};
+use muster_protocol::messages::BusEnv;
+use muster_protocol::{Paths, WorkspaceId, subject};
 use serde_json::{Value, json};
 
 /// Fields that `tail` hides, wherever they are in a message.
@@ -31,7 +32,7 @@ pub enum BusCommand {
 }
 
 pub async fn run(command: BusCommand, paths: &Paths, json: bool) -> anyhow::Result<()> {
-    let connect = async { anyhow::Ok(Bus::connect_or_start(paths, &muster_broker::process::own_program()?).await?) };
+    let connect = async { anyhow::Ok(Bus::connect_or_start(paths, &muster_platform::process::own_program()?).await?) };
     match command {
         BusCommand::Env { publish } => env(&connect.await?, publish, json).await,
         BusCommand::Tail { subject } => tail(&connect.await?, subject, json).await,
@@ -61,7 +62,7 @@ async fn tail(bus: &Bus, subject: String, json: bool) -> anyhow::Result<()> {
     loop {
         tokio::select! {
             Some((subject, payload)) = messages.next() => {
-                let payload = shown(&payload);
+                let payload = shown(payload);
                 let line = if json {
                     json!({"at": Timestamp::now(), "subject": subject, "payload": payload}).to_string()
                 } else {
@@ -77,9 +78,8 @@ async fn tail(bus: &Bus, subject: String, json: bool) -> anyhow::Result<()> {
     }
 }
 
-fn shown(payload: &[u8]) -> Value {
-    let mut value =
-        wire::to_json(payload).unwrap_or_else(|_| format!("({} bytes that do not decode)", payload.len()).into());
+fn shown(payload: Result<Value, String>) -> Value {
+    let mut value = payload.unwrap_or_else(|why| format!("(It does not decode: {why:.200})").into());
     hide_secrets(&mut value);
     value
 }
@@ -108,9 +108,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tail_decodes_both_encodings_and_hides_secrets() {
-        assert_eq!(shown(b"\x82\xa4user\xa1u\xa8password\xa1p"), json!({"user": "u", "password": "(hidden)"}));
-        assert_eq!(shown(br#"[{"a": {"env": {"KEY": "k"}}}]"#), json!([{"a": {"env": "(hidden)"}}]));
-        assert_eq!(shown(b"plain"), "(5 bytes that do not decode)");
+    fn tail_hides_secrets_at_any_depth() {
+        assert_eq!(shown(Ok(json!({"user": "u", "password": "p"}))), json!({"user": "u", "password": "(hidden)"}));
+        assert_eq!(shown(Ok(json!([{"a": {"env": {"KEY": "k"}}}]))), json!([{"a": {"env": "(hidden)"}}]));
+        assert_eq!(shown(Err("cut short".into())), "(It does not decode: cut short)");
     }
 }

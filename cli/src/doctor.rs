@@ -1,8 +1,8 @@
 //! `muster doctor`.
 
 use anyhow::Result;
-use muster_broker::WorkspaceId;
-use muster_broker::messages::{Check, RefreshEnvironment, RunDoctor};
+use muster_protocol::WorkspaceId;
+use muster_protocol::messages::{Check, RefreshEnvironment, RunDoctor};
 
 use crate::output::{indent, table};
 use crate::session::Session;

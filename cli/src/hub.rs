@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
-use muster_broker::messages::{GetHub, HubStatus, Process, StopHub};
-use muster_broker::process::OsProcess;
-use muster_broker::{Bus, Code, Paths, Refusal, WorkspaceId};
+use muster_bus::Bus;
+use muster_platform::process::OsProcess;
+use muster_protocol::messages::{GetHub, HubStatus, Process, StopHub};
+use muster_protocol::{Code, Paths, Refusal, WorkspaceId};
 
 use crate::output::{self, Output};
 
@@ -28,12 +29,12 @@ pub enum HubCommand {
 }
 
 pub fn run_in_foreground() -> Result<()> {
-    muster_hub::memory::keep_small();
-    let log = || muster_broker::secrets::Scrubbed(std::io::stderr());
+    muster_platform::memory::keep_small();
+    let log = || muster_protocol::secrets::Scrubbed(std::io::stderr());
     // Its own report of a failed write would panic when the log is on a full disk.
     tracing_subscriber::fmt().with_writer(log).log_internal_errors(false).with_target(false).init();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let ended = runtime.block_on(muster_hub::daemon::run(Paths::from_env(), muster_broker::process::own_program()?));
+    let ended = runtime.block_on(muster_hub::daemon::run(Paths::from_env(), muster_platform::process::own_program()?));
     // A job that is under way is taken up again by the next hub.
     runtime.shutdown_background();
     ended
@@ -43,7 +44,7 @@ pub async fn run(command: HubCommand, paths: &Paths, output: Output) -> Result<(
     let all = WorkspaceId::all();
     let bus = match command {
         HubCommand::Start | HubCommand::Run => {
-            Bus::connect_or_start(paths, &muster_broker::process::own_program()?).await
+            Bus::connect_or_start(paths, &muster_platform::process::own_program()?).await
         }
         HubCommand::Stop | HubCommand::Status => Bus::connect(paths).await,
         HubCommand::Check => return crate::backup::check(paths, output),

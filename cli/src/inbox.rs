@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use muster_broker::messages::*;
-use muster_broker::{Code, Refusal, Request, TaskKey, WorkspaceId};
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Refusal, Request, TaskKey, WorkspaceId};
 
 use crate::output::indent;
 use crate::session::Session;
@@ -104,8 +104,10 @@ fn find<'a>(items: &'a [InboxItem], typed: &str, here: Option<&WorkspaceId>) -> 
 /// Each workspace has a T-1, so the commands that are offered for another one must name it.
 fn why(item: &InboxItem, elsewhere: &[Workspace]) -> String {
     let Some(workspace) = elsewhere.iter().find(|it| it.id == item.workspace) else { return item.why.clone() };
-    let folder = workspace.path.to_string_lossy();
-    item.why.replace("`muster ", &format!("`muster --workspace {} ", shell_words::quote(&folder)))
+    item.cause.for_terminal(
+        item.task,
+        &format!("muster --workspace {}", shell_words::quote(&workspace.path.to_string_lossy())),
+    )
 }
 
 fn describe(items: &[InboxItem], elsewhere: &[Workspace]) -> String {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use muster_broker::{Code, Refusal};
+use muster_protocol::{Code, Refusal};
 
 /// Larger than any text that the hub takes, so that its own limit is the one that a user meets.
 const MAX_FILE_BYTES: u64 = 600_000;

@@ -27,20 +27,19 @@ mod workspaces;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
-use muster_broker::Paths;
-
 use arguments::{Arguments, Command};
+use clap::Parser;
+use muster_protocol::Paths;
 use output::Output;
 use session::Session;
 
 fn main() -> ExitCode {
     // Muster starts these itself, some before every shell command, so they skip the parser.
     match std::env::args_os().nth(1).as_ref().and_then(|first| first.to_str()) {
-        Some("runner") => return muster_agents::runner::main(),
-        Some("gateway") => return muster_agents::gateway::main(),
-        Some("hook") => return muster_agents::guard::main(),
-        Some(muster_hub::store::database::COMMAND) => return muster_hub::store::database::main(),
+        Some("runner") => return muster_runner::runner::main(),
+        Some("gateway") => return muster_runner::gateway::main(),
+        Some("hook") => return muster_harness::guard::main(),
+        Some(muster_store::database::COMMAND) => return muster_store::database::main(),
         _ => {}
     }
     let arguments = Arguments::parse();

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use muster_broker::{Code, Refusal};
+use muster_protocol::{Code, Refusal};
 use serde::Serialize;
 
 #[derive(Clone, Copy)]

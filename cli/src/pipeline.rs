@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Code, Harness, Refusal, Role, TaskKey};
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Code, Harness, Refusal, Role, TaskKey};
 
 use crate::input::text_or_file;
 use crate::output::{self, indent, table};
@@ -140,7 +140,7 @@ pub async fn run(session: &Session, command: PipelineCommand) -> Result<()> {
     let key = async |typed| find(session, typed).await.map(|task| task.key);
     if matches!(command, Run { .. } | Resume { .. }) {
         // No team need have been started, and the slots need this terminal's PATH and logins.
-        session.bus.request(&muster_broker::WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
+        session.bus.request(&muster_protocol::WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
     }
     let task = match command {
         Run { text, file, task, pipeline, modes } => {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use muster_broker::messages::*;
-use muster_broker::text::size;
+use muster_protocol::messages::*;
+use muster_protocol::text::size;
 
 use crate::output::table;
 use crate::session::Session;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use muster_broker::TaskKey;
-use muster_broker::messages::{FinishRun, ListRuns, Run, StartRun};
+use muster_protocol::TaskKey;
+use muster_protocol::messages::{FinishRun, ListRuns, Run, StartRun};
 
 use crate::output::{local_time, table};
 use crate::session::Session;

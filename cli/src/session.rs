@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use muster_broker::messages::{FindWorkspace, OpenWorkspace, Workspace};
-use muster_broker::{Bus, Code, Paged, Paths, Refusal, Request, Who, WorkspaceId};
+use muster_bus::Bus;
+use muster_protocol::messages::{FindWorkspace, OpenWorkspace, Workspace};
+use muster_protocol::{Code, Paged, Paths, Refusal, Request, Who, WorkspaceId};
 use tokio::sync::OnceCell;
 
 use crate::output::{self, Output};
@@ -23,7 +24,7 @@ impl Session {
     pub async fn connect(paths: Paths, folder: Option<PathBuf>, output: Output) -> Result<Self> {
         let is_named = folder.is_some();
         let folder = std::path::absolute(folder.unwrap_or(".".into())).context("The current folder cannot be found")?;
-        let bus = Bus::connect_or_start(&paths, &muster_broker::process::own_program()?).await?;
+        let bus = Bus::connect_or_start(&paths, &muster_platform::process::own_program()?).await?;
         Ok(Self { bus, paths, output, folder, is_named, workspace: OnceCell::new() })
     }
 

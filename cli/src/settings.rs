@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::Subcommand;
-use muster_broker::messages::*;
-use muster_broker::{Paths, Role};
 use muster_hub::host::Host;
+use muster_protocol::messages::*;
+use muster_protocol::{Paths, Role};
 use serde_json::json;
 
 use crate::output::{self, Output, indent, table};
@@ -167,10 +167,13 @@ pub async fn git_policy(session: &Session) -> Result<()> {
 
 /// Needs no hub: it names programs, as this terminal finds them.
 pub fn print_for_claude(paths: Paths, mcp: bool, output: Output) -> Result<()> {
-    let muster = muster_broker::process::own_program()?;
+    let muster = muster_platform::process::own_program()?;
     let settings = match mcp {
-        true => muster_agents::claude_mcp_config(&muster),
-        false => muster_agents::claude_settings(&muster, Host::new(paths).program("rtk").ok().as_deref()),
+        true => muster_harness::claude::adapter::claude_mcp_config(&muster),
+        false => muster_harness::claude::adapter::claude_settings(
+            &muster,
+            Host::new(paths).machine.program("rtk").ok().as_deref(),
+        ),
     };
     output.show(&settings, |settings| format!("{settings:#}"))
 }

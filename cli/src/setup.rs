@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use futures_util::StreamExt;
-use muster_broker::WorkspaceId;
-use muster_broker::messages::{
+use muster_executor::project::recipe;
+use muster_protocol::WorkspaceId;
+use muster_protocol::messages::{
     AnswerProposal, BaseCheck, CheckSetup, Fact, GetAgent, RefreshEnvironment, Setup, SetupState, Workspace,
 };
-use muster_broker::test_output::skipped;
-use muster_hub::project::recipe;
+use muster_protocol::test_output::skipped;
 
 use crate::output::{self, indent, table};
 use crate::session::Session;

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use muster_broker::messages::*;
-use muster_broker::{Code, Harness, Refusal, WorkspaceId};
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Harness, Refusal, WorkspaceId};
 
 use crate::input::read_text;
 use crate::session::Session;

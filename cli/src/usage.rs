@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use muster_broker::messages::{AllowSpending, ListUsage, Usage, UsageRow, usage_totals};
+use muster_protocol::messages::{AllowSpending, ListUsage, Usage, UsageRow, usage_totals};
 use serde::Serialize;
 
 use crate::output::table;

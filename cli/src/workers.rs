@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand};
 use jiff::Timestamp;
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Role, TaskKey};
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Role, TaskKey};
 
 use crate::input::read_text;
 use crate::output::{self, table};

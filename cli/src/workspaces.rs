@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
-use muster_broker::messages::{ListWorkspaces, RemoveWorkspace, Workspace};
-use muster_broker::{Code, Refusal, WorkspaceId};
+use muster_protocol::messages::{ListWorkspaces, RemoveWorkspace, Workspace};
+use muster_protocol::{Code, Refusal, WorkspaceId};
 
 use crate::output::table;
 use crate::session::Session;

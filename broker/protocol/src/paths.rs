@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{AgentId, WorkspaceId};
 
+pub const BUS_SOCKET: &str = "bus.sock";
+pub const LOGIN_SOCKET: &str = "login.sock";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paths {
     pub runtime: PathBuf,
@@ -35,12 +38,17 @@ impl Paths {
         [("MUSTER_RUNTIME_DIR", &self.runtime), ("MUSTER_DATA_DIR", &self.data), ("MUSTER_CONFIG_DIR", &self.config)]
     }
 
+    /// The embedded server's own folder. It also has the two sockets, since a logout takes the runtime folder away.
+    pub fn broker_dir(&self) -> PathBuf {
+        self.data.join("broker")
+    }
+
     pub fn bus_socket(&self) -> PathBuf {
-        self.runtime.join("bus.sock")
+        self.runtime.join(BUS_SOCKET)
     }
 
     pub fn login_socket(&self) -> PathBuf {
-        self.runtime.join("login.sock")
+        self.runtime.join(LOGIN_SOCKET)
     }
 
     pub fn config_file(&self) -> PathBuf {

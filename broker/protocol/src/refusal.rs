@@ -10,6 +10,26 @@ pub struct Refusal {
     pub code: Code,
     pub message: String,
     pub hint: String,
+    /// The hint names a `muster` command, so the window leaves it out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hint_is_for_cli: bool,
+}
+
+/// The next step after a refusal.
+pub struct Hint {
+    text: String,
+    is_for_cli: bool,
+}
+
+impl<T: Into<String>> From<T> for Hint {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), is_for_cli: false }
+    }
+}
+
+/// A hint that is of use only in a terminal, since the window has a control for the same.
+pub fn cli(text: impl Into<String>) -> Hint {
+    Hint { text: text.into(), is_for_cli: true }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,8 +57,9 @@ pub enum Code {
 }
 
 impl Refusal {
-    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
+        let Hint { text, is_for_cli } = hint.into();
+        Self { code, message: message.into(), hint: text, hint_is_for_cli: is_for_cli }
     }
 
     pub fn of_file(path: &std::path::Path, error: &std::io::Error) -> Self {

@@ -17,12 +17,17 @@ pub trait Request: Serialize + DeserializeOwned + Send + Sync {
     const TOPIC: &'static str;
     const VERB: &'static str;
     type Reply: Serialize + DeserializeOwned + Send;
+
+    /// The `next` of a reply that is a page.
+    fn next_page(_: &Self::Reply) -> Option<u64> {
+        None
+    }
 }
 
 /// Part of a long answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Page<T> {
-    /// The `from` that gives the next page, if there is one. It comes first, to be read ahead of the items.
+    /// The `from` that gives the next page, if there is one.
     pub next: Option<u64>,
     pub items: Vec<T>,
     /// The number of the workspace's last event when this page was read.
@@ -48,7 +53,11 @@ pub trait Received {
 #[macro_export]
 macro_rules! request {
     ($kind:ident $topic:literal $verb:literal: $request:ty => [$item:ty]) => {
-        $crate::request!($kind $topic $verb: $request => $crate::Page<$item>);
+        $crate::request!($kind $topic $verb: $request => $crate::Page<$item>,
+            fn next_page(page: &Self::Reply) -> Option<u64> {
+                page.next
+            }
+        );
 
         impl $crate::Paged for $request {
             type Item = $item;
@@ -58,12 +67,13 @@ macro_rules! request {
             }
         }
     };
-    ($kind:ident $topic:literal $verb:literal: $request:ty => $reply:ty) => {
+    ($kind:ident $topic:literal $verb:literal: $request:ty => $reply:ty $(, $more:item)?) => {
         impl $crate::Request for $request {
             const KIND: $crate::Kind = $crate::Kind::$kind;
             const TOPIC: &'static str = $topic;
             const VERB: &'static str = $verb;
             type Reply = $reply;
+            $($more)?
         }
     };
 }

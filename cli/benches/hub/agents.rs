@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use jiff::Timestamp;
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Role, WorkspaceId, wire};
 use muster_kit::{DEADLINE, World, json, wait_until};
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Role, WorkspaceId};
 
 use crate::hub::{Hub, new_task, world};
 use crate::measure::{Times, memory, run, show};
@@ -140,7 +140,7 @@ pub fn streams() {
             let next = tokio::time::timeout(Duration::from_secs(10), live.next()).await;
             let (subject, payload) = next.unwrap_or_else(|_| panic!("Only {} lines came.", delays.0.len())).unwrap();
             if let LiveChat::Line(ChatLine { entry: ChatEntry { at, item: ChatItem::Text { text } }, .. }) =
-                serde_json::from_value(wire::to_json(&payload).unwrap()).unwrap()
+                serde_json::from_value(payload.unwrap()).unwrap()
             {
                 delays.0.push(Timestamp::now().duration_since(at).unsigned_abs());
                 heard.entry(subject.rsplit('.').next().unwrap().into()).or_default().push(text);

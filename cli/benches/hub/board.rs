@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use muster_broker::messages::*;
-use muster_broker::process::OsProcess;
-use muster_broker::process::Signal;
-use muster_broker::{TaskKey, WorkspaceId};
 use muster_kit::json;
+use muster_platform::process::{OsProcess, Signal};
+use muster_protocol::messages::*;
+use muster_protocol::{TaskKey, WorkspaceId};
 
 use crate::floor::Floor;
 use crate::hub::{Hub, new_task, renaming, world};
@@ -53,7 +52,7 @@ pub fn writers() {
     const EACH: u64 = 2_500;
     let hub = Hub::start(world());
     let writers = [(); 8].map(|()| hub.connect());
-    let write = async |bus: &muster_broker::Bus| {
+    let write = async |bus: &muster_bus::Bus| {
         for number in 0..EACH {
             bus.request(&hub.workspace, &new_task(number)).await.unwrap();
         }

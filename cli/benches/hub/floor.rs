@@ -4,10 +4,11 @@ use std::io::Write;
 use std::process::Child;
 
 use futures_util::StreamExt;
-use muster_broker::messages::Ack;
-use muster_broker::server::{Broker, Runners};
-use muster_broker::{Bus, Kind, Paths, Request, WorkspaceId};
+use muster_broker::{Broker, Runners};
+use muster_bus::Bus;
 use muster_kit::{World, wait_until};
+use muster_protocol::messages::Ack;
+use muster_protocol::{Kind, Paths, Request, WorkspaceId};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Runtime;
 
@@ -66,7 +67,7 @@ pub fn serve() -> ! {
             let request = requests.next().await.unwrap();
             file.write_all(request.decode::<Append>().unwrap().text.as_bytes()).unwrap();
             file.sync_data().unwrap();
-            request.reply(&Ok(Ack {})).await;
+            request.reply(request.encoding().answer(Ok(Ack {}))).await;
         }
     })
 }

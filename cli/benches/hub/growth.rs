@@ -5,8 +5,8 @@ use std::io::{BufWriter, Write};
 use std::thread::sleep;
 use std::time::Duration;
 
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Role, TaskKey};
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Role, TaskKey};
 
 use crate::hub::{Hub, new_task, paths, renaming, world};
 use crate::measure::{Times, disk_use, memory, show};

@@ -1,9 +1,10 @@
 //! A hub in a scratch world, and a client of it like the CLI's.
 
 use futures_util::{StreamExt, stream};
-use muster_broker::messages::*;
-use muster_broker::{Bus, Paths, Request, TaskKey, WorkspaceId};
+use muster_bus::Bus;
 use muster_kit::World;
+use muster_protocol::messages::*;
+use muster_protocol::{Paths, Request, TaskKey, WorkspaceId};
 use tokio::runtime::Runtime;
 
 use crate::measure;

@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Code, Refusal, Subscription, Who, subject};
+use muster_bus::Subscription;
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Code, Refusal, Who, subject};
 
 use super::{lines_since, render};
 use crate::output;
@@ -163,7 +164,7 @@ impl<'a> Chat<'a> {
         }
         let streamed = std::mem::take(&mut self.streamed);
         match &line.entry.item {
-            ChatItem::Letter(Letter { from: Who::User, .. }) if !self.echoes_user && streamed.is_empty() => Ok(()),
+            ChatItem::Message(Message { from: Who::User, .. }) if !self.echoes_user && streamed.is_empty() => Ok(()),
             ChatItem::Text { text } if !streamed.is_empty() && text.starts_with(&streamed) => {
                 output::print(&format!("{}\n", &text[streamed.len()..]))
             }

@@ -4,8 +4,8 @@ mod follow;
 
 use anyhow::Result;
 use clap::Args;
-use muster_broker::messages::*;
-use muster_broker::{AgentId, Who};
+use muster_protocol::messages::*;
+use muster_protocol::{AgentId, Who};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use self::follow::{Chat, Shown};
@@ -106,7 +106,7 @@ pub async fn logs(session: &Session, agent: AgentId, follow: bool, stderr: bool)
     }
 }
 
-async fn latest_worker(session: &Session, key: muster_broker::TaskKey) -> Result<AgentId> {
+async fn latest_worker(session: &Session, key: muster_protocol::TaskKey) -> Result<AgentId> {
     let mut task = session.request(&GetTask { key }).await?;
     let latest = task.worker.or(task.results.pop().map(|result| result.agent));
     latest.ok_or_else(|| anyhow::anyhow!("{key} has no worker and no report. See `muster task log {key}`."))
@@ -127,9 +127,9 @@ async fn lines_since(session: &Session, agent: &AgentId, offset: u64) -> Result<
 
 fn render(agent: &AgentId, item: &ChatItem) -> String {
     match item {
-        ChatItem::Letter(Letter { from: Who::User, text, .. }) => format!("you: {text}\n"),
-        ChatItem::Letter(Letter { from: Who::Agent(sender), text, .. }) => format!("{sender}: {text}\n"),
-        ChatItem::Letter(Letter { text, .. }) | ChatItem::Notice { text, .. } => format!("muster: {text}\n"),
+        ChatItem::Message(Message { from: Who::User, text, .. }) => format!("you: {text}\n"),
+        ChatItem::Message(Message { from: Who::Agent(sender), text, .. }) => format!("{sender}: {text}\n"),
+        ChatItem::Message(Message { text, .. }) | ChatItem::Notice { text, .. } => format!("muster: {text}\n"),
         ChatItem::Text { text } => format!("{agent}: {text}\n"),
         ChatItem::ToolCall { tool, summary, .. } => format!("  · {tool} {summary}\n"),
         ChatItem::ToolResult { failed: false, .. } => String::new(),

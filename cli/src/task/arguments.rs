@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, Subcommand};
-use muster_broker::messages::{Column, GitStep, Priority};
-use muster_broker::{Refusal, TaskKey};
+use muster_protocol::messages::{Column, GitStep, Priority};
+use muster_protocol::{Refusal, TaskKey};
 
 const FOLLOWS: &str = "It prints each step until the task rests or waits for the pull request's checks, and exits 1 if \
     the task stopped short of what you asked for. With several keys, --json gives an array.";

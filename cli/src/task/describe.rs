@@ -1,6 +1,6 @@
 //! Tasks in words.
 
-use muster_broker::messages::*;
+use muster_protocol::messages::*;
 
 use crate::output::{indent, local_time, table};
 
@@ -58,13 +58,13 @@ pub fn in_full(task: &Task) -> String {
         ("Coder", joined(task.model.iter().chain(&task.effort).cloned().collect())),
         ("Branch", task.branch.as_ref().zip(task.base.as_ref()).map(|(branch, base)| format!("{branch}, from {base}"))),
         ("Worktree", task.worktree.as_ref().map(|path| path.display().to_string())),
-        ("Tree", task.change.as_ref().map(|change| change.tree.clone())),
+        ("Tree", task.change.as_ref().map(|change| change.tree.to_string())),
         ("Diff", task.change.as_ref().filter(|change| !change.is_empty()).map(|it| it.diff_file.display().to_string())),
         ("Tests", tests.or(task.test_command.as_ref().map(|command| format!("not run yet (`{command}`)")))),
         ("Review", task.review.as_ref().map(|it| verdict(task, it).into())),
         ("Approved", task.approval.as_ref().map(|approval| format!("through {}", approval.through))),
         ("Pull request", task.pull_request.as_ref().map(|opened| opened.url.clone())),
-        ("Merged as", task.merged.clone()),
+        ("Merged as", task.merged.as_deref().map(String::from)),
         ("Spent", (task.usage.tokens() > 0).then(|| task.usage.summary())),
     ];
     let facts = table(facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])));

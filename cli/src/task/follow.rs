@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures_util::StreamExt;
-use muster_broker::messages::{ActivityKind, Column, Fact, GetTask, GitStep, Job, Task, WaitingOn, Work};
-use muster_broker::{AgentId, Request};
+use muster_protocol::messages::{ActivityKind, Column, Fact, GetTask, GitStep, Job, Task, WaitingOn, Work};
+use muster_protocol::{AgentId, Request};
 
 use crate::output;
 use crate::session::Session;

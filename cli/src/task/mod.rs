@@ -9,10 +9,11 @@ mod steps;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use muster_broker::messages::*;
-use muster_broker::{Code, Refusal, TaskKey};
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Refusal, TaskKey};
 
 use self::arguments::Fields;
+
 pub use self::arguments::TaskCommand;
 use self::follow::follow;
 use crate::input::text_or_file;

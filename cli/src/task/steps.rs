@@ -1,8 +1,8 @@
 //! `muster task approve`, `land`, `fix` and `retry`, each of which takes several tasks.
 
 use anyhow::Result;
-use muster_broker::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task};
-use muster_broker::{Code, Refusal, Request, TaskKey};
+use muster_protocol::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task};
+use muster_protocol::{Code, Refusal, Request, TaskKey};
 
 use super::arguments::{Approve, Land};
 use super::describe;

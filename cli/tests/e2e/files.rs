@@ -1,9 +1,10 @@
 //! The IDE's file service over the real bus, on a task that a coder has worked on.
 
-use muster_broker::messages::*;
-use muster_broker::{Bus, Code, Paths, TaskKey, WorkspaceId};
+use muster_bus::Bus;
 use muster_kit::sample::{FIXED_SOURCE, SOURCE_FILE, TEST_FILE};
 use muster_kit::story;
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Paths, TaskKey, WorkspaceId};
 
 use crate::{builder, queue_briefed, scripted};
 

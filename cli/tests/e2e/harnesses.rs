@@ -1,9 +1,10 @@
 //! One conformance suite for every harness: the real CLIs on the scripted model, and a stand-in for `agy`.
 
-use muster_broker::messages::{AttachImage, Say};
-use muster_broker::{Bus, Paths};
+use muster_bus::Bus;
 use muster_kit::step::{self, Step, Usage, bash, mcp, report, say, unauthorized, usage_limit, write};
 use muster_kit::{Harness, Value, World, json, pinned, run, sample, wait_until};
+use muster_protocol::Paths;
+use muster_protocol::messages::{AttachImage, Say};
 
 use crate::bad_input::assert_refused;
 use crate::{assert_says, builder, items, queue_briefed, scripted, text, wait_agent};
@@ -111,8 +112,8 @@ fn is_interrupted(harness: Harness) {
 
     assert_eq!(wait_over(&world, &id)["report"]["summary"], "Wrapped up.");
     let conversation = world.model.requests_of("coder").pop().unwrap().conversation();
-    for letter in ["Take your time.", "Change of plan.", "Wrap up."] {
-        assert_eq!(conversation.matches(letter).count(), 1, "{letter} in {conversation}");
+    for message in ["Take your time.", "Change of plan.", "Wrap up."] {
+        assert_eq!(conversation.matches(message).count(), 1, "{message} in {conversation}");
     }
     assert!(!conversation.contains("without a report"), "{conversation}");
     assert_eq!(sleeps(&world), [""; 0]);
@@ -310,7 +311,7 @@ fn a_killed_turn_is_paid_for_and_a_runner_whose_folder_is_gone_leaves() {
 }
 
 #[test]
-fn a_letter_that_met_a_bad_login_is_answered_later_and_read_once() {
+fn a_message_that_met_a_bad_login_is_answered_later_and_read_once() {
     let world = builder().build();
     world.model.script("coordinator", [unauthorized(), say("Here I am.")]);
     world.muster_json(&["say", "Are you there?"]);

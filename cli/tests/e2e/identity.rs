@@ -1,10 +1,10 @@
 //! Who may do what is settled by the kernel and the broker, whatever a process says of itself.
 
 use futures_util::StreamExt;
-use muster_broker::process::OsProcess;
 use muster_kit::sample::{FIXED_SOURCE, SOURCE_FILE};
 use muster_kit::step::{bash, report, write};
 use muster_kit::{Gate, json};
+use muster_platform::process::OsProcess;
 
 use super::*;
 
@@ -103,8 +103,8 @@ async fn a_stock_client_sees_the_traffic_and_can_speak_json() {
     assert_eq!((&first["key"], &first["column"]), (&json!("T-1"), &json!("backlog")));
     let event = tokio::time::timeout(muster_kit::DEADLINE, events.next()).await.unwrap().unwrap();
     assert_eq!(event.subject.as_str(), format!("muster.event.{workspace}.task.T-1"));
-    let task = |value: &Value| serde_json::from_value::<muster_broker::messages::Task>(value.clone()).unwrap();
-    assert_eq!(task(&muster_broker::wire::to_json(&event.payload).unwrap()["data"]), task(&first));
+    let task = |value: &Value| serde_json::from_value::<muster_protocol::messages::Task>(value.clone()).unwrap();
+    assert_eq!(task(&muster_bus::wire::to_json(&event.payload).unwrap()["data"]), task(&first));
 
     for (id, malformed) in [("two", "{not json"), ("three", r#"{"title":7}"#), ("four", "{}")] {
         assert_eq!(create(id, malformed).await["error"]["code"], "invalid", "{malformed}");
@@ -132,9 +132,9 @@ fn a_worker_stays_a_worker_and_is_heard_once_across_a_killed_hub() {
     queue_briefed(&world, "Fix the average");
     gate.wait_reached();
     let hub =
-        muster_broker::messages::Process::of(world.muster_json(&["hub", "status"])["pid"].as_u64().unwrap() as u32)
+        muster_protocol::messages::Process::of(world.muster_json(&["hub", "status"])["pid"].as_u64().unwrap() as u32)
             .unwrap();
-    hub.signal(muster_broker::process::Signal::KILL).unwrap();
+    hub.signal(muster_platform::process::Signal::KILL).unwrap();
     wait_until("the hub's end", || (!hub.is_alive()).then_some(()));
     world.muster(&["hub", "start"]).ok();
     gate.release();

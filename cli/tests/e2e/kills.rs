@@ -2,11 +2,10 @@
 //!
 //! One job takes all the kills of one victim. The workers are the stand-in for `agy`, which starts in no time.
 
-use muster_broker::process::OsProcess;
-use muster_broker::process::{Process, Signal};
 use muster_kit::sample::{FIXED_SOURCE, SOURCE_FILE};
 use muster_kit::step::{bash, mcp, overloaded, report, say, write};
 use muster_kit::{Gate, PullRequestState, json, pinned};
+use muster_platform::process::{OsProcess, Process, Signal};
 
 use super::*;
 

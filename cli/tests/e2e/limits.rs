@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use muster_broker::VERSION;
+use muster_bus::VERSION;
 use muster_kit::json;
 
 use super::*;

@@ -31,8 +31,8 @@ mod unattended;
 mod unruly;
 mod workspaces;
 
-use muster_broker::process::OsProcess;
 use muster_kit::{Value, World, WorldBuilder, story, wait_until};
+use muster_platform::process::OsProcess;
 
 fn builder() -> WorldBuilder {
     World::builder().muster(program_under_test())
@@ -68,12 +68,12 @@ fn wait_agent(world: &World, id: &str, wanted: impl Fn(&Value) -> bool) -> Value
 }
 
 /// The world's processes with this command line. Inside the sandbox they go by other ids.
-fn running(world: &World, line: &str) -> Vec<muster_broker::messages::Process> {
+fn running(world: &World, line: &str) -> Vec<muster_protocol::messages::Process> {
     let has_line = |pid: &i32| {
         std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.replace('\0', " ").trim() == line)
     };
     let pids = world.processes().into_iter().filter(has_line);
-    pids.filter_map(|pid| muster_broker::messages::Process::of(pid.unsigned_abs())).collect()
+    pids.filter_map(|pid| muster_protocol::messages::Process::of(pid.unsigned_abs())).collect()
 }
 
 /// Each entry as `who: text`.

@@ -1,9 +1,10 @@
 //! A role's other MCP servers, on each real harness.
 
-use muster_broker::messages::{McpServer, Scope, SetMcpServer};
-use muster_broker::{Bus, Paths, WorkspaceId};
+use muster_bus::Bus;
 use muster_kit::step::{mcp_of, report};
 use muster_kit::{Harness, json};
+use muster_protocol::messages::{McpServer, Scope, SetMcpServer};
+use muster_protocol::{Paths, WorkspaceId};
 
 use crate::{assert_says, builder, text, wait_agent};
 
@@ -57,7 +58,9 @@ async fn they_are_saved_over_the_bus_and_a_projects_own_wait_for_trust() {
     let set = async |name: &str, server: Option<McpServer>| {
         let request = SetMcpServer { role: "coder".parse().unwrap(), name: name.into(), server, scope: Scope::User };
         let view = bus.request(&WorkspaceId::all(), &request).await?;
-        Ok::<_, muster_broker::Refusal>(view.roles.into_iter().find(|it| it.role == request.role).unwrap().mcp_servers)
+        Ok::<_, muster_protocol::Refusal>(
+            view.roles.into_iter().find(|it| it.role == request.role).unwrap().mcp_servers,
+        )
     };
     let docs = McpServer { url: "http://127.0.0.1:1/mcp".into(), token_env: "TOKEN".into(), ..McpServer::default() };
     assert_eq!(set("My_Docs", Some(docs.clone())).await.unwrap()["my-docs"], docs);

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use futures_util::StreamExt;
-use muster_broker::messages::{OpenTask, SetView};
-use muster_broker::{Bus, Paths, TaskKey, subject};
+use muster_bus::Bus;
 use muster_kit::{DEADLINE, Screen};
+use muster_protocol::messages::{OpenTask, SetView};
+use muster_protocol::{Paths, TaskKey, subject};
 use tokio::time::timeout;
 
 use super::*;

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
-use muster_broker::messages::{GetChat, GetLog, ListAgents, ListRuns, ListTasks, ListUsage, ListWorkspaces};
-use muster_broker::{Bus, Paths, VERSION, WorkspaceId};
+use muster_bus::{Bus, VERSION};
 use muster_kit::{DEADLINE, json, run};
+use muster_protocol::messages::{GetChat, GetLog, ListAgents, ListRuns, ListTasks, ListUsage, ListWorkspaces};
+use muster_protocol::{Paths, WorkspaceId};
 
 use super::bad_input::assert_refused;
 use super::kills::stand_in_team;

@@ -1,9 +1,9 @@
 //! Working with the team: steering, side jobs, the Coordinator's reach, pauses and resets.
 
-use muster_broker::process::OsProcess;
 use muster_kit::sample::{FIXED_SOURCE, SOURCE_FILE};
 use muster_kit::step::{bash, mcp, report, say, write};
 use muster_kit::{Gate, Request, json};
+use muster_platform::process::OsProcess;
 
 use super::*;
 

@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
-use muster_broker::messages::Process;
-use muster_broker::process::OsProcess;
-use muster_broker::process::Signal;
+use muster_platform::process::{OsProcess, Signal};
+use muster_protocol::messages::Process;
 
 use super::containment::ON_AGY;
 use super::*;
@@ -32,7 +31,7 @@ fn sleeps(world: &World, number: u32) -> Vec<Process> {
     let runner = runner_above(wait_until("the last sleep", || running(world, &format!("sleep {number}3")).pop()));
     let is_sleep = |it: &Process| std::fs::read(format!("/proc/{}/comm", it.pid)).is_ok_and(|name| name == b"sleep\n");
     wait_until("three sleeps", || {
-        let found: Vec<_> = muster_broker::process::descendants(runner.pid).into_iter().filter(is_sleep).collect();
+        let found: Vec<_> = muster_platform::process::descendants(runner.pid).into_iter().filter(is_sleep).collect();
         (found.len() == 3).then_some(found)
     })
 }

@@ -9,7 +9,9 @@ use muster_protocol::messages::{Scope, SettingValue};
 use muster_protocol::paths::team_dir;
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 
-use super::schema::{Key, Rule, Table, child_path, closest, may_set, unknown_key_hint};
+use super::schema::{Table, child_path, closest, may_set, unknown_key_hint};
+use crate::key::Key;
+use crate::rule::Rule;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use muster_protocol::messages::{Definitions, Origin, SettingValue};
 use muster_protocol::{Harness, Role};
 
 use super::layer::Layer;
-use super::schema::{Key, Rule};
-use super::{Git, MergeMethod, SandboxSettings, Settings, Team, Terms, Timeouts};
+use crate::key::{Key, number};
+use crate::rule::Rule;
+use crate::settings::{Settings, Terms};
+use crate::tables::*;
 
 /// More would only bury the first, and must fit in one message with the rest of a workspace.
 const MAX_WARNINGS: usize = 30;
@@ -34,18 +35,15 @@ impl Layers {
             let more = warnings.split_off(MAX_WARNINGS).len();
             warnings.push(format!("There are {more} more warnings. Mend these to see them."));
         }
+        let set = |path: &str| self.value(path).0;
         Settings {
-            team: self.team(),
+            team: Team::read(set),
             project_terms: self.project.file.is_file().then(|| self.project_terms()),
-            git: self.git(),
+            git: Git::read(set),
             timeouts: self.timeouts(),
             analyzer: self.analyzer(),
-            library_docs: self.library_docs(),
-            sandbox: SandboxSettings {
-                off: !self.switch("sandbox.enabled"),
-                writable: self.text("sandbox.writable").unwrap_or_default().lines().map(Into::into).collect(),
-                test_env: self.variable_names("sandbox.test_env"),
-            },
+            library_docs: LibraryDocsSettings::read(set),
+            sandbox: SandboxSettings::read(set),
             roles: self.roles().into_iter().map(|role| (role.clone(), self.role(&role, installed).settings)).collect(),
             installed: self.installed(installed).map(|engine| (engine.harness.clone(), engine)).collect(),
             definitions: self.definitions.clone(),
@@ -83,21 +81,12 @@ impl Layers {
         number(self.value(path).0.as_ref())
     }
 
-    pub(super) fn team(&self) -> Team {
-        let cap = |path| Some(self.number(path)).filter(|cap| *cap > 0.0);
-        Team {
-            test_command: self.text("team.test_command"),
-            setup_command: self.text("team.setup_command"),
-            check_new_tests: self.switch("team.check_new_tests"),
-            worktree_dir: self.text("team.worktree_dir").map(Into::into),
-            wip_limit: self.number("team.wip_limit") as usize,
-            max_attempts: self.number("team.max_attempts") as u32,
-            max_task_cost: cap("team.max_task_cost"),
-            max_day_cost: cap("team.max_day_cost"),
-            max_task_tokens: cap("team.max_task_tokens").map(|cap| cap as u64),
-            max_day_tokens: cap("team.max_day_tokens").map(|cap| cap as u64),
-            pass_env: self.variable_names("team.pass_env"),
-        }
+    pub fn timeouts(&self) -> Timeouts {
+        Timeouts::read(|path| self.value(path).0)
+    }
+
+    pub fn analyzer(&self) -> AnalyzerSettings {
+        AnalyzerSettings::read(|path| self.value(path).0)
     }
 
     fn project_terms(&self) -> Terms {
@@ -108,41 +97,6 @@ impl Layers {
             setup_command: text("team.setup_command"),
             max_task_cost: cap("team.max_task_cost"),
             max_task_tokens: cap("team.max_task_tokens").map(|cap| cap as u64),
-        }
-    }
-
-    /// No variable's name holds a comma or a space, so one text may name several.
-    fn variable_names(&self, path: &str) -> Vec<String> {
-        let names = self.text(path).unwrap_or_default();
-        names.split([',', ' ', '\n']).filter(|name| !name.is_empty()).map(Into::into).collect()
-    }
-
-    fn git(&self) -> Git {
-        Git {
-            auto_commit: self.switch("git.auto_commit"),
-            auto_push: self.switch("git.auto_push"),
-            auto_open_pr: self.switch("git.auto_open_pr"),
-            auto_merge_pr: self.switch("git.auto_merge_pr"),
-            branch_pattern: self.text("git.branch_pattern").unwrap_or_default(),
-            base_branch: self.text("git.base_branch"),
-            merge_method: match self.text("git.merge_method").as_deref() {
-                Some("squash") => MergeMethod::Squash,
-                Some("rebase") => MergeMethod::Rebase,
-                _ => MergeMethod::Merge,
-            },
-        }
-    }
-
-    pub(super) fn timeouts(&self) -> Timeouts {
-        let timeout = |name| Duration::from_secs_f64(self.number(&format!("timeouts.{name}_secs")));
-        Timeouts {
-            listen: timeout("listen"),
-            limit_grace: timeout("limit_grace"),
-            silence: timeout("silence"),
-            test: timeout("test"),
-            git: timeout("git"),
-            checks: timeout("checks"),
-            pr_poll: timeout("pr_poll"),
         }
     }
 
@@ -170,14 +124,6 @@ impl Layers {
         let lines =
             values.filter(|(path, value)| needs_trust(path, value)).map(|(path, value)| trust_line(path, value));
         lines.chain(crate::definitions::trust_lines(&self.definitions).map(|(_, line)| line)).collect()
-    }
-}
-
-pub(super) fn number(value: Option<&SettingValue>) -> f64 {
-    match value {
-        Some(SettingValue::Whole(number)) => *number as f64,
-        Some(SettingValue::Number(number)) => *number,
-        _ => 0.0,
     }
 }
 

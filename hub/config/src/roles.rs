@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use muster_harness::claude::is_claude_model;
+use muster_harness::{BUILT_IN, built_in as known_harness, title as harness_title};
 use muster_protocol::messages::{Origin, SettingValue};
 use muster_protocol::{Harness, Role};
 
-use super::harness::{KNOWN_HARNESSES, harness_title, is_claude_model, known_harness, split_effort};
 use super::layer::Layer;
-use super::resolve::{Installed, Layers, number};
+use super::resolve::{Installed, Layers};
 use super::schema::closest;
 use super::{Engine, RoleSettings};
+use crate::engine::split_effort;
+use crate::key::number;
 
 pub const BYPASS: &str = "bypassPermissions";
 
@@ -155,12 +158,12 @@ impl Layers {
 
     /// The ACP agents that the user named.
     pub fn acp_agents(&self) -> impl Iterator<Item = Harness> {
-        self.harness_ids().skip(KNOWN_HARNESSES.len()).flat_map(str::parse)
+        self.harness_ids().skip(BUILT_IN.len()).flat_map(str::parse)
     }
 
     pub(super) fn harness_ids(&self) -> impl Iterator<Item = &str> {
         let named = self.user.acp_agents().filter(|id| known_harness(id).is_none());
-        KNOWN_HARNESSES.iter().map(|known| known.id).chain(named)
+        BUILT_IN.iter().map(|known| known.id).chain(named)
     }
 
     pub fn has_harness(&self, id: &str) -> bool {
@@ -209,7 +212,7 @@ fn choose(units: Vec<Unit>) -> Choice {
         same().find_map(|unit| Some((unit.model?, unit.origin))).unwrap_or((default_model, Origin::Default));
     let (effort, effort_from) = same()
         .find_map(|unit| {
-            let in_name = unit.model.and_then(split_effort).filter(|_| id == Harness::ANTIGRAVITY);
+            let in_name = unit.model.and_then(|model| split_effort(id, model));
             Some((unit.effort.or(in_name.map(|(_, effort)| effort))?, unit.origin))
         })
         .unwrap_or(("", Origin::Default));

@@ -3,14 +3,17 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use muster_harness::descriptor::EFFORTS;
 use muster_protocol::messages::{Origin, Scope, SetRole, SetSetting, SettingValue};
 use muster_protocol::{Code, Harness, Refusal};
 use toml_edit::{DocumentMut, Item, RawString, TableLike, Value};
 
-use super::harness::{EFFORTS, checked};
 use super::layer::parse_document;
 use super::resolve::{Installed, Layers};
-use super::schema::{Key, Rule, Table, child_path, may_set, unknown_key_hint};
+use super::schema::{Table, child_path, may_set, unknown_key_hint};
+use crate::engine::checked;
+use crate::key::Key;
+use crate::rule::Rule;
 
 /// No setting can hold a zero byte.
 const REMOVED: &str = "\0removed";

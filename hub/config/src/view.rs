@@ -1,13 +1,15 @@
 //! The settings as the user sees them: each value with where it comes from.
 
+use muster_harness::descriptor::{EFFORTS, SOME_TOOL_RULES};
+use muster_harness::{built_in as known_harness, title as harness_title};
 use muster_protocol::messages::{DesktopSettings, EngineView, HarnessChoice, RoleView, Setting, SettingsView};
 use muster_protocol::{Harness, Role};
 
 use super::Engine;
-use super::harness::{EFFORTS, SOME_TOOL_RULES, harness_title, known_harness};
 use super::resolve::{Installed, Layers};
 use super::roles::{BYPASS, ResolvedRole};
-use super::schema::{PERMISSION_MODES, listed_keys};
+use super::schema::listed_keys;
+use crate::rule::PERMISSION_MODES;
 
 const ACP_LIMITS: &[&str] = &[
     "An ACP agent may report no tokens or cost, and then no cap can stop it.",
@@ -51,7 +53,7 @@ impl Layers {
             warnings.push("Permissions are skipped: this role runs any command without asking you.".into());
         }
         warnings.extend(owned(known_harness(harness.as_str()).map_or(ACP_LIMITS, |known| known.limits)));
-        if harness != Harness::claude_code() {
+        if !known_harness(harness.as_str()).is_some_and(|known| known.joins_turn) {
             warnings.push(format!("{title} takes no message mid-turn, so steering interrupts and resumes it."));
         }
         let engine_view = |Engine { harness, model, effort }| EngineView { harness, model, effort };

@@ -1,22 +1,18 @@
 //! The user takes a conversation into the harness's own terminal UI, which is a launch of its own, and gives it back.
 
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Harness, Refusal};
+use muster_protocol::{AgentId, Refusal, cli};
 
-use crate::draft::{Draft, conflict, invalid};
+use crate::refusals::{conflict, held_by, invalid};
 use crate::state::{AgentRecord, Stop};
+use crate::transaction::Transaction;
 use crate::{Reply, agents, gates, spending};
 
-const WITH_TERMINAL_UI: [&str; 4] = [Harness::CLAUDE_CODE, Harness::CODEX, Harness::GEMINI, Harness::OPENCODE];
-
-pub fn request(draft: &mut Draft, AttachAgent { agent: id, mut terminal }: AttachAgent) -> Result<Reply, Refusal> {
-    let agent = draft.find_agent(&id)?;
-    let instead = format!("`muster chat {id}` talks to it.");
-    if !WITH_TERMINAL_UI.contains(&agent.harness.as_str()) {
-        let lack = match agent.harness.as_str() {
-            Harness::ANTIGRAVITY => "no log from which Muster could count its tokens, so no cap would hold",
-            _ => "no terminal UI that Muster knows of",
-        };
+pub fn request(tx: &mut Transaction, AttachAgent { agent: id, mut terminal }: AttachAgent) -> Result<Reply, Refusal> {
+    let agent = tx.find_agent(&id)?;
+    let instead = cli(format!("`muster chat {id}` talks to it."));
+    let known = muster_harness::built_in(agent.harness.as_str());
+    if let Err(lack) = known.map_or(Err("no terminal UI that Muster knows of"), |known| known.terminal) {
         return Err(conflict(format!("{id} cannot be attached: {} has {lack}.", agent.harness), instead));
     }
     if agent.attachment == Attachment::Attached {
@@ -26,66 +22,67 @@ pub fn request(draft: &mut Draft, AttachAgent { agent: id, mut terminal }: Attac
         return Err(conflict(format!("{id} was reset, and its chat is read-only."), "Attach the present Coordinator."));
     }
     if terminal.device.parent() != Some("/dev/pts".as_ref()) {
-        return Err(invalid("The device is not a pseudo-terminal.", "Use `muster attach`."));
+        return Err(invalid("The device is not a pseudo-terminal.", cli("Use `muster attach`.")));
     }
-    if let Some(why) = obstacle(draft, &id) {
-        return Err(conflict(why, ""));
+    if let Some(refusal) = obstacle(tx, &id) {
+        return Err(refusal);
     }
     terminal.variables.retain(|name, value| Terminal::VARIABLES.contains(&name.as_str()) && value.len() < 200);
-    let AgentRecord { agent, duty } = draft.edit_agent(&id);
-    (agent.attachment, duty.terminal) = (Attachment::Attached, Some(terminal));
+    let AgentRecord { agent, runtime } = tx.edit_agent(&id);
+    (agent.attachment, runtime.terminal) = (Attachment::Attached, Some(terminal));
     let task = agent.task;
-    if duty.runner.as_ref().is_some_and(|runner| runner.stop.is_none()) {
-        agents::order_stop(draft, &id, Stop::ForNow);
+    if runtime.runner.as_ref().is_some_and(|runner| runner.stop.is_none()) {
+        agents::order_stop(tx, &id, Stop::ForNow);
     }
     if let Some(key) = task {
-        draft.log(key, draft.who, ActivityKind::Worker, format!("Attached a terminal to {id}"));
+        tx.log(key, tx.who, ActivityKind::Worker, format!("Attached a terminal to {id}"));
     }
     Ok(Reply::Agent(id))
 }
 
-/// A usage limit is none, since the user can change the model there. Nor is the lack of a place: they are waiting.
-fn obstacle(draft: &Draft, id: &AgentId) -> Option<String> {
-    let AgentRecord { agent, duty } = draft.agent_record(id);
-    if duty.session.is_none() {
-        return Some(format!("{id} has no conversation yet. Attach it once it has answered a message."));
+/// Why attaching is refused. Usage and WIP limits do not block it: the user can switch models, and is at the terminal.
+fn obstacle(tx: &Transaction, id: &AgentId) -> Option<Refusal> {
+    let record = tx.agent_record(id);
+    if record.runtime.session.is_none() {
+        return Some(conflict(format!("{id} has no conversation yet."), "Attach it once it has answered a message."));
     }
-    let gate = gates::team(draft).or_else(|| agents::paused_pipeline(draft, agent));
-    gate.or_else(|| spending::cap_reached(draft, agent.task)).map(|waiting| waiting.why)
+    let gate = gates::team(tx).or_else(|| gates::slot(tx, record));
+    gate.or_else(|| spending::cap_reached(tx, record.agent.task)).map(|wait| held_by(&wait, record.agent.task))
 }
 
-pub fn wait(agent: &Agent) -> Option<Waiting> {
-    let why = || format!("{} is attached to a terminal. Quit there to let it go on.", agent.id);
-    (agent.attachment == Attachment::Attached).then(|| gates::waiting(WaitingOn::User, why()))
+pub fn wait(agent: &Agent) -> Option<Wait> {
+    (agent.attachment == Attachment::Attached).then(|| Wait::Attached { agent: agent.id.clone() })
 }
 
 /// Starts the terminal's launch once the headless one is gone.
-pub fn advance(draft: &mut Draft, id: &AgentId) {
-    if draft.duty(id).terminal.is_none() || draft.duty(id).runner.is_some() {
+pub fn advance(tx: &mut Transaction, id: &AgentId) {
+    if tx.runtime(id).terminal.is_none() || tx.runtime(id).runner.is_some() {
         return;
     }
-    if let Some(why) = obstacle(draft, id) {
-        return give_back(draft, id, Some(why));
+    if let Some(refusal) = obstacle(tx, id) {
+        return give_back(tx, id, Some(refusal.to_string()));
     }
-    agents::launch(draft, id);
-    let duty = draft.duty_mut(id);
-    if let Some(runner) = &mut duty.runner {
-        runner.terminal = duty.terminal.take();
+    agents::launch(tx, id);
+    let runtime = tx.runtime_mut(id);
+    if let Some(runner) = &mut runtime.runner {
+        runner.terminal = runtime.terminal.take();
     }
 }
 
-pub fn ended(draft: &mut Draft, id: &AgentId, ending: &Ending, stop: Option<Stop>) {
+pub fn ended(tx: &mut Transaction, id: &AgentId, ending: &Ending, stop: Option<Stop>) {
     let why = match (ending, stop) {
         (_, Some(Stop::ForGood)) => Some(format!("{id} was stopped.")),
-        (_, Some(Stop::ForNow)) | (Ending::OverBudget, _) => obstacle(draft, id).or(Some(format!("{id} was paused."))),
+        (_, Some(Stop::ForNow)) | (Ending::OverBudget, _) => {
+            Some(obstacle(tx, id).map_or(format!("{id} was paused."), |refusal| refusal.to_string()))
+        }
         (Ending::Unusable { why } | Ending::Failed { why }, _) => Some(why.clone()),
         (Ending::Completed, _) => None,
         _ => Some(format!("The runner of {id} was ended.")),
     };
-    give_back(draft, id, why);
+    give_back(tx, id, why);
 }
 
-fn give_back(draft: &mut Draft, id: &AgentId, why: Option<String>) {
-    let AgentRecord { agent, duty } = draft.edit_agent(id);
-    (agent.attachment, duty.terminal) = (why.map_or(Attachment::Headless, |why| Attachment::Cut { why }), None);
+fn give_back(tx: &mut Transaction, id: &AgentId, why: Option<String>) {
+    let AgentRecord { agent, runtime } = tx.edit_agent(id);
+    (agent.attachment, runtime.terminal) = (why.map_or(Attachment::Headless, |why| Attachment::Cut { why }), None);
 }

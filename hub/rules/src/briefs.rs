@@ -1,17 +1,29 @@
 //! What the hub writes to agents about a task. How to work is in their skills; this is only what the case is.
 
-use muster_protocol::Role;
 use muster_protocol::messages::*;
+use muster_protocol::{Role, TreeId, Who};
 
-use crate::agents::Assignment;
-use crate::draft::Draft;
 use crate::state::TaskRecord;
-use crate::{pipeline, text};
+use crate::text;
+use crate::transaction::Transaction;
 
 const BOARD_LINES: usize = 100;
 const BASE_IS_RED: &str = "The tests fail on the base too, without this change.";
 /// GitHub refuses a body of more than 65,536 characters.
 const MAX_BODY_CHARS: usize = 60_000;
+
+/// What a new agent is to do.
+#[derive(Default)]
+pub struct Assignment {
+    pub title: String,
+    /// Its first message. A Coordinator has none.
+    pub brief: String,
+    pub attachment: Option<std::path::PathBuf>,
+    pub edits: bool,
+    pub tree: Option<TreeId>,
+    pub started_by: Option<Who>,
+    pub seat: Option<Seat>,
+}
 
 /// Joins the parts that have a text, each under its heading.
 pub fn sections(opening: String, parts: &[(&str, &str)]) -> String {
@@ -29,7 +41,7 @@ fn assignment(task: &Task, brief: String) -> Assignment {
     Assignment { title: task.title.clone(), brief, ..Assignment::default() }
 }
 
-/// The diff follows the letter.
+/// The diff follows the message.
 fn with_diff(task: &Task, brief: String) -> Assignment {
     let change = task.change.as_ref().filter(|change| !change.is_empty());
     let files = change.map(|change| text::bullets(change.file_lines())).unwrap_or_default();
@@ -56,7 +68,7 @@ pub fn coding(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
         ),
         None => "No test command is known, so say in `tests` exactly what you ran and saw.".to_owned(),
     };
-    let readiness = progress.readiness.as_deref().cloned().unwrap_or_default();
+    let readiness = progress.environment.readiness.as_deref().cloned().unwrap_or_default();
     let installed = match readiness.set_up_with {
         Some(command) if command.contains(".venv") || command.contains("uv sync") => {
             format!("It is ready: `{command}` has run{folder}, and its `.venv` is first on your PATH.")
@@ -64,8 +76,17 @@ pub fn coding(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
         Some(command) => format!("It is ready: `{command}` has run{folder}."),
         None => "No install step was run in it.".to_owned(),
     };
-    let red_base = match progress.base_output.as_str() {
-        output if output.is_empty() || progress.feedback.contains(BASE_IS_RED) => String::new(),
+    let red_base = match progress.environment.base_output.as_str() {
+        // The feedback on a red run has the base's output already.
+        output
+            if output.is_empty()
+                || task
+                    .tests
+                    .as_ref()
+                    .is_some_and(|tests| tests.status == TestStatus::Failed && tests.base_red == Some(true)) =>
+        {
+            String::new()
+        }
         output => format!("Without any change, they end like this:\n{}", text::fence(&text::last_lines(output, 60))),
     };
     let earlier = match task.change.as_ref().filter(|change| !change.is_empty()) {
@@ -80,19 +101,19 @@ pub fn coding(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
             &text::bullets(readiness.checks),
         ),
         ("The tests already fail on the base", &red_base),
-        ("Said to an earlier coder, and still in force", &progress.guidance),
-        ("What to put right", &progress.feedback),
-        ("Resuming", &progress.resume_brief),
+        ("Said to an earlier coder, and still in force", &progress.notes.guidance),
+        ("What to put right", &progress.notes.feedback),
+        ("Resuming", &progress.notes.resume_brief),
     ];
     Assignment { edits: true, ..assignment(task, sections(the_task("Do", task), &parts)) }
 }
 
 pub fn resolving(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
-    let files = format!("{}\n{}", progress.conflict_cause, text::bullets(&progress.resolving));
+    let files = format!("{}\n{}", progress.notes.conflict_cause, text::bullets(&progress.notes.resolving));
     let parts = [
         ("Files in conflict", &*files),
-        ("What to put right", &progress.feedback),
-        ("Resuming", &progress.resume_brief),
+        ("What to put right", &progress.notes.feedback),
+        ("Resuming", &progress.notes.resume_brief),
     ];
     Assignment { edits: true, ..assignment(task, sections(the_task("Resolve the merge conflict of", task), &parts)) }
 }
@@ -104,9 +125,9 @@ pub fn reviewing(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
     let parts = [
         ("Tests", &*tests_in_brief(task)),
         ("Its coder's report, which is a claim to check", &coders_report(task)),
-        ("Said to its coder", &progress.guidance),
-        ("A pipeline made it, and these slots did not report done", &text::bullets(pipeline::shortfalls(task))),
-        ("It was sent back for this, so check that it is done", &progress.asked),
+        ("Said to its coder", &progress.notes.guidance),
+        ("A pipeline made it, and these slots did not report done", &text::bullets(shortfalls(task))),
+        ("It was sent back for this, so check that it is done", &progress.notes.asked),
         ("Look closely at", &cautions),
         ("The hub's scan found", &alarms),
     ];
@@ -203,14 +224,15 @@ pub fn plain_texts(task: &Task) -> GitTexts {
 }
 
 /// For a Coordinator that has not seen the board, or has compacted it away.
-pub fn board(draft: &Draft) -> String {
-    let mut open: Vec<_> = draft.board().filter(|task| task.column != Column::Done).collect();
+pub fn board(tx: &Transaction) -> String {
+    let mut open: Vec<_> = tx.board().filter(|task| task.column != Column::Done).collect();
     if open.is_empty() {
         return String::new();
     }
     open.sort_by_key(|task| std::cmp::Reverse(task.column));
     let lines = open.iter().take(BOARD_LINES).map(|task| {
-        let waiting = task.waiting.as_ref().map(|it| format!(" (waiting: {})", text::first_line(&it.why)));
+        let waiting =
+            task.waiting.as_ref().map(|it| format!(" (waiting: {})", text::first_line(&it.cause.to_string())));
         format!(
             "{} [{}] {}{}",
             task.key,
@@ -221,4 +243,20 @@ pub fn board(draft: &Draft) -> String {
     });
     let more = if open.len() > BOARD_LINES { "\ntask_list has the rest." } else { "" };
     format!("[From Muster]\nThe board now:\n{}{more}\n\n", text::bullets(lines))
+}
+
+/// The slots that ended in any other way than by their own word, a line each.
+pub fn shortfalls(task: &Task) -> Vec<String> {
+    let stages = task.pipeline.iter().flat_map(|run| &run.stages);
+    let slots = stages.flat_map(|stage| stage.slots.iter().map(move |slot| (stage, slot)));
+    let short = slots.filter(|(_, slot)| slot.state != SlotState::Done);
+    short.map(|(stage, slot)| format!("{} / {}: {}", stage.name, slot.name, slot.state.label())).collect()
+}
+
+pub fn merge_message(task: &Task) -> String {
+    format!(
+        "Merge branch '{}' into {}",
+        task.base.as_deref().unwrap_or_default(),
+        task.branch.as_deref().unwrap_or_default()
+    )
 }

@@ -6,10 +6,10 @@ use muster_protocol::messages::*;
 use muster_protocol::request::Received;
 use muster_protocol::{Code, Refusal, Who};
 
-use crate::draft::Draft;
+use crate::transaction::Transaction;
 use crate::{
-    Reply, agents, approvals, attach, evidence, imports, messaging, moves, outcomes, pipeline, prompts, results,
-    runners, runs, setup, side_workers, spending, tasks, team,
+    Reply, agents, approvals, attach, evidence, imports, interrupt, limits, messaging, moves, outcomes, pipeline,
+    prompts, results, retry, runners, runs, setup, side_workers, spending, tasks, team,
 };
 
 macro_rules! commands {
@@ -43,14 +43,13 @@ macro_rules! commands {
 }
 
 commands! {
-    ImportTask,
-    CreateTask, EditTask, MoveTask, ApproveTask, CommentOnTask, FixTask, RestoreTask, DeleteTask, RetryTask, StopTask,
-    LandTask, Say, StartWorker, AttachAgent, InterruptAgent, StopAgent, AnswerPrompt, Report, PinWorkspace, StartTeam, PauseTeam,
-    ResetTeam, AllowSpending, StartRun, FinishRun, FinishJob, AwaitChecks, Observe, RunnerStatus, RunnerSpawned,
-    RunnerGone, RunPipeline, PausePipeline, NextStage, ResumePipeline, StopPipeline, SetModes, AddSlot, RemoveSlot,
-    ResendRole, SlotSignal, Advise,
-    CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace,
-}
+ImportTask,
+CreateTask, EditTask, MoveTask, ApproveTask, CommentOnTask, FixTask, RestoreTask, DeleteTask, RetryTask, StopTask,
+LandTask, Say, StartWorker, AttachAgent, InterruptAgent, StopAgent, AnswerPrompt, Report, PinWorkspace, StartTeam, PauseTeam,
+ResetTeam, AllowSpending, StartRun, FinishRun, FinishJob, AwaitChecks, Observe, RunnerStatus, RunnerSpawned,
+RunnerGone, RunPipeline, PausePipeline, NextStage, ResumePipeline, StopPipeline, SetModes, AddSlot, RemoveSlot,
+ResendRole, SlotSignal, Advise,
+CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace, LiftLimit, }
 
 /// Who a command is for.
 enum Giver {
@@ -74,7 +73,7 @@ impl Command {
             RunPipeline(_) => Giver::UserOrCoordinator,
             PausePipeline(_) | NextStage(_) | ResumePipeline(_) | StopPipeline(_) | SetModes(_) | AddSlot(_)
             | RemoveSlot(_) | ResendRole(_) => Giver::User,
-            Advise(_) => Giver::Hub,
+            Advise(_) | LiftLimit(_) => Giver::Hub,
             Report(_) | SlotSignal(_) => Giver::Worker,
             RunnerStatus(_) => Giver::Runner,
             CheckoutChanged(_) | FinishSetup(_) => Giver::Hub,
@@ -82,15 +81,15 @@ impl Command {
         }
     }
 
-    pub(super) fn authorize(&self, draft: &Draft) -> Result<(), Refusal> {
-        let who = draft.who;
-        let is_coordinator = matches!(who, Who::Agent(id) if draft.info.coordinator.as_ref() == Some(id));
-        let is_worker = matches!(who, Who::Agent(id) if draft.find_agent(id).is_ok_and(|it| !it.role.is_coordinator()));
+    pub(super) fn authorize(&self, tx: &Transaction) -> Result<(), Refusal> {
+        let who = tx.who;
+        let is_coordinator = matches!(who, Who::Agent(id) if tx.info.coordinator.as_ref() == Some(id));
+        let is_worker = matches!(who, Who::Agent(id) if tx.find_agent(id).is_ok_and(|it| !it.role.is_coordinator()));
         let (allowed, whose) = match self.giver() {
             Giver::User => (*who == Who::User, "the user"),
             Giver::UserOrCoordinator => (*who == Who::User || is_coordinator, "the user or the Coordinator"),
             Giver::Worker => (is_worker, "a worker"),
-            Giver::Runner => (matches!(who, Who::Runner(id) if draft.find_agent(id).is_ok()), "an agent's runner"),
+            Giver::Runner => (matches!(who, Who::Runner(id) if tx.find_agent(id).is_ok()), "an agent's runner"),
             Giver::Hub => (*who == Who::Hub, "the hub"),
         };
         if allowed {
@@ -104,63 +103,64 @@ impl Command {
         Err(Refusal::new(Code::Forbidden, format!("Only {whose} may do that, and this came from {who}."), hint))
     }
 
-    pub(super) fn carry_out(self, draft: &mut Draft) -> Result<Reply, Refusal> {
+    pub(super) fn carry_out(self, tx: &mut Transaction) -> Result<Reply, Refusal> {
         use Command::*;
         match self {
             Tick => Ok(Reply::Nothing),
-            Open(path) => team::open(draft, path),
+            Open(path) => team::open(tx, path),
             BeginIn(package) => {
-                draft.info.setup.package = package;
+                tx.info.setup.package = package;
                 Ok(Reply::Workspace)
             }
-            PinWorkspace(command) => team::pin(draft, *command),
-            RemoveWorkspace(command) => team::remove(draft, *command),
-            CheckSetup(command) => setup::check(draft, *command),
-            AnswerProposal(command) => setup::answer(draft, *command),
-            FinishSetup(command) => setup::finish(draft, *command),
-            StartTeam(command) => team::start(draft, *command),
-            PauseTeam(command) => team::pause(draft, *command),
-            ResetTeam(command) => team::reset(draft, *command),
-            AllowSpending(command) => spending::allow_today(draft, *command),
-            CreateTask(command) => tasks::create(draft, *command).map(Reply::Task),
-            ImportTask(command) => imports::import(draft, *command),
-            EditTask(command) => tasks::edit(draft, *command),
-            CommentOnTask(command) => tasks::comment(draft, *command),
-            DeleteTask(command) => tasks::delete(draft, command.key),
-            RestoreTask(command) => tasks::restore(draft, *command),
-            MoveTask(command) => moves::move_task(draft, *command),
-            FixTask(command) => moves::fix(draft, *command),
-            RetryTask(command) => moves::retry(draft, command.key),
-            StopTask(command) => moves::stop(draft, command.key),
-            ApproveTask(command) => approvals::approve(draft, *command),
-            LandTask(command) => approvals::land(draft, *command),
-            Say(command) => messaging::say(draft, *command),
-            StartWorker(command) => side_workers::start(draft, *command),
-            AttachAgent(command) => attach::request(draft, *command),
-            InterruptAgent(command) => agents::interrupt(draft, command.agent),
-            StopAgent(command) => agents::stop_on_request(draft, command.agent),
-            AnswerPrompt(command) => prompts::answer(draft, *command),
-            Report(report) => results::take_report(draft, *report),
-            StartRun(command) => runs::start(draft, *command),
-            FinishRun(command) => runs::finish(draft, *command),
-            FinishJob(command) => outcomes::finish_job(draft, *command),
-            AwaitChecks(command) => outcomes::await_checks(draft, *command),
-            Observe(command) => evidence::observe(draft, *command),
-            RunnerStatus(status) => runners::take_status(draft, *status),
-            RunnerSpawned(command) => runners::spawned(draft, *command),
-            RunnerGone(command) => runners::gone(draft, *command),
-            RunPipeline(command) => pipeline::control::start(draft, *command),
-            PausePipeline(command) => pipeline::control::pause(draft, command.key),
-            NextStage(command) => pipeline::control::next(draft, command.key),
-            ResumePipeline(command) => pipeline::control::resume(draft, *command),
-            StopPipeline(command) => pipeline::control::stop(draft, command.key),
-            SetModes(command) => pipeline::control::set_modes(draft, *command),
-            AddSlot(command) => pipeline::control::add(draft, *command),
-            RemoveSlot(command) => pipeline::control::remove(draft, *command),
-            ResendRole(command) => pipeline::control::resend_role(draft, command.agent),
-            SlotSignal(signal) => pipeline::signals::from_agent(draft, *signal),
-            Advise(command) => pipeline::signals::advise(draft, *command),
-            CheckoutChanged(command) => runners::checkout_changed(draft, *command),
+            PinWorkspace(command) => team::pin(tx, *command),
+            RemoveWorkspace(command) => team::remove(tx, *command),
+            CheckSetup(command) => setup::check(tx, *command),
+            AnswerProposal(command) => setup::answer(tx, *command),
+            FinishSetup(command) => setup::finish(tx, *command),
+            StartTeam(command) => team::start(tx, *command),
+            PauseTeam(command) => team::pause(tx, *command),
+            ResetTeam(command) => team::reset(tx, *command),
+            AllowSpending(command) => spending::allow_today(tx, *command),
+            CreateTask(command) => tasks::create(tx, *command).map(Reply::Task),
+            ImportTask(command) => imports::import(tx, *command),
+            EditTask(command) => tasks::edit(tx, *command),
+            CommentOnTask(command) => tasks::comment(tx, *command),
+            DeleteTask(command) => tasks::delete(tx, command.key),
+            RestoreTask(command) => tasks::restore(tx, *command),
+            MoveTask(command) => moves::move_task(tx, *command),
+            FixTask(command) => moves::fix(tx, *command),
+            RetryTask(command) => retry::retry(tx, command.key),
+            StopTask(command) => interrupt::stop_task(tx, command.key),
+            ApproveTask(command) => approvals::approve(tx, *command),
+            LandTask(command) => approvals::land(tx, *command),
+            Say(command) => messaging::say(tx, *command),
+            StartWorker(command) => side_workers::start(tx, *command),
+            AttachAgent(command) => attach::request(tx, *command),
+            InterruptAgent(command) => agents::interrupt(tx, command.agent),
+            StopAgent(command) => interrupt::stop_agent(tx, command.agent),
+            AnswerPrompt(command) => prompts::answer(tx, *command),
+            Report(report) => results::take_report(tx, *report),
+            StartRun(command) => runs::start(tx, *command),
+            FinishRun(command) => runs::finish(tx, *command),
+            FinishJob(command) => outcomes::finish_job(tx, *command),
+            AwaitChecks(command) => outcomes::await_checks(tx, *command),
+            Observe(command) => evidence::observe(tx, *command),
+            RunnerStatus(status) => runners::take_status(tx, *status),
+            RunnerSpawned(command) => runners::spawned(tx, *command),
+            RunnerGone(command) => runners::gone(tx, *command),
+            RunPipeline(command) => pipeline::control::start(tx, *command),
+            PausePipeline(command) => pipeline::control::pause(tx, command.key),
+            NextStage(command) => pipeline::control::next(tx, command.key),
+            ResumePipeline(command) => pipeline::control::resume(tx, *command),
+            StopPipeline(command) => pipeline::control::stop(tx, command.key),
+            SetModes(command) => pipeline::control::set_modes(tx, *command),
+            AddSlot(command) => pipeline::control::add(tx, *command),
+            RemoveSlot(command) => pipeline::control::remove(tx, *command),
+            ResendRole(command) => pipeline::control::resend_role(tx, command.agent),
+            SlotSignal(signal) => pipeline::signals::from_agent(tx, *signal),
+            Advise(command) => prompts::take_advice(tx, *command),
+            LiftLimit(command) => limits::lift(tx, *command),
+            CheckoutChanged(command) => runners::checkout_changed(tx, *command),
         }
     }
 }

@@ -1,64 +1,49 @@
-//! What can hold up the start of work, each with the words that the user reads.
+//! What can hold up the start of work.
 
-use muster_protocol::messages::{Remedy, Waiting, WaitingOn};
-use muster_protocol::{AgentId, Harness, TaskKey};
+use muster_protocol::messages::*;
+use muster_protocol::{Harness, TaskKey};
 
-use crate::draft::Draft;
-use crate::{spending, text, views};
+use crate::state::AgentRecord;
+use crate::transaction::Transaction;
+use crate::{limits, spending, trust};
 
 const MAX_WORKERS: usize = 3;
 
-pub fn waiting(on: WaitingOn, why: impl Into<String>) -> Waiting {
-    Waiting { on, why: why.into(), remedy: None, until: None }
-}
-
-pub fn for_user(why: impl Into<String>, remedy: Remedy) -> Waiting {
-    Waiting { remedy: Some(remedy), ..waiting(WaitingOn::User, why) }
-}
-
-pub fn paused(draft: &Draft) -> Option<Waiting> {
-    draft.info.paused.then(|| waiting(WaitingOn::Paused, "The team is paused. `muster resume` lets it go on."))
+/// What a task does next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Someone is at it, or nothing is to be done.
+    Busy,
+    Waits(Wait),
+    WantsWipSlot,
 }
 
 /// Holds agents, the project's commands and git steps alike.
-pub fn team(draft: &Draft) -> Option<Waiting> {
-    let removed = || draft.info.removed.then(|| waiting(WaitingOn::Paused, "The workspace is removed."));
-    distrust(draft).or_else(|| paused(draft)).or_else(removed)
-}
-
-/// Why the settings in force may not be acted on.
-pub fn distrust(draft: &Draft) -> Option<Waiting> {
-    if let Some(cause) = &draft.settings.broken {
-        return Some(waiting(WaitingOn::User, format!("Nothing starts until the configuration is mended. {cause}")));
-    }
-    let untrusted = views::untrusted(&draft.info, draft.settings);
-    if !untrusted.is_empty() {
-        let why = format!(
-            "The project's .team/config.toml brings settings that you have not trusted: {}. `muster start` trusts them.",
-            text::some_of(untrusted)
-        );
-        return Some(for_user(why, Remedy::StartTeam));
-    }
-    None
+pub fn team(tx: &Transaction) -> Option<Wait> {
+    let paused = tx.info.paused.then_some(Wait::TeamPaused);
+    trust::distrust(tx).or(paused).or(tx.info.removed.then_some(Wait::WorkspaceRemoved))
 }
 
 /// Holds the start of an agent on `harness`.
-pub fn agent(draft: &Draft, harness: &Harness, task: Option<TaskKey>) -> Option<Waiting> {
-    team(draft).or_else(|| spending::cap_reached(draft, task)).or_else(|| spending::limit_on(draft, harness))
+pub fn agent(tx: &Transaction, harness: &Harness, task: Option<TaskKey>) -> Option<Wait> {
+    team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| limits::wait_for(tx, harness))
 }
 
-pub fn worker_is_free(draft: &Draft) -> bool {
-    let counts = |agent: &muster_protocol::messages::Agent| !agent.role.is_coordinator() && agent.seat.is_none();
-    let running = |id: &AgentId| draft.duty(id).runner.is_some() && counts(draft.agent(id));
-    draft.live_agents().into_iter().filter(running).count() < MAX_WORKERS
+pub fn worker_limit(tx: &Transaction) -> Option<Wait> {
+    let records = tx.live_agents().into_iter().map(|id| tx.agent_record(&id));
+    let running = records.filter(|record| record.runtime.runner.is_some() && record.kind().is_counted());
+    (running.count() >= MAX_WORKERS).then_some(Wait::WorkerLimit { limit: MAX_WORKERS })
 }
 
-pub fn no_free_worker(draft: &Draft) -> Option<Waiting> {
-    let why = format!("{MAX_WORKERS} workers are running, which is the most. It starts when one ends.");
-    (!worker_is_free(draft)).then(|| waiting(WaitingOn::Place, why))
+pub fn wip_limit(tx: &Transaction) -> Wait {
+    Wait::WipLimit { limit: tx.settings.team.wip_limit }
 }
 
-pub fn no_place(draft: &Draft) -> Waiting {
-    let limit = draft.settings.team.wip_limit;
-    waiting(WaitingOn::Place, format!("It goes on when a place is free: `wip_limit` allows {limit} in progress."))
+pub fn pipeline(task: &Task) -> Option<Wait> {
+    task.pipeline.as_ref().is_some_and(|run| run.state == PipelineState::Paused).then_some(Wait::PipelinePaused)
+}
+
+/// The pause of the pipeline in which the agent is at work.
+pub fn slot(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
+    record.agent.task.filter(|_| record.is_slot_at_work()).and_then(|key| pipeline(tx.task(key)))
 }

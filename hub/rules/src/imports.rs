@@ -3,24 +3,24 @@
 use muster_protocol::messages::*;
 use muster_protocol::{Refusal, TaskKey};
 
-use crate::draft::{Draft, invalid};
+use crate::refusals::invalid;
+use crate::transaction::Transaction;
 use crate::{Reply, tasks, text};
 
 const MAX_ORIGIN_BYTES: usize = 20_000;
 
-pub fn import(draft: &mut Draft, command: ImportTask) -> Result<Reply, Refusal> {
+pub fn import(tx: &mut Transaction, command: ImportTask) -> Result<Reply, Refusal> {
     let ImportTask { mut origin, title, description, priority, parent, after } = command;
     check(&origin)?;
-    let has_it = |key: &TaskKey| draft.task(*key).origin.as_ref().is_some_and(|known| known.id == origin.id);
-    if let Some(key) = (1..=draft.counters.key).map(TaskKey).find(has_it) {
+    let has_it = |key: &TaskKey| tx.task(*key).origin.as_ref().is_some_and(|known| known.id == origin.id);
+    if let Some(key) = (1..=tx.counters.key).map(TaskKey).find(has_it) {
         return Ok(Reply::Task(key));
     }
     let (title, description) = (visible(&title), visible(&description));
-    let key =
-        tasks::create(draft, CreateTask { title, description, priority, parent, after, ..CreateTask::default() })?;
+    let key = tasks::create(tx, CreateTask { title, description, priority, parent, after, ..CreateTask::default() })?;
     origin.from = text::shorten(&visible(&origin.from).replace('\n', " "), 300);
-    draft.log(key, draft.who, ActivityKind::Note, format!("Imported from {}", origin.from));
-    draft.task_mut(key).origin = Some(origin);
+    tx.log(key, tx.who, ActivityKind::Note, format!("Imported from {}", origin.from));
+    tx.task_mut(key).origin = Some(origin);
     Ok(Reply::Task(key))
 }
 

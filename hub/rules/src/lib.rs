@@ -1,20 +1,25 @@
 //! Every rule of the board and the team, as one pure function: no clock, disk or bus.
 //!
-//! A command edits a `Draft`. Then `reconcile` draws every consequence (who gets a place, which worker or job starts, what
+//! A command edits a `Transaction`. Then `reconcile` draws every consequence (who gets a WIP slot, what starts, what
 //! each task waits for), and the difference becomes the events. So a command and all that follows from it are one
 //! journal record.
 
+mod agent_flow;
 mod agents;
 mod approvals;
 mod attach;
 mod briefs;
 mod command;
-mod draft;
 mod evidence;
 mod flow;
 mod gates;
 mod git_line;
 mod imports;
+mod interrupt;
+mod jobs;
+mod life;
+mod limits;
+mod mailbox;
 mod messaging;
 mod moves;
 mod outcomes;
@@ -23,7 +28,9 @@ mod pipeline;
 mod prompts;
 mod queue;
 mod reconcile;
+mod refusals;
 mod results;
+mod retry;
 mod runners;
 mod runs;
 mod setup;
@@ -35,7 +42,9 @@ mod team;
 mod terms;
 #[cfg(test)]
 mod tests;
-pub mod text;
+mod text;
+mod transaction;
+mod trust;
 pub mod views;
 
 use jiff::Zoned;
@@ -46,11 +55,10 @@ use muster_protocol::{AgentId, Refusal, TaskKey, Who, WorkspaceId};
 pub use command::Command;
 pub use reconcile::next_deadline;
 pub use runs::result_file;
-pub use text::fence;
 
 use crate::state::{Event, State, Team};
-use draft::Draft;
 use muster_config::Settings;
+use transaction::Transaction;
 
 /// What the rules are told of the world.
 pub struct Context<'a> {
@@ -71,7 +79,7 @@ pub enum Folder {
 #[derive(Debug)]
 pub struct Decision {
     pub events: Vec<Event>,
-    /// Letters, alerts and handovers to publish. The other facts follow from the events.
+    /// Messages, alerts and handovers to publish. The other facts follow from the events.
     pub announcements: Vec<Fact>,
     pub answer: Reply,
 }
@@ -99,9 +107,9 @@ pub fn decide(
         Command::Open(_) => state.teams.get(workspace).unwrap_or(&new_team),
         _ => views::team(state, workspace)?,
     };
-    let mut draft = Draft::new(&state.shared, workspace, team, who, context);
-    command.authorize(&draft)?;
-    let answer = command.carry_out(&mut draft)?;
-    reconcile::reconcile(&mut draft)?;
-    Ok(draft.conclude(answer))
+    let mut tx = Transaction::new(&state.shared, workspace, team, who, context);
+    command.authorize(&tx)?;
+    let answer = command.carry_out(&mut tx)?;
+    reconcile::reconcile(&mut tx)?;
+    Ok(tx.conclude(answer))
 }

@@ -1,9 +1,11 @@
 //! The one function that authorizes a git step. A job that commits, pushes or merges can be made only from its permit.
 
-use muster_protocol::messages::{Change, GitStep, Task, TestStatus, Work};
-
-use crate::state::TaskRecord;
 use muster_config::Git;
+use muster_protocol::messages::*;
+
+use crate::state::{Route, Shipping, TaskRecord};
+
+const SHOWN_ALARMS: usize = 10;
 
 #[derive(Debug)]
 pub struct Permit {
@@ -13,8 +15,12 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub fn work(&self) -> &Work {
-        &self.work
+    pub fn doing(&self) -> &'static str {
+        self.work.doing()
+    }
+
+    pub fn into_work(self) -> Work {
+        self.work
     }
 }
 
@@ -22,51 +28,47 @@ impl Permit {
 pub enum Denial {
     /// The worktree's tree is not the one that a review or the user let into the git columns.
     NotCleared,
-    /// The branch holds a secret or a very large file.
-    Alarms,
-    NoRemote,
-    NeedsApproval,
+    /// A git-coder has yet to write the commit message.
+    NoTexts,
     /// The step is wanted, once the tests have run again.
     Untested,
+    Waits(Wait),
 }
 
-/// Whether `work` changes a branch or a pull request.
-pub fn is_needed_for(work: &Work) -> bool {
-    matches!(
-        work,
-        Work::Commit { .. } | Work::Push { .. } | Work::OpenPr { .. } | Work::Merge { .. } | Work::Land { .. }
-    )
-}
-
-/// `step` is that of the task's column. `has_remote` is asked only before a push.
-pub fn authorize(
-    record: &TaskRecord,
-    step: GitStep,
-    switches: &Git,
-    has_remote: &dyn Fn() -> bool,
-) -> Result<Permit, Denial> {
+/// `has_remote` is asked only before a push.
+pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> bool) -> Result<Permit, Denial> {
     let TaskRecord { task, progress } = record;
-    let change = task.change.as_ref().filter(|change| progress.cleared.as_ref() == Some(&change.tree));
-    let (change, texts) = change.zip(task.texts.as_ref()).ok_or(Denial::NotCleared)?;
-    if !change.alarms.is_empty() && !progress.alarms_overridden {
-        return Err(Denial::Alarms);
+    let Shipping { step, cleared, needs_tests, alarms_overridden, consent } =
+        progress.phase.shipping().ok_or(Denial::NotCleared)?.clone();
+    let change =
+        task.change.as_ref().filter(|change| cleared.as_ref() == Some(&change.tree)).ok_or(Denial::NotCleared)?;
+    let texts = task.texts.as_ref().ok_or(Denial::NoTexts)?;
+
+    let lands_locally = consent.route != Route::Forge;
+    if !(change.alarms.is_empty() || alarms_overridden || consent.route == Route::Local { alarms_overridden: true }) {
+        let alarms = change.alarms.iter().take(SHOWN_ALARMS).cloned().collect();
+        return Err(Denial::Waits(Wait::Alarms { step, lands_locally, alarms }));
     }
-    if step == GitStep::Push && !progress.land_locally && !has_remote() {
-        return Err(Denial::NoRemote);
+    if step == GitStep::Push && !lands_locally && !has_remote() {
+        return Err(Denial::Waits(Wait::CannotPublish { why: "The repository has no remote to push to.".into() }));
     }
-    let approval = task.approval.as_ref().filter(|approval| approval.tree == change.tree);
-    let is_approved = progress.land_locally || approval.is_some_and(|approval| approval.through >= step);
-    let holds_switches = (progress.needs_own_ok || change.touches_hooks) && approval.is_none();
-    let is_proven = progress.retest || gaps(task, change).next().is_none();
-    if !(is_approved || (switches.is_automatic(step) && is_proven && !holds_switches)) {
-        return Err(Denial::NeedsApproval);
+
+    let approval = consent.approval.filter(|approval| approval.tree == change.tree);
+    let is_approved = lands_locally || approval.as_ref().is_some_and(|approval| approval.through >= step);
+    let gaps: Vec<_> = gaps(task, change).filter(|_| !needs_tests).map(String::from).collect();
+    let touches_hooks = change.touches_hooks && approval.is_none();
+    let holds_switches = touches_hooks || (progress.needs_own_approval && approval.is_none());
+    if !(is_approved || (switches.is_automatic(step) && gaps.is_empty() && !holds_switches)) {
+        let overrules_switch = switches.is_automatic(step) && !gaps.is_empty();
+        return Err(Denial::Waits(Wait::Approval { step, touches_hooks, gaps, overrules_switch }));
     }
-    if progress.retest {
+    if needs_tests {
         return Err(Denial::Untested);
     }
+
     let (tree, commit) = (change.tree.clone(), task.commit.clone().unwrap_or_default());
     let work = match step {
-        _ if progress.land_locally => Work::Land { tree, commit },
+        _ if lands_locally => Work::Land { tree, commit },
         GitStep::Commit => Work::Commit { tree, message: texts.commit_message.clone() },
         GitStep::OpenPr => Work::OpenPr { tree, title: texts.pr_title.clone(), body: texts.pr_body.clone() },
         GitStep::Merge if progress.pushed == task.commit => Work::Merge { tree, commit },

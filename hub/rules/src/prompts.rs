@@ -1,22 +1,26 @@
 //! What an agent asks the user, and their answers.
 
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Refusal};
+use muster_protocol::{AgentId, Refusal, Who, cli};
 
-use crate::draft::{Draft, conflict, invalid};
+use crate::refusals::{conflict, invalid};
 use crate::state::AgentRecord;
+use crate::transaction::Transaction;
 use crate::{Reply, messaging, pipeline, text};
 
-pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: AnswerPrompt) -> Result<Reply, Refusal> {
-    let agent = draft.find_agent(&id)?;
+pub fn answer(
+    tx: &mut Transaction,
+    AnswerPrompt { agent: id, prompt, answer }: AnswerPrompt,
+) -> Result<Reply, Refusal> {
+    let agent = tx.find_agent(&id)?;
     let task = agent.task;
     let Some(asked) = agent.prompts.iter().find(|open| open.id == prompt).map(|open| open.ask.clone()) else {
-        return Err(conflict(format!("{id} no longer asks that."), "See `muster inbox`."));
+        return Err(conflict(format!("{id} no longer asks that."), cli("See `muster inbox`.")));
     };
     let said = match (&asked, &answer) {
         (Asked::Permission { .. }, Answer::Allow) => "Allowed once".to_owned(),
         (Asked::Permission { tool, .. }, Answer::AllowForAgent) => {
-            draft.duty_mut(&id).allowed_tools.push(tool.clone());
+            tx.runtime_mut(&id).allowed_tools.push(tool.clone());
             format!("Allowed {tool} for this agent")
         }
         (_, Answer::Deny { reason }) => format!("Denied {:?}", text::body("reason", reason)?),
@@ -25,45 +29,55 @@ pub fn answer(draft: &mut Draft, AnswerPrompt { agent: id, prompt, answer }: Ans
         }
         (Asked::Questions { questions }, _) => {
             let message = format!("{id} asks {} question(s).", questions.len());
-            return Err(invalid(message, format!("Give one answer for each: `muster inbox answer {id} TEXT…`.")));
+            return Err(invalid(message, cli(format!("Give one answer for each: `muster inbox answer {id} TEXT…`."))));
         }
         (Asked::Permission { .. }, Answer::Reply { .. }) => {
             return Err(invalid(format!("{id} asks for a permission."), "Allow or deny it."));
         }
     };
     if matches!(answer, Answer::Reply { .. }) {
-        messaging::keep_guidance(draft, &id, &format!("{asked}\n{said}"));
+        messaging::keep_guidance(tx, &id, &format!("{asked}\n{said}"));
     }
     let answer = if answer == Answer::AllowForAgent { Answer::Allow } else { answer };
-    if draft.duty(&id).question.as_ref().is_some_and(|question| question.id == prompt) {
+    if tx.runtime(&id).question.as_ref().is_some_and(|question| question.id == prompt) {
         let text = match answer {
             Answer::Reply { answers } => answers.join("\n"),
             _ => format!("Your question gets no answer, so decide for yourself. {said}"),
         };
-        pipeline::signals::answered(draft, &id, draft.who, &text);
-    } else if let Some(runner) = &mut draft.duty_mut(&id).runner {
+        pipeline::signals::answered(tx, &id, tx.who, &text);
+    } else if let Some(runner) = &mut tx.runtime_mut(&id).runner {
         runner.answers.insert(prompt, answer);
     }
-    let open = draft.agent(&id).prompts.clone();
-    take_prompts(draft, &id, open);
+    let open = tx.agent(&id).prompts.clone();
+    take_prompts(tx, &id, open);
     if let Some(key) = task {
-        draft.progress_mut(key).announced = None;
+        tx.progress_mut(key).announced = None;
         let asked = text::shorten(&asked.to_string(), 500);
-        draft.log(key, draft.who, ActivityKind::Approved, format!("{said}. {id} had asked: {asked}"));
+        tx.log(key, tx.who, ActivityKind::Approved, format!("{said}. {id} had asked: {asked}"));
     }
     Ok(Reply::Agent(id))
 }
 
 /// Keeps for the user the prompts that have no answer yet.
-pub fn take_prompts(draft: &mut Draft, id: &AgentId, mut prompts: Vec<Prompt>) {
-    let AgentRecord { agent, duty } = draft.edit_agent(id);
-    let Some(runner) = &mut duty.runner else { return };
-    prompts.extend(duty.question.clone().filter(|question| !prompts.contains(question)));
+pub fn take_prompts(tx: &mut Transaction, id: &AgentId, mut prompts: Vec<Prompt>) {
+    let AgentRecord { agent, runtime } = tx.edit_agent(id);
+    let Some(runner) = &mut runtime.runner else { return };
+    prompts.extend(runtime.question.clone().filter(|question| !prompts.contains(question)));
     for prompt in &prompts {
-        if matches!(&prompt.ask, Asked::Permission { tool, .. } if duty.allowed_tools.contains(tool)) {
+        if matches!(&prompt.ask, Asked::Permission { tool, .. } if runtime.allowed_tools.contains(tool)) {
             runner.answers.entry(prompt.id.clone()).or_insert(Answer::Allow);
         }
     }
     prompts.retain(|prompt| !runner.answers.contains_key(&prompt.id) && runner.stop.is_none());
     agent.prompts = prompts;
+}
+
+pub fn take_advice(tx: &mut Transaction, advice: Advise) -> Result<Reply, Refusal> {
+    // The answer is refused if the user was quicker.
+    if let Some((slot, reply, line)) = pipeline::signals::advise(tx, advice)
+        && answer(tx, reply).is_ok()
+    {
+        slot.log(tx, &Who::Hub, ActivityKind::Verdict, &line);
+    }
+    Ok(Reply::Nothing)
 }

@@ -1,41 +1,84 @@
 //! On Queue: getting a task its Details, and waiting for the tasks that come before it.
 
 use muster_protocol::messages::*;
-use muster_protocol::{TaskKey, Who};
+use muster_protocol::{AgentId, TaskKey};
 
-use crate::draft::Draft;
-use crate::flow::Step;
-use crate::state::{Briefing, TaskRecord};
-use crate::{briefs, gates, messaging, moves, pipeline, runs, setup, spending, text};
+use crate::gates::Step;
+use crate::state::{Briefing, TaskRecord, Trigger};
+use crate::transaction::Transaction;
+use crate::{briefs, gates, life, mailbox, pipeline, runs, setup, spending};
 
-pub fn next_step(draft: &mut Draft, key: TaskKey) -> Step {
-    if let Some(step) = briefing(draft, key) {
+/// The Coordinator is asked for more Details only while fewer messages than this wait for it.
+const MAX_UNREAD_REQUESTS: usize = 20;
+
+/// All that the step of a parked task depends on, besides its workspace's record, its dependencies and its subtasks.
+#[derive(Debug)]
+pub struct Gates {
+    team: Option<Wait>,
+    day_cap: Option<Wait>,
+    wip_limit: Wait,
+    coordinator: Option<CoordinatorState>,
+}
+
+#[derive(Debug)]
+struct CoordinatorState {
+    id: AgentId,
+    is_in_turn: bool,
+    asks_user: bool,
+    has_room: bool,
+    wait: Wait,
+}
+
+impl Gates {
+    pub fn of(tx: &Transaction) -> Self {
+        let coordinator = tx.info.coordinator.as_ref().map(|id| {
+            let record = tx.agent_record(id);
+            CoordinatorState {
+                id: id.clone(),
+                is_in_turn: record.is_in_turn(),
+                asks_user: !record.agent.prompts.is_empty(),
+                has_room: record.runtime.mailbox.iter().filter(|queued| queued.wakes).count() < MAX_UNREAD_REQUESTS,
+                wait: record.agent.waiting.as_ref().map_or(Wait::Details, |waiting| waiting.cause.clone()),
+            }
+        });
+        let (team, day_cap) = (gates::team(tx), spending::cap_reached(tx, None));
+        Self { team, day_cap, wip_limit: gates::wip_limit(tx), coordinator }
+    }
+
+    pub fn checksum(&self) -> u32 {
+        let Self { team, day_cap, wip_limit, coordinator } = self;
+        crc32fast::hash(format!("{team:?} {day_cap:?} {wip_limit:?} {coordinator:?}").as_bytes())
+    }
+}
+
+pub fn next_step(tx: &mut Transaction, key: TaskKey, briefing: Briefing) -> Step {
+    if let Some(step) = get_details(tx, key, briefing) {
         return step;
     }
-    if let Some(waiting) = blocker(draft, key) {
+    if let Some(waiting) = blocker(tx, key) {
         return Step::Waits(waiting);
     }
-    if draft.task(key).details.is_empty() {
-        moves::put(draft, key, Column::Done, &Who::Hub, "all its subtasks are Done");
+    if tx.task(key).details.is_empty() {
+        life::advance(tx, key, Trigger::SubtasksDone, "all its subtasks are Done");
         return Step::Busy;
     }
-    if let Some(waiting) = pipeline::stages::proposal(draft.task(key)) {
+    if let Some(waiting) = pipeline::stages::proposal(tx.task(key)) {
         return Step::Waits(waiting);
     }
-    // Otherwise each would take the place in turn, only to stop at the same gate.
-    let gate = gates::team(draft).or_else(|| spending::cap_reached(draft, Some(key)));
-    match gate.or_else(|| unproven_base(draft, key)) {
+    // Otherwise each task would take the WIP slot in turn, only to stop at the same gate.
+    let gate = gates::team(tx).or_else(|| spending::cap_reached(tx, Some(key)));
+    match gate.or_else(|| unproven_base(tx, key)) {
         Some(waiting) => Step::Waits(waiting),
-        None => Step::WantsPlace,
+        None => Step::WantsWipSlot,
     }
 }
 
 /// `None` once the task is briefed.
-fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
-    let TaskRecord { task, progress } = draft.task_record(key);
-    let mut subtasks = progress.subtasks.iter().filter_map(|subtask| draft.find_task(*subtask).ok());
+fn get_details(tx: &mut Transaction, key: TaskKey, briefing: Briefing) -> Option<Step> {
+    let TaskRecord { task, progress } = tx.task_record(key);
+    let mut subtasks = progress.subtasks.iter().filter_map(|subtask| tx.find_task(*subtask).ok());
     // Subtasks from before it was queued may cover only part of it.
-    let is_split = match progress.briefing {
+    let is_split = match briefing {
         Briefing::NotAsked => false,
         Briefing::Asked => {
             subtasks.any(|subtask| subtask.column != Column::Backlog && subtask.moved_at >= task.moved_at)
@@ -43,67 +86,50 @@ fn briefing(draft: &mut Draft, key: TaskKey) -> Option<Step> {
         Briefing::Done => subtasks.next().is_some(),
     };
     let has_brief = !task.details.is_empty() || is_split;
-    if has_brief && progress.briefing != Briefing::Asked {
+    if has_brief && briefing != Briefing::Asked {
         return None;
     }
-    let Some(coordinator) = draft.info.coordinator.clone() else {
-        let why = format!(
-            "No team is started, so nobody writes its Details. Run `muster start`, or write them yourself with \
-             `muster task details {key} TEXT`."
-        );
-        return Some(Step::Waits(gates::for_user(why, Remedy::StartTeam)));
-    };
-    if progress.briefing != Briefing::Asked {
-        if let Some(waiting) = unproven_base(draft, key) {
-            return Some(Step::Waits(waiting));
+    let Some(coordinator) = Gates::of(tx).coordinator else { return Some(Step::Waits(Wait::NoTeam)) };
+    if briefing != Briefing::Asked {
+        if let Some(wait) = unproven_base(tx, key).or((!coordinator.has_room).then_some(coordinator.wait)) {
+            return Some(Step::Waits(wait));
         }
-        let request = briefs::queued(draft.task(key)) + &runs::long_description_note(draft, key);
-        draft.progress_mut(key).briefing = Briefing::Asked;
-        messaging::wake(draft, &coordinator, Some(key), request);
+        let request = briefs::queued(tx.task(key)) + &runs::long_description_note(tx, key);
+        tx.progress_mut(key).phase.set_briefing(Briefing::Asked);
+        mailbox::wake(tx, &coordinator.id, Some(key), request).is_personal = true;
         return Some(Step::Busy);
     }
-    let record = draft.agent_record(&coordinator);
     // The Coordinator may yet set a model or split the task, so it starts on their word or at the end of their turn.
     // A question to the user can hold that turn open all night. Only a split, which may be half made, waits for it.
-    if record.is_in_turn() && (task.details.is_empty() || record.agent.prompts.is_empty()) {
-        let writing = gates::waiting(WaitingOn::Coordinator, "The Coordinator is writing its Details.");
-        return Some(Step::Waits(record.agent.waiting.clone().unwrap_or(writing)));
+    if coordinator.is_in_turn && (task.details.is_empty() || !coordinator.asks_user) {
+        return Some(Step::Waits(coordinator.wait));
     }
-    if has_brief {
-        draft.progress_mut(key).briefing = Briefing::Done;
-        return Some(Step::Busy);
+    if !has_brief {
+        return Some(Step::Waits(Wait::NoDetails));
     }
-    let why = format!(
-        "The Coordinator has written no Details, and may have asked you something in the chat. Answer there, write \
-         them with `muster task details {key} TEXT`, or ask again with `muster task retry {key}`."
-    );
-    Some(Step::Waits(gates::for_user(why, Remedy::Retry)))
+    tx.progress_mut(key).phase.set_briefing(Briefing::Done);
+    Some(Step::Busy)
 }
 
 /// No model is paid for a task before the project is known to set up.
-pub fn unproven_base(draft: &mut Draft, key: TaskKey) -> Option<Waiting> {
-    draft.task(key).worktree.is_none().then(|| setup::blocker(draft)).flatten()
+pub fn unproven_base(tx: &mut Transaction, key: TaskKey) -> Option<Wait> {
+    tx.task(key).worktree.is_none().then(|| setup::blocker(tx)).flatten()
 }
 
 /// The dependencies and subtasks that are not Done.
-pub fn blocker(draft: &Draft, key: TaskKey) -> Option<Waiting> {
-    let TaskRecord { task, progress } = draft.task_record(key);
+pub fn blocker(tx: &Transaction, key: TaskKey) -> Option<Wait> {
+    let TaskRecord { task, progress } = tx.task_record(key);
     let open = |keys: &[TaskKey]| -> Vec<&Task> {
-        keys.iter().map(|other| draft.task(*other)).filter(|other| other.column != Column::Done).collect()
+        keys.iter().map(|other| tx.task(*other)).filter(|other| other.column != Column::Done).collect()
     };
     let (dependencies, mut subtasks) = (open(&task.after), open(&progress.subtasks));
     subtasks.retain(|subtask| !subtask.deleted);
     if let Some(gone) = dependencies.iter().find(|other| other.deleted) {
-        let why = format!(
-            "It comes after {}, which was deleted. `muster task edit {key} --after none` drops its dependencies.",
-            gone.key
-        );
-        return Some(gates::waiting(WaitingOn::User, why));
+        return Some(Wait::DeletedDependency { task: gone.key });
     }
-    let (what, others) = if dependencies.is_empty() { ("its subtasks: ", subtasks) } else { ("", dependencies) };
-    let names = text::some_of(others.iter().map(|other| match other.column {
-        Column::Backlog => format!("{} (still in Backlog)", other.key),
-        _ => other.key.to_string(),
-    }));
-    (!others.is_empty()).then(|| gates::waiting(WaitingOn::Task, format!("It waits for the merge of {what}{names}.")))
+    let are_subtasks = dependencies.is_empty();
+    let others = if are_subtasks { subtasks } else { dependencies };
+    let in_backlog = others.iter().filter(|other| other.column == Column::Backlog).map(|other| other.key).collect();
+    let tasks = others.iter().map(|other| other.key).collect();
+    (!others.is_empty()).then_some(Wait::Dependencies { tasks, in_backlog, are_subtasks })
 }

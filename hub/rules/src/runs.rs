@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use muster_protocol::messages::*;
 use muster_protocol::paths::WorkspaceDir;
-use muster_protocol::{Code, Refusal, TaskKey};
+use muster_protocol::{Code, Refusal, TaskKey, cli};
 
-use crate::draft::{Draft, conflict};
+use crate::refusals::conflict;
+use crate::transaction::Transaction;
 use crate::{Reply, text};
 
 /// Where the whole of a worker's result is written.
@@ -15,74 +16,74 @@ pub fn result_file(store: &WorkspaceDir, agent: &Agent) -> PathBuf {
     store.run(run).join("worker-results").join(format!("{}.md", agent.id))
 }
 
-pub fn open_for_task(draft: &mut Draft, key: TaskKey) -> String {
+pub fn open_for_task(tx: &mut Transaction, key: TaskKey) -> String {
     let id = key.to_string();
-    if draft.run(&id).is_none_or(|run| run.finished_at.is_some()) {
-        open(draft, id.clone(), Some(key), draft.task(key).title.clone());
+    if tx.run(&id).is_none_or(|run| run.finished_at.is_some()) {
+        open(tx, id.clone(), Some(key), tx.task(key).title.clone());
     }
     id
 }
 
 /// Says where the whole of a description is, if a model is given only its ends.
-pub fn long_description_note(draft: &mut Draft, key: TaskKey) -> String {
-    if !draft.task(key).has_long_description() {
+pub fn long_description_note(tx: &mut Transaction, key: TaskKey) -> String {
+    if !tx.task(key).has_long_description() {
         return String::new();
     }
     // Saving the run has its request written, as it is now.
-    open(draft, key.to_string(), Some(key), draft.task(key).title.clone());
-    let file = draft.context.store.run(key).join("request.md");
+    open(tx, key.to_string(), Some(key), tx.task(key).title.clone());
+    let file = tx.context.store.run(key).join("request.md");
     format!("\n\nThe description is cut short here. Search or read the whole in {}", file.display())
 }
 
-fn open(draft: &mut Draft, id: String, task: Option<TaskKey>, request: String) {
-    let folder = draft.context.store.run(&id);
-    let started_at = draft.run(&id).map_or(draft.now, |earlier| earlier.started_at);
-    draft.save_run(Run { id, task, request, folder, started_at, finished_at: None });
+fn open(tx: &mut Transaction, id: String, task: Option<TaskKey>, request: String) {
+    let folder = tx.context.store.run(&id);
+    let started_at = tx.run(&id).map_or(tx.now, |earlier| earlier.started_at);
+    tx.save_run(Run { id, task, request, folder, started_at, finished_at: None });
 }
 
-pub fn close_for_task(draft: &mut Draft, key: TaskKey) {
-    close(draft, &key.to_string());
+pub fn close_for_task(tx: &mut Transaction, key: TaskKey) {
+    close(tx, &key.to_string());
 }
 
-fn close(draft: &mut Draft, id: &str) {
-    let Some(run) = draft.run(id).filter(|run| run.finished_at.is_none()) else { return };
-    draft.save_run(Run { finished_at: Some(draft.now), ..run.clone() });
-    draft.info.open_run.take_if(|open| open == id);
-    for agent in draft.agents_of_run(id) {
-        draft.agent_mut(&agent).archived = true;
+fn close(tx: &mut Transaction, id: &str) {
+    let Some(run) = tx.run(id).filter(|run| run.finished_at.is_none()) else { return };
+    tx.save_run(Run { finished_at: Some(tx.now), ..run.clone() });
+    tx.info.open_run.take_if(|open| open == id);
+    for agent in tx.agents_of_run(id) {
+        tx.agent_mut(&agent).archived = true;
     }
 }
 
-pub fn start(draft: &mut Draft, StartRun { task, request }: StartRun) -> Result<Reply, Refusal> {
+pub fn start(tx: &mut Transaction, StartRun { task, request }: StartRun) -> Result<Reply, Refusal> {
     if let Some(key) = task {
-        draft.find_task(key)?;
-        return Ok(Reply::Run(open_for_task(draft, key)));
+        tx.find_task(key)?;
+        return Ok(Reply::Run(open_for_task(tx, key)));
     }
-    if let Some(open) = &draft.info.open_run {
-        return Err(conflict(format!("The run {open} is still open."), "Close it with `muster run finish`."));
+    if let Some(open) = &tx.info.open_run {
+        return Err(conflict(format!("The run {open} is still open."), cli("Close it with `muster run finish`.")));
     }
-    draft.counters.run += 1;
-    let id = format!("run-{}", draft.counters.run);
-    open(draft, id.clone(), None, text::body("request", &request)?);
-    draft.info.open_run = Some(id.clone());
+    tx.counters.run += 1;
+    let id = format!("run-{}", tx.counters.run);
+    open(tx, id.clone(), None, text::body("request", &request)?);
+    tx.info.open_run = Some(id.clone());
     Ok(Reply::Run(id))
 }
 
-pub fn finish(draft: &mut Draft, FinishRun { run }: FinishRun) -> Result<Reply, Refusal> {
-    let open: Vec<_> = draft.before.runs.values().filter(|run| run.finished_at.is_none()).map(|run| &run.id).collect();
+pub fn finish(tx: &mut Transaction, FinishRun { run }: FinishRun) -> Result<Reply, Refusal> {
+    let open: Vec<_> = tx.before.runs.values().filter(|run| run.finished_at.is_none()).map(|run| &run.id).collect();
     let typed = run.map(|typed| typed.parse::<TaskKey>().map_or(typed.trim().to_lowercase(), |key| key.to_string()));
     let only = (open.len() == 1).then(|| open[0].clone());
-    let Some(id) = typed.or(draft.info.open_run.clone()).or(only).filter(|id| open.contains(&id)) else {
+    let Some(id) = typed.or(tx.info.open_run.clone()).or(only).filter(|id| open.contains(&id)) else {
         let hint =
             if open.is_empty() { "No run is open.".into() } else { format!("Name one of {}.", text::some_of(open)) };
         return Err(Refusal::new(Code::NotFound, "There is no such open run to finish.", hint));
     };
-    if let Some(busy) = draft.agents_of_run(&id).iter().find(|worker| draft.duty(worker).verdict.is_none()) {
+    if let Some(busy) = tx.agents_of_run(&id).iter().find(|worker| tx.runtime(worker).verdict.is_none()) {
         return Err(conflict(
             format!("{busy} is still at work in {id}."),
-            format!("Wait, or `muster workers stop {busy}`."),
+            cli(format!("Wait, or `muster workers stop {busy}`.")),
         ));
     }
-    close(draft, &id);
+    close(tx, &id);
     Ok(Reply::Run(id))
 }

@@ -1,11 +1,10 @@
 //! Limits on text that comes in, and ways to shorten text that goes out.
 
-use std::fmt::Display;
-
 use muster_protocol::{Code, Refusal};
 
-use super::draft::invalid;
-pub use muster_protocol::words::{short_id, some_of};
+use crate::refusals::invalid;
+
+pub use muster_protocol::words::{bullets, fence, quote, short_id, shorten, some_of};
 
 const MAX_TITLE_CHARS: usize = 500;
 /// People paste whole logs and specifications.
@@ -48,13 +47,6 @@ pub fn required(what: &str, typed: &str) -> Result<String, Refusal> {
     if text.is_empty() { Err(invalid(format!("The {what} is empty."), "Write something.")) } else { Ok(text) }
 }
 
-pub fn shorten(text: &str, max_chars: usize) -> String {
-    match text.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
 /// Cuts at the end of a line, so that no command is left half written.
 pub fn whole_lines(text: &str, max_chars: usize) -> String {
     let Some((limit, _)) = text.char_indices().nth(max_chars) else { return text.to_owned() };
@@ -78,20 +70,4 @@ pub fn last_lines(text: &str, count: usize) -> String {
 
 pub fn test_gist(output: &str) -> String {
     last_lines(&muster_protocol::test_output::gist(output, 8), usize::MAX)
-}
-
-/// Marks someone else's words, so that no line of them can pass for Muster's or the user's.
-pub fn quote(text: &str) -> String {
-    text.lines().map(|line| format!("> {line}")).collect::<Vec<_>>().join("\n")
-}
-
-/// A code block that the text cannot close.
-pub fn fence(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
-}
-
-pub fn bullets(items: impl IntoIterator<Item = impl Display>) -> String {
-    items.into_iter().map(|item| format!("- {item}")).collect::<Vec<_>>().join("\n")
 }

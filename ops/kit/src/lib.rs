@@ -31,6 +31,6 @@ pub use run::{Output, run, run_with_input};
 pub use screen::Screen;
 pub use serde_json::{Value, json};
 pub use terminal::Terminal;
-pub use tools::pinned;
+pub use tools::{built_muster, pinned};
 pub use wait::{DEADLINE, wait_until};
 pub use world::{Harness, Login, World, WorldBuilder};

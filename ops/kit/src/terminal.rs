@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use muster_broker::process;
+use muster_platform::process;
 use parking_lot::Mutex;
 use rustix::termios::{self, LocalModes, Winsize};
 

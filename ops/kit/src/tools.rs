@@ -25,3 +25,11 @@ fn tools_dir() -> PathBuf {
 pub(crate) fn system(name: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
 }
+
+/// The product's binary, for the tests of a package that does not build it.
+pub fn built_muster() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    let muster = test.ancestors().nth(2).unwrap().join("muster");
+    assert!(muster.exists(), "Build `muster` first, as ops/test does.");
+    muster
+}

@@ -1,11 +1,12 @@
 //! An agent as the board knows it, and the requests of the topic `agent`.
 
+use super::Terminal;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Report, Usage, Waiting};
+use super::{Ack, Answer, Prompt, Report, Usage, Waiting};
 use crate::request;
 use crate::{AgentId, Harness, Role, TaskKey, WorkspaceId};
 
@@ -84,60 +85,6 @@ impl AgentState {
     }
 }
 
-/// Something that an agent asks the user.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prompt {
-    /// Unique within the agent, across its launches.
-    pub id: String,
-    #[serde(flatten)]
-    pub ask: Asked,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Asked {
-    /// `detail` is the command, or the tool's input, as the user needs to judge it.
-    Permission {
-        tool: String,
-        detail: String,
-    },
-    Questions {
-        questions: Vec<Question>,
-    },
-}
-
-impl std::fmt::Display for Asked {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Permission { tool, detail } => write!(f, "May I use {tool}? {detail}"),
-            Self::Questions { questions } => {
-                f.write_str(&questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join(" "))
-            }
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Question {
-    pub text: String,
-    pub options: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Answer {
-    Allow,
-    /// Allows this and every later use of the tool by this agent. A runner only ever gets `Allow`.
-    AllowForAgent,
-    Deny {
-        reason: String,
-    },
-    /// One answer for each question, in order.
-    Reply {
-        answers: Vec<String>,
-    },
-}
-
 request!(Ask "agent" "list": ListAgents => [Agent]);
 /// Oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -214,3 +161,11 @@ pub struct AnswerPrompt {
 
 // A worker's last act. The subject says whose report it is.
 request!(Cmd "agent" "report": Report => Ack);
+
+request!(Cmd "agent" "attach": AttachAgent => Agent);
+/// Ends the agent's headless launch, and starts one on this terminal. Only the user may.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttachAgent {
+    pub agent: AgentId,
+    pub terminal: Terminal,
+}

@@ -5,17 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Process};
-use crate::AgentId;
-use crate::request;
-
-request!(Cmd "agent" "attach": AttachAgent => Agent);
-/// Ends the agent's headless launch, and starts one on this terminal. Only the user may.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AttachAgent {
-    pub agent: AgentId,
-    pub terminal: Terminal,
-}
+use super::Process;
 
 /// A pseudo-terminal that the sender made for this purpose. Keys and screen never cross the bus.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +28,7 @@ impl Terminal {
 pub enum Attachment {
     #[default]
     Headless,
-    /// From the request until the user has left. Letters wait meanwhile.
+    /// From the request until the user has left. Messages wait meanwhile.
     Attached,
     /// Headless again, after a terminal session that the user did not end.
     Cut { why: String },

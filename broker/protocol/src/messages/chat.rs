@@ -19,7 +19,8 @@ pub struct ChatEntry {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ChatItem {
     /// A message to the agent.
-    Letter(Letter),
+    #[serde(rename = "letter")]
+    Message(Message),
     /// The agent's own words, in Markdown.
     Text {
         text: String,
@@ -45,7 +46,7 @@ pub enum ChatItem {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Letter {
+pub struct Message {
     /// Counts up within the hub. The Coordinator cites a user's message by it.
     pub id: u64,
     pub from: Who,

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Agent, Letter, Run, Task, Workspace};
+use super::{Activity, Agent, Message, Run, Task, Workspace};
 use crate::{AgentId, TaskKey, WorkspaceId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,11 @@ pub enum Fact {
         key: TaskKey,
         activity: Activity,
     },
-    Letter {
+    #[serde(rename = "letter")]
+    Message {
         to: AgentId,
-        letter: Letter,
+        #[serde(rename = "letter")]
+        message: Message,
     },
     /// Worth a desktop notification.
     Alert {
@@ -55,7 +57,7 @@ impl Fact {
             Self::Workspace(workspace) => ("workspace", workspace.id.to_string()),
             Self::Run(run) => ("run", run.id.clone()),
             Self::Log { key, .. } => ("log", key.to_string()),
-            Self::Letter { to, .. } => ("letter", to.to_string()),
+            Self::Message { to, .. } => ("letter", to.to_string()),
             Self::Alert { task, .. } => ("alert", task.map_or("team".into(), |key| key.to_string())),
             Self::Handover { .. } => ("handover", "team".into()),
         }

@@ -6,15 +6,17 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Category, GitStep, ReportStatus, Severity};
+use crate::TaskKey;
 use crate::{AgentId, Who};
+use crate::{CommitId, TreeId};
 
 /// A worktree's content (tracked and unignored files, less Muster's own) against its base.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Change {
-    pub tree: String,
+    pub tree: TreeId,
     /// The commit that the change is measured from: the merge base, or the base being merged in.
-    pub base_commit: String,
+    pub base_commit: CommitId,
     /// At most `Change::MAX_FILES` of `file_count`.
     pub files: Vec<ChangedFile>,
     pub file_count: usize,
@@ -97,13 +99,16 @@ pub struct Alarm {
     pub line: Option<u32>,
     /// What was found, with the value masked.
     pub what: String,
+    /// Set if only this commit in the branch's history has it.
+    #[serde(default)]
+    pub commit: Option<CommitId>,
 }
 
 /// How a fresh checkout of `tree` did, set up from its own manifests.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TestResult {
-    pub tree: String,
+    pub tree: TreeId,
     pub status: TestStatus,
     pub command: Option<String>,
     /// The end of the output: of the red run when flaky. The coder's own account when unverified.
@@ -184,7 +189,7 @@ impl TestStatus {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Review {
-    pub tree: String,
+    pub tree: TreeId,
     pub by: AgentId,
     pub at: Timestamp,
     pub summary: String,
@@ -206,7 +211,7 @@ pub struct Finding {
 /// The user's OK for every git step up to `through`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
-    pub tree: String,
+    pub tree: TreeId,
     pub through: GitStep,
     /// The user, or the Coordinator that passed their word on.
     pub by: Who,
@@ -282,7 +287,8 @@ impl std::fmt::Display for Finding {
 impl std::fmt::Display for Alarm {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write_place(f, &self.file, self.line)?;
-        f.write_str(&self.what)
+        f.write_str(&self.what)?;
+        self.commit.iter().try_for_each(|commit| write!(f, ", in commit {commit:.8}"))
     }
 }
 
@@ -290,4 +296,12 @@ impl std::fmt::Display for ChangedFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {} (+{} -{})", self.mark.letter(), self.path, self.added, self.removed)
     }
+}
+
+/// Files on which a trial merge failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conflict {
+    /// The other task, or `None` for the base.
+    pub with: Option<TaskKey>,
+    pub files: Vec<String>,
 }

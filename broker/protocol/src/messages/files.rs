@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Mark;
 use crate::TaskKey;
 use crate::request;
+use crate::{CommitId, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,7 +18,7 @@ pub enum FileSource {
     /// A task's worktree as it is now, against its merge base.
     Task { key: TaskKey },
     /// Exactly `Change::tree` against `Change::base_commit`: what an approval is for.
-    Change { tree: String, base_commit: String },
+    Change { tree: TreeId, base_commit: CommitId },
 }
 
 request!(Ask "file" "sources": ListSources => Sources);

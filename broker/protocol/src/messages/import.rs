@@ -1,5 +1,6 @@
 //! Tasks that were brought in from a list or an issue, and whose words may therefore be a stranger's.
 
+use super::TaskOrigin;
 use serde::{Deserialize, Serialize};
 
 use super::{Priority, Task};
@@ -24,17 +25,6 @@ pub struct ImportTask {
     pub parent: Option<TaskKey>,
     #[serde(default)]
     pub after: Vec<TaskKey>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TaskOrigin {
-    /// The same whenever the same thing is imported.
-    pub id: String,
-    /// A file's name or an issue's address.
-    pub from: String,
-    /// The issue that the task's pull request closes, as `owner/name#7`.
-    #[serde(default)]
-    pub closes: Option<String>,
 }
 
 impl Task {

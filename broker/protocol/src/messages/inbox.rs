@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Prompt, Remedy};
+use super::{Ack, Prompt, Remedy, Wait};
 use crate::request;
 use crate::{AgentId, TaskKey, WorkspaceId};
 
@@ -23,6 +23,7 @@ pub struct InboxItem {
     pub agent: Option<AgentId>,
     pub title: String,
     pub why: String,
+    pub cause: Wait,
     pub remedy: Option<Remedy>,
     pub prompt: Option<Prompt>,
 }

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Change, Conflict, PullRequest, Task, TestResult};
-use crate::TaskKey;
-use crate::request;
+use super::{Change, PullRequest, TestResult};
+use crate::{CommitId, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -24,24 +23,24 @@ pub struct Job {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Work {
     /// Makes the branch and worktree, from a base that holds the commits `containing`. Gives `Prepared`.
-    Prepare { name: String, containing: Vec<String> },
+    Prepare { name: String, containing: Vec<CommitId> },
     /// Saves a checkpoint labelled `label` if the content is new, and gives `Inspected`.
     Inspect { label: String },
     /// Gives `Tested`. When red and `base_if_red`, the base is tested too.
     Test { base_if_red: bool },
     /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed` or `HookRewrote`.
-    Commit { tree: String, message: String },
+    Commit { tree: TreeId, message: String },
     /// Gives `Pushed`, `Changed` or `LocalOnly`.
-    Push { tree: String, commit: String },
+    Push { tree: TreeId, commit: CommitId },
     /// Gives `Opened`, `Changed` or `LocalOnly`.
-    OpenPr { tree: String, title: String, body: String },
+    OpenPr { tree: TreeId, title: String, body: String },
     /// Runs until the pull request is merged or closed elsewhere. Gives `Merged` or `PrClosed`.
     WatchPr,
     /// Waits for the checks and merges `commit`. Gives `Merged`, `BaseMerged`, `Conflicted`, `ChecksFailed`,
     /// `PrClosed` or `Changed`.
-    Merge { tree: String, commit: String },
+    Merge { tree: TreeId, commit: CommitId },
     /// Fast-forwards the local base to `commit`. Gives `Merged`, `BaseMerged`, `Conflicted` or `Changed`.
-    Land { tree: String, commit: String },
+    Land { tree: TreeId, commit: CommitId },
     /// Reads the pull request's failed checks and review comments. Gives `Feedback`.
     ReadFeedback,
     /// Saves a checkpoint and removes the worktree; after a merge, the branches too. Gives `CleanedUp`.
@@ -49,9 +48,9 @@ pub enum Work {
     /// Saves what is there, then puts a checkpoint's content in the worktree. Gives `Inspected`.
     Restore { checkpoint: Option<u32> },
     /// Writes what a pipeline's stage is handed: what changed after the tree `since`, and library docs. Gives `HandedOff`.
-    HandOff { stage: usize, since: Option<String> },
+    HandOff { stage: usize, since: Option<TreeId> },
     /// Like `Restore`, to the checkpoint of this tree, or without one to the base. Gives `Inspected`.
-    Rewind { tree: Option<String> },
+    Rewind { tree: Option<TreeId> },
 }
 
 impl Work {
@@ -111,10 +110,10 @@ pub enum Outcome {
         change: Change,
     },
     Committed {
-        commit: String,
+        commit: CommitId,
     },
     Pushed {
-        commit: String,
+        commit: CommitId,
     },
     Opened {
         pull_request: PullRequest,
@@ -126,7 +125,7 @@ pub enum Outcome {
     /// The base had moved, and merged into the branch without conflict as `commit`.
     BaseMerged {
         change: Change,
-        commit: String,
+        commit: CommitId,
     },
     /// The base had moved and conflicts. The merge is left in progress in the worktree.
     Conflicted {
@@ -138,7 +137,7 @@ pub enum Outcome {
     },
     PrClosed,
     Merged {
-        commit: String,
+        commit: CommitId,
     },
     Feedback {
         text: String,
@@ -175,51 +174,9 @@ pub struct Prepared {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Readiness {
-    pub base_commit: String,
+    pub base_commit: CommitId,
     /// The command that installed its dependencies.
     pub set_up_with: Option<String>,
     /// The project's formatters, linters and commit hooks.
     pub checks: Vec<String>,
-}
-
-request!(Ask "job" "list": ListJobs => [Task]);
-/// The workspace's tasks that have a job, deleted ones too.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListJobs {
-    pub from: u64,
-}
-
-request!(Ask "job" "worktrees": ListWorktrees => [Task]);
-/// The workspace's tasks that have a worktree and are not archived.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListWorktrees {
-    pub from: u64,
-}
-
-request!(Cmd "job" "finish": FinishJob => Ack);
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FinishJob {
-    pub key: TaskKey,
-    pub job: u64,
-    pub outcome: Outcome,
-}
-
-request!(Cmd "job" "progress": AwaitChecks => Ack);
-/// A merge job names the checks that it waits for.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AwaitChecks {
-    pub key: TaskKey,
-    pub job: u64,
-    pub checks: Vec<String>,
-}
-
-request!(Cmd "job" "observe": Observe => Ack);
-/// What the watcher saw of a task's worktree after files or refs changed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Observe {
-    pub key: TaskKey,
-    pub tree: String,
-    pub conflicts: Vec<Conflict>,
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::TaskKey;
+use crate::TreeId;
 use crate::request;
 
 request!(Cmd "repo" "init": InitRepository => FirstCommit);
@@ -37,7 +38,7 @@ pub struct Checkpoint {
     pub number: u32,
     pub at: Timestamp,
     pub label: String,
-    pub tree: String,
+    pub tree: TreeId,
 }
 
 request!(Cmd "repo" "gc": CollectGarbage => Vec<DiskUse>);

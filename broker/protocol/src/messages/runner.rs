@@ -2,6 +2,7 @@
 //!
 //! Each side always sends its whole current view, so a lost or repeated message does no harm.
 
+use super::Process;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -45,7 +46,7 @@ pub struct Launch {
     /// The role's prompt.
     pub skill: String,
     pub folder: PathBuf,
-    /// Folders outside `folder` that its letters point to.
+    /// Folders outside `folder` that its messages point to.
     pub readable: Vec<PathBuf>,
     /// The harness's whole environment.
     pub env: BTreeMap<String, String>,
@@ -115,11 +116,12 @@ impl Budget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Orders {
     pub launch: u32,
-    /// Letters that the runner has not confirmed, oldest first. New ones go to the harness as one message.
-    pub letters: Vec<Delivery>,
+    /// Messages that the runner has not confirmed, oldest first. New ones go to the harness as one message.
+    #[serde(rename = "letters")]
+    pub messages: Vec<ModelMessage>,
     /// By prompt id.
     pub answers: BTreeMap<String, Answer>,
-    /// How often this launch was interrupted. An interrupted worker gets no reminder and waits for a letter.
+    /// How often this launch was interrupted. An interrupted worker gets no reminder and waits for a message.
     pub interrupts: u32,
     /// The hub has the worker's report: end with this turn.
     pub reported: bool,
@@ -136,7 +138,7 @@ impl Orders {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Delivery {
+pub struct ModelMessage {
     pub id: u64,
     /// As the model is to read it. The hub has already put it in the chat.
     pub text: String,
@@ -155,9 +157,9 @@ pub struct RunnerStatus {
     pub revision: u64,
     /// Set once the conversation can be resumed.
     pub session: Option<Session>,
-    /// A turn is under way. Set in the same status that first confirms the turn's letters.
+    /// A turn is under way. Set in the same status that first confirms the turn's messages.
     pub working: bool,
-    /// The highest letter that the harness has taken.
+    /// The highest message that the harness has taken.
     pub delivered: u64,
     /// Spent by this launch alone.
     pub usage: Usage,
@@ -230,14 +232,6 @@ pub struct RunnerIntent {
     pub wants_copy: bool,
 }
 
-/// A pid with its start time, which together are never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Process {
-    pub pid: u32,
-    /// In clock ticks since boot.
-    pub started: u64,
-}
-
 request!(Cmd "runner" "spawned": RunnerSpawned => super::Ack);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunnerSpawned {
@@ -251,6 +245,8 @@ request!(Cmd "runner" "gone": RunnerGone => super::Ack);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunnerGone {
     pub agent: AgentId,
+    /// `None` if it could not start.
+    pub process: Option<Process>,
     pub status: RunnerStatus,
 }
 

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Workspace};
 use crate::AgentId;
-use crate::request;
+use crate::CommitId;
 
 /// A command that is `None` is worked out from the project's files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,7 +23,7 @@ pub struct BaseCheck {
     /// As they were run.
     #[serde(flatten)]
     pub commands: Commands,
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     /// What failed, and the end of its output.
     pub output: String,
     /// Other commands might help: the failure is not a missing program, nor a test that is simply red.
@@ -95,31 +94,4 @@ pub struct SetupJob {
     /// Counts up within the workspace.
     pub id: u64,
     pub commands: Commands,
-}
-
-request!(Cmd "setup" "check": CheckSetup => Workspace);
-/// Has the base set up and tested. The answer comes at once, and the result as a workspace event.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CheckSetup {
-    /// The package that the team works on from now on. Without it, the same as before.
-    pub package: Option<String>,
-    /// Keep an earlier result, unless it was a failure or was for another package.
-    pub only_if_needed: bool,
-    /// Have a worker propose commands, whatever the result.
-    pub propose: bool,
-}
-
-request!(Cmd "setup" "answer": AnswerProposal => Workspace);
-/// Accepts or declines the commands that a worker proposed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct AnswerProposal {
-    pub accept: bool,
-}
-
-request!(Cmd "setup" "finish": FinishSetup => Ack);
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct FinishSetup {
-    pub job: u64,
-    pub check: BaseCheck,
 }

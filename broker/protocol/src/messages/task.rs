@@ -1,11 +1,15 @@
 //! A task as every actor sees it.
 
+use super::Conflict;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Approval, Change, Column, GitTexts, Job, Priority, PullRequest, Report, Review, TestResult, Usage};
+use super::{
+    Approval, Change, Column, GitTexts, Job, Priority, PullRequest, Report, Review, TestResult, Usage, Waiting,
+};
+use crate::CommitId;
 use crate::{AgentId, Role, TaskKey, Who};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -18,7 +22,7 @@ pub struct Task {
     pub details: String,
     pub priority: Priority,
     /// Where it was imported from.
-    pub origin: Option<super::TaskOrigin>,
+    pub origin: Option<TaskOrigin>,
     pub column: Column,
     /// Order within the column, lowest first.
     pub rank: f64,
@@ -53,10 +57,10 @@ pub struct Task {
     pub approval: Option<Approval>,
     pub texts: Option<GitTexts>,
     /// The head of the task's branch, once the hub has committed.
-    pub commit: Option<String>,
+    pub commit: Option<CommitId>,
     pub pull_request: Option<PullRequest>,
     /// The commit on the base that holds this task's work.
-    pub merged: Option<String>,
+    pub merged: Option<CommitId>,
     /// The latest reports, oldest first. The run folder has them all.
     pub results: Vec<WorkerResult>,
     /// Things the user should know that do not stop the task.
@@ -82,69 +86,22 @@ impl Task {
         self.worker.iter().chain(self.pipeline.iter().flat_map(|run| &run.at_work))
     }
 
+    pub fn has_open_pipeline(&self) -> bool {
+        self.pipeline.as_ref().is_some_and(|run| run.is_open())
+    }
+
+    /// Whether its worktree held a change when it was last read.
+    pub fn has_change(&self) -> bool {
+        self.change.as_ref().is_some_and(|change| !change.is_empty())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.column == Column::Done || self.merged.is_some()
+    }
+
     pub fn has_workers(&self) -> bool {
         self.workers().next().is_some()
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Waiting {
-    pub on: WaitingOn,
-    /// The cause, and what would move the task.
-    pub why: String,
-    /// What a button could offer the user.
-    pub remedy: Option<Remedy>,
-    /// When the wait ends by itself, if that is known.
-    pub until: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WaitingOn {
-    User,
-    Coordinator,
-    /// A free place under `wip_limit`, a free worker, or its turn to land.
-    Place,
-    /// Another task: a dependency or a subtask.
-    Task,
-    UsageLimit,
-    /// The model's provider, which is down or out of reach.
-    Provider,
-    Paused,
-    /// The pull request's checks.
-    Checks,
-    /// The hub's first set-up and test of the base.
-    Setup,
-}
-
-/// The request that would end a wait for the user.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Remedy {
-    /// `task.approve`.
-    Approve,
-    /// `task.approve` with `override_alarms`.
-    Override,
-    /// `task.retry`.
-    Retry,
-    /// `task.retry`, which allows one more cap's worth of spending.
-    Spend,
-    /// `task.fix`: findings, failed checks or review comments go to a fresh coder.
-    Fix,
-    /// `task.land`, or `task.retry` once there is a remote and a logged-in `gh`.
-    Land,
-    /// `agent.answer`.
-    Answer,
-    /// `team.start`, which also trusts the project's configuration.
-    StartTeam,
-    /// `repo.init`.
-    InitRepository,
-    /// `pipeline.next`. `task.retry` runs the stage's unfinished slots again instead.
-    Next,
-    /// `setup.answer`.
-    AcceptSetup,
-    /// `task.move` to Done, since its coder found no change needed. `task.retry` starts another instead.
-    Close,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,14 +110,6 @@ pub struct WorkerResult {
     pub role: Role,
     pub at: Timestamp,
     pub report: Report,
-}
-
-/// Files on which a trial merge failed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Conflict {
-    /// The other task, or `None` for the base.
-    pub with: Option<TaskKey>,
-    pub files: Vec<String>,
 }
 
 /// One line of a task's log.
@@ -191,4 +140,15 @@ pub enum ActivityKind {
     Question,
     Verdict,
     Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskOrigin {
+    /// The same whenever the same thing is imported.
+    pub id: String,
+    /// A file's name or an issue's address.
+    pub from: String,
+    /// The issue that the task's pull request closes, as `owner/name#7`.
+    #[serde(default)]
+    pub closes: Option<String>,
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::Ack;
 use crate::request;
 use crate::{Harness, Role, TaskKey};
 
@@ -111,4 +112,25 @@ pub struct Limit {
     /// What the harness said, if the cause is an outage and no limit.
     #[serde(default)]
     pub outage: Option<String>,
+}
+
+request!(Cmd "limit" "lift": LiftLimit => Ack);
+/// The scheduler's word that this limit is over. Only the hub sends it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiftLimit {
+    pub harness: Harness,
+    pub resets_at: Timestamp,
+}
+
+request!(Ask "schedule" "list": ListSchedule => Vec<Resumption>);
+/// Soonest first. Sent to `all`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListSchedule {}
+
+/// When the scheduler lets a harness work again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resumption {
+    /// The limit's reset, and `[timeouts] limit_grace_secs` more.
+    pub at: Timestamp,
+    pub limit: Limit,
 }

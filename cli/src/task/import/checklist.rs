@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
-use muster_broker::TaskKey;
-use muster_broker::messages::Priority;
+use muster_protocol::TaskKey;
+use muster_protocol::messages::Priority;
 use regex::Regex;
 
 #[derive(Debug, Default, PartialEq)]

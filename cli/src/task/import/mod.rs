@@ -4,14 +4,14 @@ mod checklist;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use muster_broker::messages::*;
-use muster_broker::{Code, Refusal, TaskKey};
-use muster_hub::git::github::Issue;
+use muster_executor::forge::Issue;
+use muster_executor::shell::Shell;
 use muster_hub::host::Host;
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Refusal, TaskKey};
 use serde::Serialize;
 
 use self::checklist::Item;
@@ -140,7 +140,7 @@ fn from_list(file: &Path) -> Result<Vec<(Item, TaskOrigin)>> {
         return refuse(Code::TooLarge, &format!("has over {MAX_ITEMS} items"), "Split it.");
     }
     if !list.stray_lines.is_empty() {
-        let lines = muster_broker::words::some_of(&list.stray_lines);
+        let lines = muster_protocol::words::some_of(&list.stray_lines);
         aside(&format!("Note: these lines of {name} belong to no list item, and are left out: {lines}."));
     }
     let parent_title = |item: &Item| item.parent.map(|place| list.items[place].title.as_str());
@@ -153,8 +153,16 @@ fn from_list(file: &Path) -> Result<Vec<(Item, TaskOrigin)>> {
 }
 
 async fn from_github(session: &Session, labels: Vec<String>, limit: u16) -> Result<Vec<(Item, TaskOrigin)>> {
-    let (host, root) = (Arc::new(Host::new(session.paths.clone())), session.workspace().await?.path.clone());
-    let mut issues = muster_hub::jobs::open_issues(host, root, labels, limit + 1).await?;
+    let (host, root) = (Host::new(session.paths.clone()), session.workspace().await?.path.clone());
+    let shell = Shell::new(
+        host.machine.clone(),
+        host.settings(&root).for_work(),
+        tokio::runtime::Handle::current(),
+        Default::default(),
+    );
+    let mut issues =
+        muster_platform::on_thread(move || muster_executor::forge::of(&shell, &root).open_issues(&labels, limit + 1))
+            .await??;
     if issues.len() > limit.into() {
         issues.truncate(limit.into());
         aside(&format!("Note: there are older issues than these {limit}. Raise --limit, or choose with --label."));
@@ -166,7 +174,7 @@ async fn from_github(session: &Session, labels: Vec<String>, limit: u16) -> Resu
 fn from_issue(issue: Issue) -> (Item, TaskOrigin) {
     let closes = issue.reference();
     let Issue { title, body, url, .. } = issue;
-    let description = match muster_broker::text::head(&body, MAX_ISSUE_BYTES) {
+    let description = match muster_protocol::text::head(&body, MAX_ISSUE_BYTES) {
         start if start.len() < body.len() => format!("{start}\n\n(Cut here. The rest is at {url})"),
         _ => body,
     };

@@ -3,12 +3,17 @@
 use std::ops::Range;
 use std::path::Path;
 
+use muster_harness::descriptor::EFFORTS;
 use muster_protocol::Role;
 use muster_protocol::ids::slug;
 use muster_protocol::messages::{Pipeline, Slot, Stage};
 use toml_edit::{Document, Item, TableLike, Value};
 
-use crate::{EFFORTS, Rule, checked, closest, harness_id, parse_document};
+use crate::engine::checked;
+use crate::harness::harness_id;
+use crate::parse_document;
+use crate::rule::Rule;
+use crate::schema::closest;
 
 const MAX_NAME_CHARS: usize = 60;
 const MAX_MINUTES: f64 = 7.0 * 24.0 * 60.0;

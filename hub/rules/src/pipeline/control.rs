@@ -2,46 +2,51 @@
 
 use muster_protocol::ids::slug;
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who};
+use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who, cli};
 
-use super::{Place, briefs, run, run_mut, slots, stages};
-use crate::draft::{Draft, conflict, forbidden, invalid};
-use crate::state::{Desk, TaskRecord};
-use crate::{Reply, agents, messaging, moves, tasks, text};
+use super::{SlotRef, briefs, run, run_mut, set_notice, slots, stages};
+use crate::refusals::{conflict, forbidden, invalid};
+use crate::state::{Rewind, SlotProgress, TaskRecord};
+use crate::transaction::Transaction;
+use crate::{Reply, agents, interrupt, life, mailbox, tasks, text};
 
-pub fn start(draft: &mut Draft, RunPipeline { text, key, pipeline, modes }: RunPipeline) -> Result<Reply, Refusal> {
-    let by_user = *draft.who == Who::User;
-    let (name, stages) = definition(draft, pipeline.as_deref())?;
-    let runs = stages.iter().map(|stage| stage_run(draft, stage)).collect::<Result<Vec<_>, _>>()?;
+pub fn start(tx: &mut Transaction, RunPipeline { text, key, pipeline, modes }: RunPipeline) -> Result<Reply, Refusal> {
+    let by_user = *tx.who == Who::User;
+    let (name, stages) = definition(tx, pipeline.as_deref())?;
+    let runs = stages.iter().map(|stage| stage_run(tx, stage)).collect::<Result<Vec<_>, _>>()?;
     let key = match key {
-        Some(key) => check_task(draft, key)?,
+        Some(key) => check_task(tx, key)?,
         None if by_user => {
             let description = text::required("task", &text)?;
             let title = text::first_line(&description);
-            tasks::create(draft, CreateTask { title, description, ..CreateTask::default() })?
+            tasks::create(tx, CreateTask { title, description, ..CreateTask::default() })?
         }
         None => return Err(invalid("A proposal is for a task.", "Create it first, and give its key.")),
     };
     let state = if by_user { PipelineState::Running } else { PipelineState::Proposed };
     let run =
         PipelineRun { name: name.clone(), state, modes: Modes::default(), stage: 0, stages: runs, at_work: Vec::new() };
-    let TaskRecord { task, progress } = draft.edit_task(key);
-    (task.pipeline, progress.plan, progress.rewind) = (Some(Box::new(run)), stages, None);
-    stages::enter(draft, key, 0);
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    (task.pipeline, progress.pipeline.plan, progress.pipeline.rewind) = (Some(Box::new(run)), stages, None);
+    stages::enter(tx, key, 0);
     if by_user {
-        draft.log(key, draft.who, ActivityKind::Note, format!("Started the pipeline `{name}`"));
-        set_modes(draft, SetModes { key, modes })?;
-        put_to_work(draft, key);
+        tx.log(key, tx.who, ActivityKind::Note, format!("Started the pipeline `{name}`"));
+        set_modes(tx, SetModes { key, modes })?;
+        put_to_work(tx, key);
     } else {
         let reason = text::shorten(&text::body("reason", &text)?, 2000);
-        draft.notice(key, format!("The Coordinator proposes the pipeline `{name}`. {reason}").trim_end().into());
+        set_notice(
+            tx,
+            key,
+            Some(format!("The Coordinator proposes the pipeline `{name}`. {reason}").trim_end().into()),
+        );
     }
     Ok(Reply::Task(key))
 }
 
-fn definition(draft: &Draft, typed: Option<&str>) -> Result<(String, Vec<Stage>), Refusal> {
+fn definition(tx: &Transaction, typed: Option<&str>) -> Result<(String, Vec<Stage>), Refusal> {
     let name = typed.map_or(Pipeline::DEFAULT.into(), |typed| slug(typed.trim().trim_end_matches(".toml"), 64));
-    let known = &draft.settings.definitions.pipelines;
+    let known = &tx.settings.definitions.pipelines;
     let Some(found) = known.iter().find(|file| file.name == name) else {
         let hint = format!("The pipelines are: {}.", text::some_of(known.iter().map(|file| &file.name)));
         return Err(Refusal::new(
@@ -56,8 +61,8 @@ fn definition(draft: &Draft, typed: Option<&str>) -> Result<(String, Vec<Stage>)
     }
 }
 
-fn stage_run(draft: &Draft, stage: &Stage) -> Result<StageRun, Refusal> {
-    let slots = stage.slots.iter().map(|slot| slot_run(draft, slot, slot.name == stage.manager));
+fn stage_run(tx: &Transaction, stage: &Stage) -> Result<StageRun, Refusal> {
+    let slots = stage.slots.iter().map(|slot| slot_run(tx, slot, slot.name == stage.manager));
     Ok(StageRun {
         name: stage.name.clone(),
         slots: slots.collect::<Result<_, _>>()?,
@@ -68,22 +73,22 @@ fn stage_run(draft: &Draft, stage: &Stage) -> Result<StageRun, Refusal> {
 }
 
 /// Refuses now what would only fail when its stage came.
-fn slot_run(draft: &Draft, slot: &Slot, manager: bool) -> Result<SlotRun, Refusal> {
+fn slot_run(tx: &Transaction, slot: &Slot, manager: bool) -> Result<SlotRun, Refusal> {
     let Slot { name, role, .. } = slot.clone();
-    let harness = slots::engine(draft, slot)?.harness;
-    let problem = match draft.settings.definitions.roles.iter().find(|file| file.role == role) {
+    let harness = slots::engine(tx, slot)?.harness;
+    let problem = match tx.settings.definitions.roles.iter().find(|file| file.role == role) {
         _ if role.is_coordinator() => Some("The Coordinator cannot fill a slot.".into()),
         Some(file) => file.mistake.clone(),
         None => Some(format!("The role `{role}` has no prompt: there is no roles/{role}.md.")),
     };
     if let Some(problem) = problem {
-        return Err(invalid(problem, "`muster pipeline list` shows the roles. Nothing has started."));
+        return Err(invalid(problem, cli("`muster pipeline list` shows the roles. Nothing has started.")));
     }
-    if !draft.settings.installed.contains_key(&harness) {
+    if !tx.settings.installed.contains_key(&harness) {
         let message = format!("The slot `{name}` would run on {harness}, which is not installed.");
         return Err(conflict(
             message,
-            format!("See `muster doctor`, or choose another with `muster agents set {role}`."),
+            cli(format!("See `muster doctor`, or choose another with `muster agents set {role}`.")),
         ));
     }
     Ok(SlotRun {
@@ -98,47 +103,53 @@ fn slot_run(draft: &Draft, slot: &Slot, manager: bool) -> Result<SlotRun, Refusa
     })
 }
 
-fn check_task(draft: &Draft, key: TaskKey) -> Result<TaskKey, Refusal> {
-    let task = draft.find_task(key)?;
-    if *draft.who != Who::User && (task.column > Column::Queue || task.worktree.is_some()) {
+fn check_task(tx: &Transaction, key: TaskKey) -> Result<TaskKey, Refusal> {
+    let task = tx.find_task(key)?;
+    if *tx.who != Who::User && (task.column > Column::Queue || task.worktree.is_some()) {
         return Err(forbidden(format!("Work on {key} has begun."), "Tell the user why you would use a pipeline."));
     }
     if task.pipeline.as_ref().is_some_and(|run| run.is_open() && run.state != PipelineState::Proposed) {
-        return Err(conflict(format!("{key} has a pipeline already."), format!("See `muster pipeline status {key}`.")));
+        return Err(conflict(
+            format!("{key} has a pipeline already."),
+            cli(format!("See `muster pipeline status {key}`.")),
+        ));
     }
     if task.has_workers() {
-        return Err(conflict(format!("{key} is being worked on."), format!("Wait, or `muster task stop {key}`.")));
+        return Err(conflict(format!("{key} is being worked on."), cli(format!("Wait, or `muster task stop {key}`."))));
     }
     check_unmerged(task).map(|()| key)
 }
 
 fn check_unmerged(task: &Task) -> Result<(), Refusal> {
-    match task.merged.is_some() || task.column == Column::Done {
-        true => Err(conflict(format!("{} is finished.", task.key), "`muster pipeline run TEXT` makes a new task.")),
+    match task.is_finished() {
+        true => {
+            Err(conflict(format!("{} is finished.", task.key), cli("`muster pipeline run TEXT` makes a new task.")))
+        }
         false => Ok(()),
     }
 }
 
-fn put_to_work(draft: &mut Draft, key: TaskKey) {
-    moves::interrupt_work(draft, key);
-    let progress = draft.progress_mut(key);
+fn put_to_work(tx: &mut Transaction, key: TaskKey) {
+    interrupt::end_work(tx, key);
+    let progress = tx.progress_mut(key);
     (progress.claim, progress.queued_by_user) = (None, true);
-    if draft.task(key).column != Column::Working {
-        moves::put(draft, key, Column::Working, draft.who, "");
+    if tx.task(key).column != Column::Working {
+        life::send_to(tx, key, Column::Working, tx.who, "");
     }
 }
 
 /// The run of a task named from outside.
-fn find<'d>(draft: &'d Draft, key: TaskKey) -> Result<&'d PipelineRun, Refusal> {
-    let task = draft.find_task(key)?;
-    let none =
-        || conflict(format!("{key} has no pipeline."), format!("`muster pipeline run --task {key}` gives it one."));
+fn find<'d>(tx: &'d Transaction, key: TaskKey) -> Result<&'d PipelineRun, Refusal> {
+    let task = tx.find_task(key)?;
+    let none = || {
+        conflict(format!("{key} has no pipeline."), cli(format!("`muster pipeline run --task {key}` gives it one.")))
+    };
     task.pipeline.as_deref().ok_or_else(none)
 }
 
-fn find_open<'d>(draft: &'d Draft, key: TaskKey) -> Result<&'d PipelineRun, Refusal> {
-    let hint = format!("`muster pipeline resume {key} --from STAGE` runs it again.");
-    Some(find(draft, key)?)
+fn find_open<'d>(tx: &'d Transaction, key: TaskKey) -> Result<&'d PipelineRun, Refusal> {
+    let hint = cli(format!("`muster pipeline resume {key} --from STAGE` runs it again."));
+    Some(find(tx, key)?)
         .filter(|run| run.is_open())
         .ok_or_else(|| conflict(format!("The pipeline of {key} is over."), hint))
 }
@@ -154,123 +165,123 @@ fn stage_index(run: &PipelineRun, typed: &str) -> Result<usize, Refusal> {
     })
 }
 
-pub fn set_modes(draft: &mut Draft, SetModes { key, modes }: SetModes) -> Result<Reply, Refusal> {
-    let before = find_open(draft, key)?.modes;
-    if modes.full_auto && !before.full_auto && !draft.settings.analyzer.enabled {
+pub fn set_modes(tx: &mut Transaction, SetModes { key, modes }: SetModes) -> Result<Reply, Refusal> {
+    let before = find_open(tx, key)?.modes;
+    if modes.full_auto && !before.full_auto && !tx.settings.analyzer.enabled {
         return Err(conflict(
             "Full auto needs the analyzer, which is off.",
-            "`muster analyzer status` says how to turn it on.",
+            cli("`muster analyzer status` says how to turn it on."),
         ));
     }
     if modes.yolo && !before.yolo {
-        draft.notice(key, Modes::YOLO_WARNING.into());
+        tx.notice(key, Modes::YOLO_WARNING.into());
     }
     if modes != before {
         let Modes { continuous, strict, full_auto, yolo } = modes;
         let on = [("continuous", continuous), ("strict", strict), ("full auto", full_auto), ("yolo", yolo)];
         let on = text::some_of(on.iter().filter(|(_, is_on)| *is_on).map(|(name, _)| name));
-        draft.log(key, draft.who, ActivityKind::Edited, format!("Set the pipeline's modes to [{on}]"));
-        run_mut(draft, key).modes = modes;
+        tx.log(key, tx.who, ActivityKind::Edited, format!("Set the pipeline's modes to [{on}]"));
+        run_mut(tx, key).modes = modes;
     }
     // A launch keeps the permissions that it began with.
     if modes.yolo != before.yolo {
-        for id in run(draft, key).at_work.clone() {
-            agents::relaunch(draft, &id);
+        for id in run(tx, key).at_work.clone() {
+            agents::relaunch(tx, &id);
         }
     }
     Ok(Reply::Task(key))
 }
 
-pub fn pause(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
-    if find_open(draft, key)?.state == PipelineState::Running {
-        run_mut(draft, key).state = PipelineState::Paused;
-        draft.log(key, draft.who, ActivityKind::Note, "Paused the pipeline");
+pub fn pause(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
+    if find_open(tx, key)?.state == PipelineState::Running {
+        run_mut(tx, key).state = PipelineState::Paused;
+        tx.log(key, tx.who, ActivityKind::Note, "Paused the pipeline");
     }
     Ok(Reply::Task(key))
 }
 
-pub fn stop(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
-    if find_open(draft, key)?.state != PipelineState::Proposed {
-        return moves::stop(draft, key);
+pub fn stop(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
+    if find_open(tx, key)?.state != PipelineState::Proposed {
+        return interrupt::stop_task(tx, key);
     }
-    draft.task_mut(key).pipeline = None;
-    draft.progress_mut(key).plan.clear();
-    settle_proposal(draft, key, "Declined the pipeline");
+    tx.task_mut(key).pipeline = None;
+    tx.progress_mut(key).pipeline.plan.clear();
+    close_proposal(tx, key, "Declined the pipeline");
     Ok(Reply::Task(key))
 }
 
-fn settle_proposal(draft: &mut Draft, key: TaskKey, how: &str) {
-    draft.task_mut(key).notices.retain(|notice| !notice.starts_with("The Coordinator proposes the pipeline"));
-    draft.log(key, draft.who, ActivityKind::Approved, how);
+fn close_proposal(tx: &mut Transaction, key: TaskKey, how: &str) {
+    set_notice(tx, key, None);
+    tx.log(key, tx.who, ActivityKind::Approved, how);
 }
 
-pub fn next(draft: &mut Draft, key: TaskKey) -> Result<Reply, Refusal> {
-    let run = find_open(draft, key)?;
+pub fn next(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
+    let run = find_open(tx, key)?;
     if run.state == PipelineState::Proposed {
-        run_mut(draft, key).state = PipelineState::Running;
-        settle_proposal(draft, key, "Accepted the pipeline");
+        run_mut(tx, key).state = PipelineState::Running;
+        close_proposal(tx, key, "Accepted the pipeline");
         return Ok(Reply::Task(key));
     }
     let stage = run.current();
     let open = text::some_of(stage.slots.iter().filter(|slot| !slot.state.is_over()).map(|slot| &slot.name));
     if !open.is_empty() {
-        let hint = format!("Wait, `muster pipeline resume {key}`, or `muster pipeline remove SLOT --task {key}`.");
+        let hint = cli(format!("Wait, `muster pipeline resume {key}`, or `muster pipeline remove SLOT --task {key}`."));
         return Err(conflict(format!("{} is not over: it waits for {open}.", stage.name), hint));
     }
-    draft.log(key, draft.who, ActivityKind::Approved, format!("Let the pipeline go on from {}", stage.name));
-    carry_on(draft, key);
-    draft.progress_mut(key).released = true;
-    if let Some(manager) = Place::manager(draft, key) {
-        manager.desk_mut(draft).has_news = false;
+    tx.log(key, tx.who, ActivityKind::Approved, format!("Let the pipeline go on from {}", stage.name));
+    carry_on(tx, key);
+    tx.progress_mut(key).pipeline.released = true;
+    if let Some(manager) = SlotRef::manager(tx, key) {
+        manager.progress_mut(tx).has_news = false;
     }
     Ok(Reply::Task(key))
 }
 
 /// Lifts a pause or a stop.
-fn carry_on(draft: &mut Draft, key: TaskKey) {
-    run_mut(draft, key).state = PipelineState::Running;
-    if draft.progress(key).hold.is_some() || draft.task(key).column != Column::Working {
-        put_to_work(draft, key);
+fn carry_on(tx: &mut Transaction, key: TaskKey) {
+    run_mut(tx, key).state = PipelineState::Running;
+    if tx.progress(key).stall.hold.is_some() || tx.task(key).column != Column::Working {
+        put_to_work(tx, key);
     }
 }
 
-pub fn resume(draft: &mut Draft, ResumePipeline { key, from }: ResumePipeline) -> Result<Reply, Refusal> {
+pub fn resume(tx: &mut Transaction, ResumePipeline { key, from }: ResumePipeline) -> Result<Reply, Refusal> {
     if let Some(from) = from {
-        return go_back(draft, key, &from);
+        return go_back(tx, key, &from);
     }
-    let run = find_open(draft, key)?;
+    let run = find_open(tx, key)?;
     if run.state == PipelineState::Proposed {
-        return next(draft, key);
+        return next(tx, key);
     }
-    let mut unfinished = Place::all(draft, key);
-    unfinished.retain(|place| place.get(draft).state.fell_short());
-    let TaskRecord { task, progress } = draft.task_record(key);
-    let is_held = run.state == PipelineState::Paused || progress.hold.is_some() || task.column != Column::Working;
+    let mut unfinished = SlotRef::all(tx, key);
+    unfinished.retain(|slot_ref| slot_ref.get(tx).state.fell_short());
+    let TaskRecord { task, progress } = tx.task_record(key);
+    let is_held = run.state == PipelineState::Paused || progress.stall.hold.is_some() || task.column != Column::Working;
     if unfinished.is_empty() && !is_held {
-        let hint = task.waiting.as_ref().map_or("It is running.".into(), |waiting| waiting.why.clone());
+        let hint = task.waiting.as_ref().map_or("It is running.".into(), |waiting| cli(&waiting.why));
         return Err(conflict(format!("The pipeline of {key} has nothing to resume."), hint));
     }
-    carry_on(draft, key);
-    for place in unfinished {
-        place.edit(draft).state = SlotState::Pending;
-        let desk = place.desk_mut(draft);
-        (desk.worked, desk.corrected) = Default::default();
+    carry_on(tx, key);
+    for slot_ref in unfinished {
+        slot_ref.edit(tx).state = SlotState::Pending;
+        let slot_progress = slot_ref.progress_mut(tx);
+        (slot_progress.worked, slot_progress.corrected) = Default::default();
     }
-    draft.progress_mut(key).announced = None;
-    draft.log(key, draft.who, ActivityKind::Note, "Resumed the pipeline");
+    tx.progress_mut(key).announced = None;
+    tx.log(key, tx.who, ActivityKind::Note, "Resumed the pipeline");
     Ok(Reply::Task(key))
 }
 
-fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Reply, Refusal> {
-    let index = stage_index(find(draft, key)?, typed)?;
-    check_unmerged(draft.task(key))?;
-    let name = run(draft, key).stages[index].name.clone();
-    let Some(opening) = draft.progress(key).openings.get(index).cloned() else {
-        let hint = format!("`muster pipeline resume {key}` goes on from where it is.");
+fn go_back(tx: &mut Transaction, key: TaskKey, typed: &str) -> Result<Reply, Refusal> {
+    let index = stage_index(find(tx, key)?, typed)?;
+    check_unmerged(tx.task(key))?;
+    let name = run(tx, key).stages[index].name.clone();
+    let Some(opening) = tx.progress(key).pipeline.openings.get(index).cloned() else {
+        let hint = cli(format!("`muster pipeline resume {key}` goes on from where it is."));
         return Err(conflict(format!("The pipeline has not begun {name}, so it has no checkpoint."), hint));
     };
-    put_to_work(draft, key);
-    let run = run_mut(draft, key);
+    put_to_work(tx, key);
+    let run = run_mut(tx, key);
     run.state = PipelineState::Running;
     for stage in &mut run.stages[index..] {
         (stage.started_at, stage.finished_at) = (None, None);
@@ -279,14 +290,14 @@ fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Reply, Refusa
             (slot.state, slot.agent, slot.summary, slot.consult) = (SlotState::Pending, None, String::new(), None);
         }
     }
-    stages::enter(draft, key, index);
-    let TaskRecord { task, progress } = draft.edit_task(key);
-    task.notices.retain(|notice| !notice.starts_with("Not every slot"));
-    progress.resolving.clear();
-    progress.rewind = Some(Work::Rewind { tree: (!opening.is_base).then_some(opening.tree) });
-    draft.log(
+    stages::enter(tx, key, index);
+    set_notice(tx, key, None);
+    let progress = tx.progress_mut(key);
+    progress.notes.resolving.clear();
+    progress.pipeline.rewind = Some(Rewind { tree: (!opening.is_base).then_some(opening.tree) });
+    tx.log(
         key,
-        draft.who,
+        tx.who,
         ActivityKind::Note,
         format!("Went back to the start of {name}. Later work stays in the checkpoints"),
     );
@@ -294,8 +305,8 @@ fn go_back(draft: &mut Draft, key: TaskKey, typed: &str) -> Result<Reply, Refusa
 }
 
 /// The index of a stage that is not over.
-fn open_stage(draft: &Draft, key: TaskKey, typed: Option<&str>) -> Result<usize, Refusal> {
-    let run = find_open(draft, key)?;
+fn open_stage(tx: &Transaction, key: TaskKey, typed: Option<&str>) -> Result<usize, Refusal> {
+    let run = find_open(tx, key)?;
     let index = typed.map_or(Ok(run.stage), |typed| stage_index(run, typed))?;
     if index < run.stage {
         return Err(conflict(format!("{} is over.", run.stages[index].name), "Name the present stage or a later one."));
@@ -303,66 +314,66 @@ fn open_stage(draft: &Draft, key: TaskKey, typed: Option<&str>) -> Result<usize,
     Ok(index)
 }
 
-pub fn add(draft: &mut Draft, AddSlot { key, stage, role, harness, text }: AddSlot) -> Result<Reply, Refusal> {
-    let index = open_stage(draft, key, stage.as_deref())?;
-    let stage = &run(draft, key).stages[index];
+pub fn add(tx: &mut Transaction, AddSlot { key, stage, role, harness, text }: AddSlot) -> Result<Reply, Refusal> {
+    let index = open_stage(tx, key, stage.as_deref())?;
+    let stage = &run(tx, key).stages[index];
     if stage.slots.len() >= Stage::MAX_SLOTS {
         let message = format!("A stage has at most {} slots.", Stage::MAX_SLOTS);
         return Err(Refusal::new(Code::TooLarge, message, "Add it to another stage."));
     }
-    if let Some(harness) = harness.as_ref().filter(|harness| !draft.settings.installed.contains_key(*harness)) {
-        let hint = format!("Use one of: {}.", text::some_of(draft.settings.installed.keys()));
+    if let Some(harness) = harness.as_ref().filter(|harness| !tx.settings.installed.contains_key(*harness)) {
+        let hint = format!("Use one of: {}.", text::some_of(tx.settings.installed.keys()));
         return Err(invalid(format!("{harness} is not an installed harness."), hint));
     }
     // With a number it would look like an agent's id.
-    let names = std::iter::once(role.to_string()).chain(('b'..).map(|letter| format!("{role}-{letter}")));
+    let names = std::iter::once(role.to_string()).chain(('b'..).map(|suffix| format!("{role}-{suffix}")));
     let name =
         names.into_iter().find(|name| stage.slots.iter().all(|slot| slot.name != *name)).expect("names never run out");
     let line = format!("Added the slot {name} to {}", stage.name);
     let slot = Slot { name, harness, kickoff: text::body("text", &text)?, ..Slot::of(role) };
-    let seated = slot_run(draft, &slot, false)?;
-    run_mut(draft, key).stages[index].slots.push(seated);
-    let is_present = index == run(draft, key).stage;
-    let progress = draft.progress_mut(key);
-    progress.plan[index].slots.push(slot);
+    let seated = slot_run(tx, &slot, false)?;
+    run_mut(tx, key).stages[index].slots.push(seated);
+    let is_present = index == run(tx, key).stage;
+    let progress = tx.progress_mut(key);
+    progress.pipeline.plan[index].slots.push(slot);
     if is_present {
-        progress.desks.push(Desk::default());
-        progress.released = false;
+        progress.pipeline.slots.push(SlotProgress::default());
+        progress.pipeline.released = false;
     }
-    draft.log(key, draft.who, ActivityKind::Edited, line);
+    tx.log(key, tx.who, ActivityKind::Edited, line);
     Ok(Reply::Task(key))
 }
 
-pub fn remove(draft: &mut Draft, RemoveSlot { key, stage, slot: typed }: RemoveSlot) -> Result<Reply, Refusal> {
-    let index = open_stage(draft, key, stage.as_deref())?;
-    let (stage, name) = (&run(draft, key).stages[index], slug(&typed, 80));
+pub fn remove(tx: &mut Transaction, RemoveSlot { key, stage, slot: typed }: RemoveSlot) -> Result<Reply, Refusal> {
+    let index = open_stage(tx, key, stage.as_deref())?;
+    let (stage, name) = (&run(tx, key).stages[index], slug(&typed, 80));
     let is_named = |slot: &SlotRun| slot.name == name || slot.agent.as_ref().is_some_and(|id| id.as_str() == name);
     let Some(slot) = stage.slots.iter().position(is_named) else {
         let hint = format!("Its slots are: {}.", text::some_of(stage.slots.iter().map(|slot| &slot.name)));
         return Err(Refusal::new(Code::NotFound, format!("{} has no slot {typed:.80?}.", stage.name), hint));
     };
-    draft.log(
+    tx.log(
         key,
-        draft.who,
+        tx.who,
         ActivityKind::Edited,
         format!("Removed the slot {} from {}", stage.slots[slot].name, stage.name),
     );
-    if index == run(draft, key).stage {
-        slots::end_as(draft, Place { key, slot }, SlotState::Removed);
+    if index == run(tx, key).stage {
+        slots::end_as(tx, SlotRef { key, slot }, SlotState::Removed);
     } else {
-        run_mut(draft, key).stages[index].slots[slot].state = SlotState::Removed;
+        run_mut(tx, key).stages[index].slots[slot].state = SlotState::Removed;
     }
     Ok(Reply::Task(key))
 }
 
-pub fn resend_role(draft: &mut Draft, id: AgentId) -> Result<Reply, Refusal> {
-    draft.find_agent(&id)?;
-    let Some(place) = Place::of(draft, &id).filter(|place| place.running_agent(draft).is_some()) else {
-        return Err(conflict(format!("{id} is not at work in a pipeline."), "See `muster pipeline status`."));
+pub fn resend_role(tx: &mut Transaction, id: AgentId) -> Result<Reply, Refusal> {
+    tx.find_agent(&id)?;
+    let Some(slot_ref) = SlotRef::of(tx, &id).filter(|slot_ref| slot_ref.running_agent(tx).is_some()) else {
+        return Err(conflict(format!("{id} is not at work in a pipeline."), cli("See `muster pipeline status`.")));
     };
-    slots::hear_user(draft, &id);
-    let letter = briefs::resent_role(draft, place);
-    messaging::wake(draft, &id, Some(place.key), letter);
-    place.log(draft, draft.who, ActivityKind::Note, "was sent its role again");
+    slots::hear_user(tx, &id);
+    let message = briefs::resent_role(tx, slot_ref);
+    mailbox::wake(tx, &id, Some(slot_ref.key), message);
+    slot_ref.log(tx, tx.who, ActivityKind::Note, "was sent its role again");
     Ok(Reply::Agent(id))
 }

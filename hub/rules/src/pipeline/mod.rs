@@ -4,6 +4,7 @@
 //! user's commands.
 
 mod briefs;
+mod clock;
 pub mod control;
 pub mod signals;
 pub mod slots;
@@ -13,111 +14,92 @@ use jiff::Timestamp;
 use muster_protocol::messages::*;
 use muster_protocol::{AgentId, TaskKey, Who};
 
-use crate::draft::Draft;
-use crate::gates;
-use crate::state::{Desk, TaskRecord};
+use crate::state::{SlotProgress, TaskRecord};
+use crate::transaction::Transaction;
 
 /// A slot of the stage that is under way.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Place {
+pub struct SlotRef {
     key: TaskKey,
     slot: usize,
 }
 
-impl Place {
+impl SlotRef {
     /// Where an agent sits, if it is the latest of a slot of the present stage.
-    pub fn of(draft: &Draft, id: &AgentId) -> Option<Self> {
-        let key = draft.agent(id).task?;
-        let run = draft.task(key).pipeline.as_ref().filter(|run| run.is_open())?;
+    pub fn of(tx: &Transaction, id: &AgentId) -> Option<Self> {
+        let key = tx.agent(id).task?;
+        let run = tx.task(key).pipeline.as_ref().filter(|run| run.is_open())?;
         let slot = run.current().slots.iter().position(|slot| slot.agent.as_ref() == Some(id))?;
         Some(Self { key, slot })
     }
 
-    fn all(draft: &Draft, key: TaskKey) -> Vec<Self> {
-        (0..run(draft, key).current().slots.len()).map(|slot| Self { key, slot }).collect()
+    fn all(tx: &Transaction, key: TaskKey) -> Vec<Self> {
+        (0..run(tx, key).current().slots.len()).map(|slot| Self { key, slot }).collect()
     }
 
-    fn manager(draft: &Draft, key: TaskKey) -> Option<Self> {
-        Self::all(draft, key).into_iter().find(|place| place.get(draft).manager)
+    fn manager(tx: &Transaction, key: TaskKey) -> Option<Self> {
+        Self::all(tx, key).into_iter().find(|slot_ref| slot_ref.get(tx).manager)
     }
 
-    fn others(self, draft: &Draft) -> Vec<Self> {
-        Self::all(draft, self.key).into_iter().filter(|other| *other != self).collect()
+    fn others(self, tx: &Transaction) -> Vec<Self> {
+        Self::all(tx, self.key).into_iter().filter(|other| *other != self).collect()
     }
 
-    fn get<'d>(self, draft: &'d Draft) -> &'d SlotRun {
-        &run(draft, self.key).current().slots[self.slot]
+    fn get<'d>(self, tx: &'d Transaction) -> &'d SlotRun {
+        &run(tx, self.key).current().slots[self.slot]
     }
 
-    fn edit<'d>(self, draft: &'d mut Draft) -> &'d mut SlotRun {
-        &mut stage_mut(draft, self.key).slots[self.slot]
+    fn edit<'d>(self, tx: &'d mut Transaction) -> &'d mut SlotRun {
+        &mut stage_mut(tx, self.key).slots[self.slot]
     }
 
-    fn desk<'d>(self, draft: &'d Draft) -> &'d Desk {
-        &draft.progress(self.key).desks[self.slot]
+    fn progress<'d>(self, tx: &'d Transaction) -> &'d SlotProgress {
+        &tx.progress(self.key).pipeline.slots[self.slot]
     }
 
-    fn desk_mut<'d>(self, draft: &'d mut Draft) -> &'d mut Desk {
-        &mut draft.progress_mut(self.key).desks[self.slot]
+    fn progress_mut<'d>(self, tx: &'d mut Transaction) -> &'d mut SlotProgress {
+        &mut tx.progress_mut(self.key).pipeline.slots[self.slot]
     }
 
-    fn running_agent(self, draft: &Draft) -> Option<AgentId> {
-        let slot = self.get(draft);
+    fn running_agent(self, tx: &Transaction) -> Option<AgentId> {
+        let slot = self.get(tx);
         slot.agent.clone().filter(|_| slot.state == SlotState::Running)
     }
 
     /// A line of the timeline.
-    fn log(self, draft: &mut Draft, who: &Who, kind: ActivityKind, text: &str) {
-        let line = format!("{} / {}: {text}", run(draft, self.key).current().name, self.get(draft).name);
-        draft.log(self.key, who, kind, line);
+    pub fn log(self, tx: &mut Transaction, who: &Who, kind: ActivityKind, text: &str) {
+        let line = format!("{} / {}: {text}", run(tx, self.key).current().name, self.get(tx).name);
+        tx.log(self.key, who, kind, line);
     }
 }
 
-fn run<'d>(draft: &'d Draft, key: TaskKey) -> &'d PipelineRun {
-    draft.task(key).pipeline.as_ref().expect("only asked of a task that has a pipeline")
+fn run<'d>(tx: &'d Transaction, key: TaskKey) -> &'d PipelineRun {
+    tx.task(key).pipeline.as_ref().expect("only asked of a task that has a pipeline")
 }
 
-fn run_mut<'d>(draft: &'d mut Draft, key: TaskKey) -> &'d mut PipelineRun {
-    draft.task_mut(key).pipeline.as_mut().expect("only asked of a task that has a pipeline")
+fn run_mut<'d>(tx: &'d mut Transaction, key: TaskKey) -> &'d mut PipelineRun {
+    tx.task_mut(key).pipeline.as_mut().expect("only asked of a task that has a pipeline")
 }
 
-fn stage_mut<'d>(draft: &'d mut Draft, key: TaskKey) -> &'d mut StageRun {
-    let run = run_mut(draft, key);
+fn stage_mut<'d>(tx: &'d mut Transaction, key: TaskKey) -> &'d mut StageRun {
+    let run = run_mut(tx, key);
     &mut run.stages[run.stage]
 }
 
 /// The present stage as it was defined when the run began.
-fn plan<'d>(draft: &'d Draft, key: TaskKey) -> &'d Stage {
-    &draft.progress(key).plan[run(draft, key).stage]
-}
-
-pub fn is_open(task: &Task) -> bool {
-    task.pipeline.as_ref().is_some_and(|run| run.is_open())
-}
-
-pub fn paused(task: &Task) -> Option<Waiting> {
-    let why = || format!("Its pipeline is paused. `muster pipeline resume {}` lets it go on.", task.key);
-    let is_paused = task.pipeline.as_ref().is_some_and(|run| run.state == PipelineState::Paused);
-    is_paused.then(|| gates::waiting(WaitingOn::Paused, why()))
-}
-
-/// A task that has left Working for good goes to a coder if it comes back.
-pub fn drop_if_open(draft: &mut Draft, key: TaskKey) {
-    if is_open(draft.task(key)) {
-        run_mut(draft, key).state = PipelineState::Dropped;
-        draft.log(key, &Who::Hub, ActivityKind::Note, "It goes on without its pipeline");
-    }
+fn plan<'d>(tx: &'d Transaction, key: TaskKey) -> &'d Stage {
+    &tx.progress(key).pipeline.plan[run(tx, key).stage]
 }
 
 /// When the first of a task's slots is due to have its clock read.
 pub fn deadline(record: &TaskRecord) -> Option<Timestamp> {
-    record.progress.desks.iter().filter_map(|desk| Some(desk.span?.1)).min()
+    record.progress.pipeline.slots.iter().filter_map(|slot_progress| Some(slot_progress.span?.1)).min()
 }
 
 /// What the runner of a slot at work is to know.
 pub fn terms(TaskRecord { task, progress }: &TaskRecord, id: &AgentId) -> Option<SlotTerms> {
     let run = task.pipeline.as_ref().filter(|run| run.at_work.contains(id))?;
-    let stage = progress.plan.get(run.stage)?;
+    let stage = progress.pipeline.plan.get(run.stage)?;
     Some(SlotTerms {
         manager: run.current().slots.iter().any(|slot| slot.manager && slot.agent.as_ref() == Some(id)),
         sentinel: stage.sentinel.clone(),
@@ -126,10 +108,10 @@ pub fn terms(TaskRecord { task, progress }: &TaskRecord, id: &AgentId) -> Option
     })
 }
 
-/// The slots that ended in any other way than by their own word, a line each.
-pub fn shortfalls(task: &Task) -> Vec<String> {
-    let stages = task.pipeline.iter().flat_map(|run| &run.stages);
-    let slots = stages.flat_map(|stage| stage.slots.iter().map(move |slot| (stage, slot)));
-    let short = slots.filter(|(_, slot)| slot.state != SlotState::Done);
-    short.map(|(stage, slot)| format!("{} / {}: {}", stage.name, slot.name, slot.state.label())).collect()
+/// Replaces the pipeline's notice on its task.
+fn set_notice(tx: &mut Transaction, key: TaskKey, text: Option<String>) {
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    let former = std::mem::replace(&mut progress.pipeline.notice, text.clone());
+    task.notices.retain(|notice| Some(notice) != former.as_ref());
+    text.into_iter().for_each(|text| tx.notice(key, text));
 }

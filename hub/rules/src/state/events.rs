@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use muster_protocol::messages::{Activity, Agent, Letter, Run, Task, UsageRow};
+use muster_protocol::messages::{Activity, Agent, Message, Run, Task, UsageRow};
 use muster_protocol::{AgentId, TaskKey, WorkspaceId};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentField, AgentRecord, Counters, Duty, DutyField, Fields, Mail, Progress, ProgressField, Shared, State,
-    TaskField, TaskRecord, Team, TeamInfo,
+    AgentField, AgentRecord, Counters, Fields, Progress, ProgressField, QueuedMessage, Runtime, RuntimeField, Shared,
+    State, TaskField, TaskRecord, Team, TeamInfo,
 };
 
 const CITABLE_MESSAGES: usize = 50;
@@ -29,13 +29,13 @@ pub enum Event {
     AgentChanged {
         id: AgentId,
         agent: Vec<AgentField>,
-        duty: Vec<DutyField>,
+        runtime: Vec<RuntimeField>,
     },
     /// A mailbox can be long, so only the difference is kept. A message that changed is removed and added.
     MailboxChanged {
         id: AgentId,
         removed: Vec<u64>,
-        added: Vec<Mail>,
+        added: Vec<QueuedMessage>,
     },
     RunChanged(Run),
     Logged {
@@ -43,19 +43,19 @@ pub enum Event {
         activity: Activity,
     },
     Spent(UsageRow),
-    UserSaid(Letter),
+    UserSaid(Message),
     /// The number of the last bus event that the events before it gave rise to.
     Published(u64),
 }
 
 impl Event {
     /// `None` if the two mailboxes are the same.
-    pub fn of_mailbox(id: &AgentId, before: &[Mail], now: &[Mail]) -> Option<Self> {
+    pub fn of_mailbox(id: &AgentId, before: &[QueuedMessage], now: &[QueuedMessage]) -> Option<Self> {
         let (mut rest, mut removed) = (now, Vec::new());
-        for mail in before {
+        for queued in before {
             match rest.split_first() {
-                Some((first, after)) if first == mail => rest = after,
-                _ => removed.push(mail.letter.id),
+                Some((first, after)) if first == queued => rest = after,
+                _ => removed.push(queued.message.id),
             }
         }
         removed.sort_unstable();
@@ -81,12 +81,13 @@ impl State {
             }
             Event::TaskChanged { key, task, progress } => team.change_task(key, task, progress),
             Event::AgentAdded(agent) => {
-                team.agents.insert(agent.id.clone(), AgentRecord { agent: *agent, duty: Duty::default() });
+                team.agents.insert(agent.id.clone(), AgentRecord { agent: *agent, runtime: Runtime::default() });
             }
-            Event::AgentChanged { id, agent, duty } => team.change_agent(id, agent, duty),
+            Event::AgentChanged { id, agent, runtime } => team.change_agent(id, agent, runtime),
             Event::MailboxChanged { id, removed, added } => {
-                let mailbox = &mut team.agents.get_mut(&id).expect("an agent is added before its mail").duty.mailbox;
-                mailbox.retain(|mail| removed.binary_search(&mail.letter.id).is_err());
+                let mailbox =
+                    &mut team.agents.get_mut(&id).expect("an agent is added before its queued").runtime.mailbox;
+                mailbox.retain(|queued| removed.binary_search(&queued.message.id).is_err());
                 mailbox.extend(added);
                 team.change_agent(id, Vec::new(), Vec::new());
             }
@@ -97,11 +98,11 @@ impl State {
             Event::Spent(UsageRow { day, task, role, harness, usage }) => {
                 *team.usage.entry((day, task, role, harness)).or_default() += usage;
             }
-            Event::UserSaid(letter) => {
+            Event::UserSaid(message) => {
                 if team.said.len() == CITABLE_MESSAGES {
                     team.said.pop_front();
                 }
-                team.said.push_back(letter);
+                team.said.push_back(message);
             }
             Event::Published(seq) => team.seq = seq,
         }
@@ -112,16 +113,18 @@ impl Team {
     fn change_task(&mut self, key: TaskKey, task: Vec<TaskField>, progress: Vec<ProgressField>) {
         let record = self.tasks.get_mut(&key).expect("a task is added before it changes");
         self.unarchived_done.remove(&(record.task.moved_at, key));
+        self.queue.remove(&record.task);
         task.into_iter().for_each(|field| record.task.set(field));
         progress.into_iter().for_each(|field| record.progress.set(field));
         index(&mut self.unarchived_done, (record.task.moved_at, key), record.awaits_archiving());
         index(&mut self.live_tasks, key, record.is_live());
+        self.queue.insert(record);
     }
 
-    fn change_agent(&mut self, id: AgentId, agent: Vec<AgentField>, duty: Vec<DutyField>) {
+    fn change_agent(&mut self, id: AgentId, agent: Vec<AgentField>, runtime: Vec<RuntimeField>) {
         let record = self.agents.get_mut(&id).expect("an agent is added before it changes");
         agent.into_iter().for_each(|field| record.agent.set(field));
-        duty.into_iter().for_each(|field| record.duty.set(field));
+        runtime.into_iter().for_each(|field| record.runtime.set(field));
         index(&mut self.live_agents, id, record.is_live());
     }
 }

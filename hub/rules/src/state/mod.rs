@@ -1,27 +1,33 @@
 //! Everything that the hub knows, as the journal's events have built it.
 
+mod agent;
 mod events;
 mod fields;
-mod packed;
+mod log;
+mod phase;
 mod pipeline;
-mod records;
+mod queue;
 mod setup;
+mod task;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use muster_protocol::messages::{Letter, Limit, Run, Usage};
+use muster_protocol::messages::{Limit, Message, Run, Usage};
 use muster_protocol::{AgentId, Harness, Role, TaskKey, WorkspaceId};
 use serde::{Deserialize, Serialize};
 
+pub use agent::*;
 pub use events::Event;
 pub use fields::Fields;
-pub use packed::Log;
+pub use log::Log;
+pub use phase::*;
 pub use pipeline::*;
-pub use records::*;
+pub use queue::QueueIndex;
 pub use setup::SetupRecord;
+pub use task::*;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,7 +41,7 @@ pub struct State {
 #[serde(default)]
 pub struct Shared {
     pub last_agent: u64,
-    pub last_letter: u64,
+    pub last_message: u64,
     pub limits: BTreeMap<Harness, Limit>,
     /// Limits hit since the harness last finished a turn, for the back-off.
     pub limit_strikes: BTreeMap<Harness, u32>,
@@ -70,10 +76,11 @@ pub struct Team {
     pub logs: BTreeMap<TaskKey, Log>,
     pub usage: BTreeMap<(Date, Option<TaskKey>, Role, Harness), Usage>,
     /// The user's latest messages, which the Coordinator may cite.
-    pub said: VecDeque<Letter>,
+    pub said: VecDeque<Message>,
     /// The number of the last event published.
     pub seq: u64,
-    /// These three spare each command a walk over the whole board.
+    /// These four spare each command a walk over the whole board.
+    pub queue: QueueIndex,
     pub live_tasks: BTreeSet<TaskKey>,
     pub live_agents: BTreeSet<AgentId>,
     pub unarchived_done: BTreeSet<(Timestamp, TaskKey)>,
@@ -101,4 +108,6 @@ pub struct Counters {
     pub key: u64,
     pub rank: u64,
     pub run: u64,
+    /// The checksum of the `queue::Gates` under which the parked tasks were last looked at.
+    pub queue_gates: u32,
 }

@@ -3,13 +3,42 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use muster_protocol::messages::SlotState;
+use muster_protocol::TreeId;
+use muster_protocol::messages::{SlotState, Stage};
 use serde::{Deserialize, Serialize};
+
+use super::fields::{Fields, fields};
+
+fields!(PipelineField;
+    pub struct PipelineProgress {
+        /// The stages, as they were defined when the run began.
+        pub plan: Vec<Stage>,
+        /// One for each stage that has begun.
+        pub openings: Vec<Opening>,
+        /// How each finished stage went.
+        pub accounts: Vec<String>,
+        /// One for each slot of the present stage.
+        pub slots: Vec<SlotProgress>,
+        /// The user has said to go on from the present stage.
+        pub released: bool,
+        /// Comes before the present stage begins again, however often it is stopped or fails.
+        pub rewind: Option<Rewind>,
+        pub last_consult: u64,
+        /// The task's notice of a proposal or of unfinished slots, which goes once that is no longer so.
+        pub notice: Option<String>,
+    }
+);
+
+/// Back to the checkpoint of this tree, or without one to the base.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rewind {
+    pub tree: Option<TreeId>,
+}
 
 /// The worktree as a stage found it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Opening {
-    pub tree: String,
+    pub tree: TreeId,
     /// It held no change, and so has no checkpoint.
     pub is_base: bool,
     /// What is appended to each slot's brief.
@@ -19,7 +48,7 @@ pub struct Opening {
 /// A slot of the present stage, across its agents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Desk {
+pub struct SlotProgress {
     /// What it was told, for an agent that takes over.
     pub notes: String,
     /// What it reported before it was given more work.

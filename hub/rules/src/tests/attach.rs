@@ -28,7 +28,7 @@ fn a_pause_ends_an_attached_worker_that_has_reported() {
 }
 
 #[test]
-fn letters_for_an_attached_coordinator_are_delivered_when_the_user_has_left() {
+fn messages_for_an_attached_coordinator_are_delivered_when_the_user_has_left() {
     let mut bench = Bench::with_team();
     bench.say("Hello");
     let coordinator = bench.coordinator();
@@ -42,5 +42,5 @@ fn letters_for_an_attached_coordinator_are_delivered_when_the_user_has_left() {
         )
         .unwrap();
     assert_eq!(bench.agent(&coordinator).agent.attachment, Attachment::Headless);
-    assert_says(&bench.letters(&coordinator), "Are you there?");
+    assert_says(&bench.messages(&coordinator), "Are you there?");
 }

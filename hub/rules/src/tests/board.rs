@@ -189,7 +189,7 @@ fn queueing_without_a_team_says_how_to_start_one() {
     assert_says(bench.why(T1), "`muster start`");
     bench.user(StartTeam::default());
     assert_eq!(bench.place(T1), (Column::Queue, Some(WaitingOn::Coordinator)));
-    assert_says(&bench.letters(&bench.coordinator()), "T-1 was queued");
+    assert_says(&bench.messages(&bench.coordinator()), "T-1 was queued");
 }
 
 #[test]
@@ -208,7 +208,7 @@ fn a_task_starts_on_the_coordinators_move_or_at_the_end_of_its_turn() {
     assert_eq!(bench.task(T2).column, Column::Queue);
     bench.end_coordinators_turn();
     assert_eq!((bench.place(T2), bench.place(T3)), ((Column::Working, None), (Column::Queue, USER)));
-    assert_eq!(bench.letters(&bench.coordinator()), "", "it is not asked again by itself");
+    assert_eq!(bench.messages(&bench.coordinator()), "", "it is not asked again by itself");
 }
 
 #[test]
@@ -270,7 +270,7 @@ fn the_journal_grows_in_proportion_to_the_tasks_that_are_queued() {
         for _ in 0..tasks {
             bench.create_with(CreateTask { description: "x".repeat(2000), queue: true, ..CreateTask::default() });
         }
-        assert_eq!(bench.agent(&bench.coordinator()).duty.mailbox.len(), tasks);
+        assert_eq!(bench.team().queue.parked.len(), tasks);
         rmp_serde::to_vec_named(&bench.journal).unwrap().len()
     };
     assert!(journal_bytes(200) <= 11 * journal_bytes(20));

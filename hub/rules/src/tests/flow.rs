@@ -15,11 +15,11 @@ fn red_tests_start_fresh_coders_until_the_attempts_are_used_up() {
     for attempt in 1..=2 {
         code_and_fail_tests(&mut bench, tested("a", TestStatus::Failed));
         assert_eq!((bench.place(T1), bench.task(T1).attempts), ((Column::Working, None), attempt));
-        assert_says(&bench.letters(&bench.worker(T1)), "2 + 2 was 5");
+        assert_says(&bench.messages(&bench.worker(T1)), "2 + 2 was 5");
     }
     code_and_fail_tests(&mut bench, tested("a", TestStatus::Failed));
     assert_eq!((bench.place(T1), &bench.task(T1).worker), ((Column::Working, USER), &None));
-    assert_says(&bench.letters(&bench.coordinator()), "T-1 has used up its attempts");
+    assert_says(&bench.messages(&bench.coordinator()), "T-1 has used up its attempts");
     bench.user(RetryTask { key: T1 });
     bench.run_jobs(T1, "a");
     assert_eq!((bench.task(T1).attempts, bench.worker(T1).as_str()), (0, "coder-5"));
@@ -34,8 +34,8 @@ fn a_red_base_is_tested_once_and_told_to_the_next_coder() {
     let result = TestResult { base_red: Some(true), base_output: "1 + 1 was 3".into(), ..result };
     bench.finish(T1, Outcome::Tested { change, result });
     assert_eq!(bench.task(T1).notices, ["The tests fail on the base too, without this change:\n1 + 1 was 3"]);
-    assert_says(&bench.letters(&bench.worker(T1)), "1 + 1 was 3");
-    assert_says(&bench.letters(&bench.worker(T1)), "Report `blocked` unless that failure is this task's to fix");
+    assert_says(&bench.messages(&bench.worker(T1)), "1 + 1 was 3");
+    assert_says(&bench.messages(&bench.worker(T1)), "Report `blocked` unless that failure is this task's to fix");
     bench.carry(T1, Column::Testing, "b");
     assert_eq!(bench.work(T1), Some(&Work::Test { base_if_red: false }));
 }
@@ -55,7 +55,7 @@ fn only_a_report_of_done_with_a_change_is_a_success() {
         fail(&mut bench);
         bench.run_jobs(T1, tree);
         assert_eq!((bench.task(T1).column, bench.task(T1).attempts), (Column::Working, 1), "{told}");
-        assert_says(&bench.letters(&bench.worker(T1)), told);
+        assert_says(&bench.messages(&bench.worker(T1)), told);
     }
 }
 
@@ -66,7 +66,7 @@ fn a_blocked_or_unusable_coder_costs_no_attempt_and_frees_the_place() {
     bench.create_with(CreateTask { details: "Next.".into(), queue: true, ..Default::default() });
     bench.report(T1, reporting(ReportStatus::Blocked));
     bench.run_jobs(T1, "a");
-    assert_says(&bench.letters(&bench.coordinator()), "coder-2 on T-1 reported blocked");
+    assert_says(&bench.messages(&bench.coordinator()), "coder-2 on T-1 reported blocked");
     bench.run_jobs(T2, "base");
     bench.end(&bench.worker(T2), Ending::Unusable { why: "Not logged in.".into() });
     bench.run_jobs(T2, "base");
@@ -87,7 +87,7 @@ fn without_a_test_command_the_coders_account_is_marked_unverified() {
         bench.task(T1).tests.as_ref().map(|it| (it.status, &*it.output)),
         Some((TestStatus::Unverified, "I ran it by hand."))
     );
-    assert_says(&bench.letters(&bench.worker(T1)), "None were run by the hub");
+    assert_says(&bench.messages(&bench.worker(T1)), "None were run by the hub");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn findings_hold_the_task_and_a_fix_gets_tests_and_a_whole_new_review() {
     assert_eq!(code(bench.send(&Who::User, ApproveTask::next_step(T1))), Code::Conflict);
     bench.move_to(T1, Column::Working);
     bench.run_jobs(T1, "a");
-    assert_says(&bench.letters(&bench.worker(T1)), "[high, behavior] a.rs:3: It divides by zero.");
+    assert_says(&bench.messages(&bench.worker(T1)), "[high, behavior] a.rs:3: It divides by zero.");
     bench.carry(T1, Column::Review, "b");
     let task = bench.task(T1);
     assert_eq!((task.tests.as_ref().map(|tests| &*tests.tree), &task.review), (Some("b"), &None));
@@ -137,7 +137,8 @@ fn a_killed_runner_resumes_its_conversation_but_not_for_ever() {
     for launch in 1..=3 {
         assert_eq!((bench.worker(T1), bench.task(T1).attempts), (coder.clone(), 0));
         bench.status(&coder, |_| {});
-        let gone = RunnerGone { agent: coder.clone(), status: RunnerStatus { launch, ..Default::default() } };
+        let gone =
+            RunnerGone { process: None, agent: coder.clone(), status: RunnerStatus { launch, ..Default::default() } };
         bench.hub(gone.clone());
         bench.hub(gone);
     }
@@ -181,7 +182,7 @@ fn a_task_that_is_sent_back_by_any_way_gets_a_coder_and_its_reviewer_is_told_why
         bench.run_jobs(T1, "a");
         assert_eq!(bench.worker(T1).as_str(), "coder-3", "{way:?}");
         bench.carry(T1, Column::Review, "a");
-        assert_says(&bench.letters(&bench.worker(T1)), "It divides by zero.");
+        assert_says(&bench.messages(&bench.worker(T1)), "It divides by zero.");
         bench.carry(T1, Column::ToCommit, "a");
         assert_eq!(bench.place(T1), (Column::ToCommit, USER), "the switch shipped what was sent back unchanged");
     }
@@ -196,7 +197,7 @@ fn a_held_task_restarts_on_a_move_to_working_and_steering_outlives_its_coder() {
     bench.user(MoveTask { reason: "Use the other API.".into(), ..MoveTask::to(T1, Column::Working) });
     bench.run_jobs(T1, "a");
     for part in ["Leave the schema alone.", "Use the other API."] {
-        assert_says(&bench.letters(&bench.worker(T1)), part);
+        assert_says(&bench.messages(&bench.worker(T1)), part);
     }
 }
 
@@ -209,6 +210,6 @@ fn a_restriction_that_the_project_drops_is_asked_about() {
     bench.user(StartTeam::default());
     bench.create_with(CreateTask { details: "Do it.".into(), queue: true, ..Default::default() });
     assert_says(bench.why(T1), "no longer team.permission_mode");
-    bench.user(StartTeam { trust: views::untrusted(&bench.team().info, &bench.settings) });
+    bench.user(StartTeam { trust: crate::trust::untrusted(&bench.team().info, &bench.settings) });
     assert_eq!(bench.place(T1), (Column::Working, None));
 }

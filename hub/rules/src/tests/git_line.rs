@@ -56,7 +56,7 @@ fn the_coordinator_passes_on_only_a_word_written_after_the_review_and_never_the_
     let mut bench = Bench::with_team();
     let too_early = bench.say("Ship whatever comes.");
     bench.task_in(Column::ToCommit);
-    let hubs_own = bench.state.shared.last_letter;
+    let hubs_own = bench.state.shared.last_message;
     for cite in [None, Some(too_early), Some(hubs_own), Some(9999)] {
         assert_eq!(code(bench.as_coordinator(through(GitStep::Commit, cite))), Code::Forbidden);
     }
@@ -89,7 +89,7 @@ fn the_coordinator_sends_findings_back_on_the_users_word() {
     let word = bench.say("Yes, have it fixed.");
     bench.as_coordinator(back(Some(word))).unwrap();
     bench.run_jobs(T1, "a");
-    assert_says(&bench.letters(&bench.worker(T1)), "> Yes, have it fixed.");
+    assert_says(&bench.messages(&bench.worker(T1)), "> Yes, have it fixed.");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_change_voids_tests_review_and_ok_wherever_it_is_noticed() {
 
 #[test]
 fn secrets_and_hook_files_stop_the_switches() {
-    let alarm = Alarm { file: ".env".into(), line: None, what: "a secret file".into() };
+    let alarm = Alarm { commit: None, file: ".env".into(), line: None, what: "a secret file".into() };
     for (risky, remedy) in [
         (Change { alarms: vec![alarm], ..change("a") }, Remedy::Override),
         (Change { touches_hooks: true, ..change("a") }, Remedy::Approve),
@@ -184,7 +184,7 @@ fn tasks_land_one_at_a_time_and_a_clean_base_merge_voids_only_the_tests() {
     bench.run_jobs(T1, "a");
     bench.finish(T2, Outcome::Cancelled);
     bench.finish(T2, Outcome::BaseMerged { change: change("both"), commit: "with-base".into() });
-    let (tree, commit) = ("both".to_owned(), "with-base".to_owned());
+    let (tree, commit) = (muster_protocol::TreeId::new("both"), CommitId::new("with-base"));
     for work in [
         Work::Test { base_if_red: true },
         Work::Push { tree: tree.clone(), commit: commit.clone() },
@@ -207,7 +207,7 @@ fn a_conflict_goes_to_the_git_coder_and_then_through_every_gate_again() {
     bench.report(T1, reporting(ReportStatus::Done));
     bench.finish(T1, Outcome::Inspected { change: marked });
     assert_eq!(bench.agent(&bench.worker(T1)).agent.role, Role::git_coder());
-    assert_says(&bench.letters(&bench.worker(T1)), "Conflict markers remain in a.rs");
+    assert_says(&bench.messages(&bench.worker(T1)), "Conflict markers remain in a.rs");
     bench.carry(T1, Column::ToCommit, "resolved");
     assert_eq!((bench.place(T1), &bench.task(T1).approval), ((Column::ToCommit, USER), &None));
 }
@@ -223,7 +223,7 @@ fn failed_checks_go_to_a_fresh_coder_in_one_step() {
     bench.finish(T1, Outcome::ChecksFailed { checks: vec!["lint".into()] });
     bench.user(FixTask { key: T1, text: String::new() });
     bench.run_jobs(T1, "a");
-    assert_says(&bench.letters(&bench.worker(T1)), "> lint failed");
+    assert_says(&bench.messages(&bench.worker(T1)), "> lint failed");
 }
 
 #[test]
@@ -283,7 +283,7 @@ fn a_secret_in_the_branch_blocks_a_landing_until_it_is_overridden() {
     let mut bench = Bench::new();
     bench.task_in(Column::ToPush);
     bench.user(LandTask { key: T1, tree: None, override_alarms: false });
-    let alarms = vec![Alarm { file: ".env".into(), line: None, what: "a secret file".into() }];
+    let alarms = vec![Alarm { commit: None, file: ".env".into(), line: None, what: "a secret file".into() }];
     bench.finish(T1, Outcome::Changed { change: Change { alarms, ..change("a") } });
     assert_says(bench.why(T1), "`muster task land T-1 --override`");
     bench.user(LandTask { key: T1, tree: None, override_alarms: true });

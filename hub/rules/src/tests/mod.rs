@@ -2,10 +2,12 @@
 
 mod attach;
 mod board;
+mod briefs;
 mod flow;
 mod git_line;
 mod money;
 mod pipeline;
+mod queue;
 mod random;
 mod setup;
 mod team;
@@ -15,7 +17,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Zoned};
 use muster_protocol::messages::*;
-use muster_protocol::{Code, Harness, Role};
+use muster_protocol::{Code, CommitId, Harness, Role};
 
 use super::*;
 use crate::state::{AgentRecord, Event};
@@ -115,8 +117,14 @@ impl Bench {
         self.send(&Who::Agent(self.coordinator()), command)
     }
 
+    /// It also plays the scheduler.
     fn pass(&mut self, time: SignedDuration) {
         self.now = &self.now + time;
+        for Limit { harness, resets_at, .. } in self.state.shared.limits.clone().into_values() {
+            if resets_at + self.settings.timeouts.limit_grace <= self.now.timestamp() {
+                self.hub(LiftLimit { harness, resets_at });
+            }
+        }
         self.hub(Command::Tick);
     }
 
@@ -159,8 +167,8 @@ impl Bench {
     }
 
     /// All that the agent's runner is to give it now.
-    fn letters(&self, id: &AgentId) -> String {
-        views::orders(self.agent(id)).letters.iter().map(|letter| format!("{}\n", letter.text)).collect()
+    fn messages(&self, id: &AgentId) -> String {
+        views::orders(self.agent(id)).messages.iter().map(|message| format!("{}\n", message.text)).collect()
     }
 
     fn alerts(&self) -> Vec<&str> {
@@ -205,17 +213,17 @@ impl Bench {
         }
     }
 
-    /// A status in which the runner has taken all its letters, and is at work unless `change` says otherwise.
+    /// A status in which the runner has taken all its messages, and is at work unless `change` says otherwise.
     #[track_caller]
     fn status(&mut self, id: &AgentId, change: impl FnOnce(&mut RunnerStatus)) {
         let record = self.agent(id);
-        let runner = record.duty.runner.as_ref().unwrap_or_else(|| panic!("no runner: {record:#?}"));
+        let runner = record.runtime.runner.as_ref().unwrap_or_else(|| panic!("no runner: {record:#?}"));
         let mut status = RunnerStatus {
             launch: record.agent.launch,
             revision: runner.revision + 1,
             session: Some(Session { id: id.to_string(), memo: String::new() }),
             working: true,
-            delivered: views::orders(record).letters.last().map_or(0, |letter| letter.id),
+            delivered: views::orders(record).messages.last().map_or(0, |message| message.id),
             usage: runner.booked,
             compactions: runner.compactions,
             ..RunnerStatus::default()
@@ -232,7 +240,7 @@ impl Bench {
     /// The headless launch, if there is one, gives way to the terminal's.
     #[track_caller]
     fn attach(&mut self, id: &AgentId) {
-        let is_running = self.agent(id).duty.runner.is_some();
+        let is_running = self.agent(id).runtime.runner.is_some();
         if is_running {
             self.status(id, |_| {});
         }
@@ -240,7 +248,7 @@ impl Bench {
         if is_running {
             self.end(id, Ending::Stopped);
         }
-        assert!(self.agent(id).duty.runner.as_ref().unwrap().terminal.is_some());
+        assert!(self.agent(id).runtime.runner.as_ref().unwrap().terminal.is_some());
     }
 
     fn end_coordinators_turn(&mut self) {
@@ -332,14 +340,14 @@ fn good_outcome(work: &Work, tree: &str) -> Outcome {
         | Work::OpenPr { tree: wanted, .. }
         | Work::Merge { tree: wanted, .. }
         | Work::Land { tree: wanted, .. }
-            if wanted != tree =>
+            if &**wanted != tree =>
         {
             Outcome::Changed { change: change(tree) }
         }
-        Work::Commit { .. } => Outcome::Committed { commit: format!("commit-{tree}") },
+        Work::Commit { .. } => Outcome::Committed { commit: CommitId::new(format!("commit-{tree}")) },
         Work::Push { commit, .. } => Outcome::Pushed { commit: commit.clone() },
         Work::OpenPr { .. } => Outcome::Opened { pull_request: PullRequest { number: 1, url: "pull/1".into() } },
-        Work::Merge { .. } | Work::Land { .. } => Outcome::Merged { commit: format!("merge-{tree}") },
+        Work::Merge { .. } | Work::Land { .. } => Outcome::Merged { commit: CommitId::new(format!("merge-{tree}")) },
         Work::ReadFeedback => Outcome::Feedback { text: "lint failed".into() },
         Work::CleanUp => Outcome::CleanedUp { notices: Vec::new() },
         Work::WatchPr => Outcome::Cancelled,

@@ -28,15 +28,14 @@ fn after_a_limit_a_fresh_worker_goes_on_and_no_attempt_is_spent() {
     );
     bench.say("How is it going?");
     assert_eq!(bench.agent(&bench.coordinator()).agent.launch, 0, "a limited harness started");
-    let context =
-        Context { now: bench.now.clone(), settings: &bench.settings, store: store(), folder: &|| bench.folder };
-    assert_eq!(next_deadline(&bench.state.shared, bench.team(), &context), Some(reset + GRACE));
+    bench.hub(LiftLimit { harness: Harness::claude_code(), resets_at: reset - GRACE });
+    assert_eq!(bench.place(T1).1, LIMITED, "a limit was lifted for an earlier one");
     bench.pass(SignedDuration::from_hours(5));
     assert_eq!(bench.place(T1).1, LIMITED);
     bench.pass(GRACE.try_into().unwrap());
     assert_eq!((bench.worker(T1).as_str(), bench.task(T1).attempts), ("coder-3", 0));
-    assert_says(&bench.letters(&bench.worker(T1)), "> Half is done.");
-    assert_says(&bench.letters(&bench.coordinator()), "How is it going?");
+    assert_says(&bench.messages(&bench.worker(T1)), "> Half is done.");
+    assert_says(&bench.messages(&bench.coordinator()), "How is it going?");
 }
 
 #[test]
@@ -76,7 +75,7 @@ fn a_limited_coordinator_finishes_its_turn_after_the_reset() {
     assert_eq!(bench.place(T1), (Column::Queue, LIMITED));
     bench.pass(SignedDuration::from_hours(2));
     assert_eq!(bench.place(T1), (Column::Queue, Some(WaitingOn::Coordinator)));
-    assert_says(&bench.letters(&bench.coordinator()), "go on from there");
+    assert_says(&bench.messages(&bench.coordinator()), "go on from there");
 }
 
 #[test]
@@ -84,7 +83,7 @@ fn a_task_cap_stops_the_worker_and_the_user_can_allow_as_much_again() {
     let mut bench = Bench::new();
     bench.task_in(Column::Working);
     let coder = bench.worker(T1);
-    let budget = |bench: &Bench| bench.agent(&coder).duty.runner.as_ref().unwrap().budget.cost;
+    let budget = |bench: &Bench| bench.agent(&coder).runtime.runner.as_ref().unwrap().budget.cost;
     assert_eq!(budget(&bench), Some(20.0));
     spend(&mut bench, &coder, 21.0);
     assert!(views::orders(bench.agent(&coder)).stop);
@@ -143,7 +142,7 @@ fn spending_is_counted_once_however_often_it_is_reported() {
     for (revision, cost) in [(1, 1.0), (2, 3.0), (2, 3.0), (1, 1.0)] {
         bench.send(&Who::Runner(coder.clone()), status(revision, cost)).unwrap();
     }
-    bench.hub(RunnerGone { agent: coder, status: status(3, 4.0) });
+    bench.hub(RunnerGone { process: None, agent: coder, status: status(3, 4.0) });
     let ledger: f64 = bench.team().usage.values().map(|usage| usage.cost).sum();
     assert_eq!([ledger, bench.task(T1).usage.cost, bench.state.shared.spending.usage.cost], [4.0; 3]);
 }
@@ -183,6 +182,6 @@ fn a_tasks_cap_can_be_lifted_for_a_message_to_its_finished_worker() {
         bench.user(Say { to: Some(coder.clone()), text: "Why so?".into(), ..Say::default() });
         assert_says(&bench.agent(&coder).agent.waiting.as_ref().unwrap().why, "`muster task retry T-1`");
         bench.user(RetryTask { key: T1 });
-        assert!(bench.agent(&coder).duty.runner.is_some());
+        assert!(bench.agent(&coder).runtime.runner.is_some());
     }
 }

@@ -61,7 +61,7 @@ impl Bench {
 
     #[track_caller]
     fn signal(&mut self, id: &AgentId, signal: SlotSignal, working: bool) {
-        let number = self.agent(id).duty.runner.as_ref().unwrap().signalled + 1;
+        let number = self.agent(id).runtime.runner.as_ref().unwrap().signalled + 1;
         self.status(id, |status| (status.working, status.signals) = (working, vec![(number, signal)]));
     }
 
@@ -110,21 +110,21 @@ fn resume(from: Option<&str>) -> ResumePipeline {
 #[test]
 fn stages_follow_each_other_into_the_tests_and_a_red_test_goes_to_a_coder() {
     let (mut bench, architect, frontend) = Bench::in_design(Modes::default());
-    assert_says(&bench.letters(&frontend), "Yours to edit: docs/specs/t-1/interface.md");
-    assert_says(&bench.letters(&architect), "`pm` reported done:\n> R1: a median");
+    assert_says(&bench.messages(&frontend), "Yours to edit: docs/specs/t-1/interface.md");
+    assert_says(&bench.messages(&architect), "`pm` reported done:\n> R1: a median");
     for (manager, tree) in [("architect", "b"), ("backend", "c")] {
         bench.slot_reports(manager, "My own part");
         assert_eq!(bench.work(T1), None, "no job touches the worktree under a slot");
         bench.slot_reports("frontend", "The screens");
         bench.run_jobs(T1, tree);
         let manager = bench.slot(manager);
-        assert_says(&bench.letters(&manager), "> The screens");
+        assert_says(&bench.messages(&manager), "> The screens");
         bench.call(&manager, SlotSignal::StageDone { summary: "It all fits".into() });
         bench.end(&manager, Ending::Completed);
         bench.run_jobs(T1, tree);
     }
     for handed in ["R1: a median", "It all fits", "Earlier: My own part", "The screens"] {
-        assert_says(&bench.letters(&bench.slot("qa")), handed);
+        assert_says(&bench.messages(&bench.slot("qa")), handed);
     }
     bench.slot_reports("qa", "All pass");
     bench.finish(T1, Outcome::Inspected { change: change("d") });
@@ -139,14 +139,14 @@ fn a_question_goes_to_the_manager_and_to_the_user_if_the_manager_leaves_it() {
     bench.slot_reports("architect", "My own part");
     bench.call(&frontend, ask("Tabs or a list?"));
     bench.falls_quiet(&frontend, "Waiting.");
-    assert_eq!(bench.letters(&frontend), "", "one that waits for an answer is not reminded");
-    assert_says(&bench.letters(&architect), "> Tabs or a list?");
+    assert_eq!(bench.messages(&frontend), "", "one that waits for an answer is not reminded");
+    assert_says(&bench.messages(&architect), "> Tabs or a list?");
     let dispatch = |to: &str| SlotSignal::Dispatch { to: to.into(), text: "A list.".into() };
     assert_eq!(code(bench.send(&Who::Agent(frontend.clone()), dispatch("architect"))), Code::Forbidden);
     assert_eq!(code(bench.send(&Who::Agent(architect.clone()), dispatch("qa"))), Code::Invalid);
     bench.call(&architect, dispatch("Frontend"));
     bench.falls_quiet(&architect, "Sent.");
-    assert_says(&bench.letters(&frontend), "> A list.");
+    assert_says(&bench.messages(&frontend), "> A list.");
 
     bench.call(&frontend, ask("Which colour?"));
     bench.falls_quiet(&frontend, "Waiting.");
@@ -155,7 +155,7 @@ fn a_question_goes_to_the_manager_and_to_the_user_if_the_manager_leaves_it() {
     let [item] = &views::inbox(&bench.workspace, bench.team())[..] else { panic!("not one item") };
     let answer = Answer::Reply { answers: vec!["Blue".into()] };
     bench.user(AnswerPrompt { agent: frontend.clone(), prompt: item.prompt.clone().unwrap().id, answer });
-    assert_says(&bench.letters(&frontend), "Blue");
+    assert_says(&bench.messages(&frontend), "Blue");
     assert_eq!(bench.place(T1), (Column::Working, None));
 }
 
@@ -168,7 +168,7 @@ fn a_slot_that_the_manager_cuts_short_is_never_done() {
     bench.end(&architect, Ending::Completed);
     assert_eq!(bench.states(), (1, vec![Done, Ended]));
     bench.run_jobs(T1, "b");
-    assert_says(&bench.letters(&bench.slot("backend")), "`frontend` did NOT finish");
+    assert_says(&bench.messages(&bench.slot("backend")), "`frontend` did NOT finish");
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn unreported_idle_and_capped_ask_when_strict_and_are_told_on_when_not() {
     let ways: [(SlotState, Way); 3] = [
         (Unreported, |bench, pm| {
             bench.falls_quiet(pm, "Hm.");
-            assert_says(&bench.letters(pm), "without a report");
+            assert_says(&bench.messages(pm), "without a report");
             bench.falls_quiet(pm, "Hm.");
         }),
         (Idle, Bench::falls_silent),
@@ -202,7 +202,7 @@ fn unreported_idle_and_capped_ask_when_strict_and_are_told_on_when_not() {
                 bench.run_jobs(T1, "a");
             }
             assert_eq!(bench.run().stages[0].slots[0].state, state);
-            assert_says(&bench.letters(&bench.slot("architect")), &format!("did NOT finish: it is {}", state.label()));
+            assert_says(&bench.messages(&bench.slot("architect")), &format!("did NOT finish: it is {}", state.label()));
         }
     }
 }
@@ -248,10 +248,10 @@ fn a_manager_keeps_its_question_its_failure_and_its_finished_part() {
     bench.falls_quiet(&architect, "Answered.");
     bench.falls_silent(&architect);
     bench.slot_reports("frontend", "The screens");
-    assert_says(&bench.letters(&architect), "The other slots are over");
+    assert_says(&bench.messages(&architect), "The other slots are over");
     bench.end(&architect, Ending::SessionLost);
     bench.run_jobs(T1, "b");
-    assert_says(&bench.letters(&bench.slot("architect")), "do not repeat it\n> My own part");
+    assert_says(&bench.messages(&bench.slot("architect")), "do not repeat it\n> My own part");
 }
 
 #[test]
@@ -261,7 +261,7 @@ fn the_analyzer_classes_a_quiet_turn_and_a_wrong_or_missing_verdict_blocks_nothi
         bench.settings.analyzer.enabled = true;
         let pm = bench.slot("pm");
         bench.falls_quiet(&pm, "That is all.");
-        assert_eq!(bench.letters(&pm), "");
+        assert_eq!(bench.messages(&pm), "");
         (bench, pm)
     };
     let (mut bench, pm) = quiet();
@@ -272,9 +272,9 @@ fn the_analyzer_classes_a_quiet_turn_and_a_wrong_or_missing_verdict_blocks_nothi
     for (signal, waits) in [(SlotSignal::Question { text: "Shall I?".into() }, USER), (SlotSignal::InProgress, None)] {
         let (mut bench, pm) = quiet();
         bench.advise(Advice::Signal(signal));
-        assert_eq!((bench.place(T1).1, bench.letters(&pm)), (waits, String::new()));
+        assert_eq!((bench.place(T1).1, bench.messages(&pm)), (waits, String::new()));
         bench.falls_silent(&pm);
-        assert_says(&bench.letters(&pm), "without a report");
+        assert_says(&bench.messages(&pm), "without a report");
         assert_eq!(bench.place(T1).1, None);
     }
     // What it left running keeps it from ever being idle.
@@ -285,7 +285,7 @@ fn the_analyzer_classes_a_quiet_turn_and_a_wrong_or_missing_verdict_blocks_nothi
 
     let (mut bench, pm) = quiet();
     bench.advise(Advice::Failed("No model.".into()));
-    assert_says(&bench.letters(&pm), "without a report");
+    assert_says(&bench.messages(&pm), "without a report");
 }
 
 #[test]
@@ -299,7 +299,7 @@ fn in_full_auto_the_analyzer_answers_questions_and_never_a_permission() {
     bench.call(&pm, ask("Round it?"));
     assert_eq!((bench.place(T1).1, bench.alerts()), (None, vec![]));
     bench.advise(Advice::Answers(vec!["No.".into()]));
-    assert_says(&bench.letters(&pm), "not the user.) No.");
+    assert_says(&bench.messages(&pm), "not the user.) No.");
     assert_says(&bench.log(T1), "the analyzer's model answered: No.");
     bench.status(&pm, |status| status.prompts = vec![permission("p")]);
     assert_eq!((bench.place(T1).1, &bench.run().current().slots[0].consult), (USER, &None));
@@ -317,7 +317,7 @@ fn a_stop_repeats_no_finished_slot_and_going_back_waits_for_the_agents_to_leave(
     bench.run_jobs(T1, "b");
     assert_eq!(bench.slot("frontend"), frontend);
     let second = bench.slot("architect");
-    assert_says(&bench.letters(&second), "An earlier worker was cut off");
+    assert_says(&bench.messages(&second), "An earlier worker was cut off");
 
     assert_eq!(code(bench.send(&Who::User, resume(Some("testing")))), Code::Conflict);
     bench.user(resume(Some(" DESIGN")));
@@ -327,7 +327,7 @@ fn a_stop_repeats_no_finished_slot_and_going_back_waits_for_the_agents_to_leave(
     assert_eq!(bench.work(T1), Some(&Work::Rewind { tree: Some("a".into()) }));
     bench.run_jobs(T1, "a");
     assert_eq!(bench.states(), (1, vec![Running, Running]));
-    assert!(!bench.letters(&bench.slot("architect")).contains("The screens"));
+    assert!(!bench.messages(&bench.slot("architect")).contains("The screens"));
 }
 
 #[test]
@@ -402,12 +402,14 @@ fn a_pipeline_is_always_moving_or_says_why_not() {
             let progress = &bench.team().tasks[&T1].progress;
             let is_moving = |id: &AgentId| {
                 let record = bench.agent(id);
-                let runner = record.duty.runner.as_ref();
-                runner.is_some_and(|it| it.stop.is_some() || record.agent.report.is_some() || record.has_waking_mail())
+                let runner = record.runtime.runner.as_ref();
+                runner
+                    .is_some_and(|it| it.stop.is_some() || record.agent.report.is_some() || record.has_waking_message())
                     || matches!(record.agent.state, AgentState::Starting | AgentState::Working)
             };
-            let is_timed = |desk: &crate::state::Desk| desk.span.is_some();
-            let is_alive = task.workers().any(is_moving) || progress.desks.iter().any(is_timed) || task.job.is_some();
+            let is_timed = |slot_progress: &crate::state::SlotProgress| slot_progress.span.is_some();
+            let is_alive =
+                task.workers().any(is_moving) || progress.pipeline.slots.iter().any(is_timed) || task.job.is_some();
             assert!(
                 is_alive || task.waiting.is_some() || task.column == Column::Backlog,
                 "{at}: {task:#?}\n{progress:#?}"
@@ -422,14 +424,14 @@ fn shake(bench: &mut Bench, random: &mut fastrand::Rng) {
         let failed = Outcome::Failed { why: "No space.".into() };
         return bench.finish(T1, if random.u8(..15) == 0 { failed } else { good_outcome(&job.work, "a") });
     }
-    let running: Vec<_> = task.workers().filter(|id| bench.agent(id).duty.runner.is_some()).cloned().collect();
+    let running: Vec<_> = task.workers().filter(|id| bench.agent(id).runtime.runner.is_some()).cloned().collect();
     if let Some(id) = random.choice(running).filter(|_| random.u8(..4) > 0) {
         let orders = views::orders(bench.agent(&id));
         let dispatch =
             SlotSignal::Dispatch { to: ["", "all", "frontend"][random.usize(..3)].into(), text: "Do".into() };
         return match random.u8(..14) {
             _ if orders.stop => bench.end(&id, Ending::Stopped),
-            _ if orders.reported && orders.letters.is_empty() && random.bool() => bench.end(&id, Ending::Completed),
+            _ if orders.reported && orders.messages.is_empty() && random.bool() => bench.end(&id, Ending::Completed),
             0..4 => {
                 drop(bench.send(&Who::Agent(id), reporting(ReportStatus::ALL[random.usize(..9).saturating_sub(6)])))
             }
@@ -490,7 +492,7 @@ fn a_finished_slot_gets_no_second_agent_while_it_is_attached() {
     assert_eq!(bench.slot("architect"), architect);
     assert_says(bench.why(T1), "is attached to a terminal");
     bench.end(&architect, Ending::Completed);
-    assert_says(&bench.letters(&bench.slot("architect")), "Which colour?");
+    assert_says(&bench.messages(&bench.slot("architect")), "Which colour?");
 
     bench.user(PausePipeline { key: T1 });
     assert_eq!(code(bench.send(&Who::User, attach(&frontend))), Code::Conflict);

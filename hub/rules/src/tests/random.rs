@@ -47,15 +47,22 @@ fn no_sequence_of_commands_passes_a_gate_reuses_a_key_or_strands_a_task() {
 fn play_seeds(usual: u64, set_up: fn(&mut Run)) -> Option<BTreeSet<Column>> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let seeds = number("MUSTER_SEED").map_or(0..number("MUSTER_SEEDS").unwrap_or(usual), |seed| seed..seed + 1);
-    let mut reached = BTreeSet::new();
+    let (mut reached, mut failing) = (BTreeSet::new(), Vec::new());
     for seed in seeds.clone() {
         let columns = std::panic::catch_unwind(|| {
             let mut run = Run::new(seed);
             set_up(&mut run);
             run.play()
         });
-        reached.extend(columns.unwrap_or_else(|_| panic!("MUSTER_SEED={seed} fails")));
+        match columns {
+            Ok(columns) => reached.extend(columns),
+            Err(_) => {
+                eprintln!("MUSTER_SEED={seed} fails");
+                failing.push(seed)
+            }
+        }
     }
+    assert!(failing.is_empty(), "these seeds fail: {failing:?}");
     (seeds.count() >= 50).then_some(reached)
 }
 
@@ -66,6 +73,7 @@ impl Run {
         let git = &mut bench.settings.git;
         (git.auto_commit, git.auto_push, git.auto_open_pr, git.auto_merge_pr) =
             (rng.bool(), rng.bool(), rng.bool(), rng.bool());
+        bench.hub(Command::Tick);
         Self {
             bench,
             user_is_awake: rng.bool(),
@@ -94,6 +102,16 @@ impl Run {
             reached.extend(self.bench.team().tasks.values().map(|record| record.task.column));
         }
         self.restart();
+        for event in &self.bench.journal {
+            if let Event::Logged { activity, .. } = event {
+                assert_suits_a_window(&activity.text);
+            }
+        }
+        for fact in &self.bench.announcements {
+            if let Fact::Alert { text, .. } | Fact::Message { message: Message { text, .. }, .. } = fact {
+                assert_suits_a_window(text);
+            }
+        }
         reached
     }
 
@@ -107,7 +125,7 @@ impl Run {
         }
         let (key, other) = (self.any_key(), self.any_key());
         let rng = &mut self.rng;
-        let cite = rng.bool().then(|| self.bench.state.shared.last_letter.saturating_sub(rng.u64(..6)));
+        let cite = rng.bool().then(|| self.bench.state.shared.last_message.saturating_sub(rng.u64(..6)));
         let agent = rng.choice(self.bench.team().agents.keys()).unwrap().clone();
         let task = CreateTask { title: "A task".into(), details: "Do it.".into(), ..Default::default() };
         let worker = by_hand(rng.choice(Role::built_in()).unwrap());
@@ -190,7 +208,7 @@ impl Run {
             FinishJob { key: self.any_key(), job: self.rng.u64(..8), outcome: tested("forged", TestStatus::Passed) };
         let command = if self.rng.u8(..10) == 0 { forged.into() } else { self.any_command() };
         let before = self.bench.team().tasks.clone();
-        let latest_word = self.bench.team().said.back().map(|letter| letter.id);
+        let latest_word = self.bench.team().said.back().map(|message| message.id);
         let cites_it = matches!(&command, Command::MoveTask(it) if it.cite.is_some() && it.cite == latest_word);
         self.send(&who, command);
         for (key, record) in &self.bench.team().tasks {
@@ -228,8 +246,12 @@ impl Run {
             _ => None,
         };
         let task = key.and_then(|key| self.bench.team().tasks.get(&key)).map(|record| record.task.clone());
-        let last_message = self.bench.state.shared.last_letter;
+        let last_message = self.bench.state.shared.last_message;
         let answer = self.bench.send(who, command.clone());
+        if let Some(refusal) = answer.as_ref().err().filter(|_| *who == Who::User) {
+            assert_suits_a_window(&refusal.message);
+            assert_suits_a_window(if refusal.hint_is_for_cli { "" } else { &refusal.hint });
+        }
         if let Some(task) = task.filter(|_| answer.is_ok()) {
             self.truth.oracle.accepted(who, &command, &task, last_message);
         }
@@ -240,21 +262,23 @@ impl Run {
     }
 
     fn a_runner_speaks(&mut self) {
-        let running: Vec<_> = self.bench.team().agents.values().filter(|record| record.duty.runner.is_some()).collect();
-        let Some(AgentRecord { agent, duty }) = self.rng.choice(running).cloned() else { return };
+        let running: Vec<_> =
+            self.bench.team().agents.values().filter(|record| record.runtime.runner.is_some()).collect();
+        let Some(AgentRecord { agent, runtime }) = self.rng.choice(running).cloned() else { return };
         let id = &agent.id;
         if let Some(key) =
-            agent.task.filter(|_| duty.verdict.is_none() && self.rng.u8(..12) < if duty.edits { 11 } else { 1 })
+            agent.task.filter(|_| runtime.verdict.is_none() && self.rng.u8(..12) < if runtime.edits { 11 } else { 1 })
         {
             self.truth.trees.insert(key, format!("tree-{}", self.rng.u32(..)));
         }
         let resets_at = self.rng.bool().then(|| self.bench.now.timestamp() + SignedDuration::from_mins(20));
         match self.rng.u8(..40) {
-            _ if duty.runner.is_some_and(|runner| runner.stop.is_some()) => self.bench.end(id, Ending::Stopped),
+            _ if runtime.runner.is_some_and(|runner| runner.stop.is_some()) => self.bench.end(id, Ending::Stopped),
             0 => self.bench.end(id, Ending::UsageLimit { resets_at }),
             1 => self.bench.end(id, Ending::Unreported),
             2 => self.bench.end(id, Ending::SessionLost),
             3 => self.bench.hub(RunnerGone {
+                process: None,
                 agent: id.clone(),
                 status: RunnerStatus { launch: agent.launch, ..Default::default() },
             }),
@@ -271,9 +295,13 @@ impl Run {
                     8..=10 => with_finding(),
                     _ => reporting(ReportStatus::Done),
                 };
-                let is_clean_review = agent.role == Role::reviewer() && duty.started_by.is_none() && roll > 10;
+                let is_clean_review = agent.role == Role::reviewer() && runtime.started_by.is_none() && roll > 10;
                 if self.send(&Who::Agent(id.clone()), report.into()) && is_clean_review {
-                    agent.task.zip(duty.tree).into_iter().for_each(|(key, tree)| self.truth.oracle.reviewed(key, tree));
+                    agent
+                        .task
+                        .zip(runtime.tree)
+                        .into_iter()
+                        .for_each(|(key, tree)| self.truth.oracle.reviewed(key, tree));
                 }
                 self.bench.end(id, Ending::Completed);
             }
@@ -312,25 +340,29 @@ impl Run {
             (Work::Merge { .. } | Work::Land { .. }, 2) => {
                 Outcome::Conflicted { change: change(&other_tree), files: vec!["a".into()] }
             }
-            (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6) if *wanted == tree => {
-                Outcome::BaseMerged { change: change(&other_tree), commit: format!("commit-{other_tree}") }
+            (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6) if **wanted == tree => {
+                Outcome::BaseMerged {
+                    change: change(&other_tree),
+                    commit: CommitId::new(format!("commit-{other_tree}")),
+                }
             }
             (work, _) => good_outcome(work, &tree),
         };
         let mut outcome = self.outside.on_github(&task, outcome, || self.bench.log(key));
         if let Some(change) = permissions::change_in(&mut outcome) {
             change.alarms.extend(is_alarmed.then(|| Alarm {
+                commit: None,
                 file: ".env".into(),
                 line: None,
                 what: "a secret".into(),
             }));
             change.touches_hooks = is_hooked;
-            self.truth.trees.insert(key, change.tree.clone());
+            self.truth.trees.insert(key, change.tree.to_string());
         }
         if matches!(outcome, Outcome::CleanedUp { .. }) {
             self.truth.trees.remove(&key);
         }
-        self.truth.oracle.job_ended(&task, &outcome, self.bench.state.shared.last_letter);
+        self.truth.oracle.job_ended(&task, &outcome, self.bench.state.shared.last_message);
         // Twice, as a message may come.
         self.bench.hub(FinishJob { key, job: job.id, outcome: outcome.clone() });
         let once = self.bench.team().tasks.clone();
@@ -341,19 +373,20 @@ impl Run {
     fn check(&self, before: &BTreeMap<TaskKey, Box<crate::state::TaskRecord>>) {
         let (team, settings) = (self.bench.team(), &self.bench.settings);
         let workers = || team.agents.values().filter(|record| !record.agent.role.is_coordinator());
-        let is_headless = |record: &AgentRecord| record.duty.runner.as_ref().is_some_and(|it| it.terminal.is_none());
+        let is_headless = |record: &AgentRecord| record.runtime.runner.as_ref().is_some_and(|it| it.terminal.is_none());
         assert!(workers().filter(|it| is_headless(it) && it.agent.seat.is_none()).count() <= 3);
-        assert!(team.tasks.values().filter(|record| record.progress.has_place).count() <= settings.team.wip_limit);
+        assert!(team.tasks.values().filter(|record| record.progress.has_wip_slot).count() <= settings.team.wip_limit);
         let lands = |job: &&Job| !job.cancelled && matches!(job.work, Work::Merge { .. } | Work::Land { .. });
         assert!(team.tasks.values().flat_map(|record| &record.task.job).filter(lands).count() <= 1);
         for (key, record) in &team.tasks {
             let task = &record.task;
-            let at_work = workers().filter(|it| it.agent.task == Some(*key) && it.duty.verdict.is_none());
+            assert_eq!(task.column, record.progress.phase.column(), "{key}");
+            let at_work = workers().filter(|it| it.agent.task == Some(*key) && it.runtime.verdict.is_none());
             let slots = task.pipeline.as_ref().map_or(&[][..], |run| &run.at_work[..]);
             assert!(slots.is_empty() || task.worker.is_none(), "{key} has a worker beside its slots");
             let own: BTreeSet<_> = task.worker.iter().chain(slots).collect();
             assert_eq!(at_work.map(|it| &it.agent.id).collect::<BTreeSet<_>>(), own, "{key}");
-            let is_moving = flow_is_on(task) || own.into_iter().any(|id| team.agents[id].duty.runner.is_some());
+            let is_moving = flow_is_on(task) || own.into_iter().any(|id| team.agents[id].runtime.runner.is_some());
             let is_at_rest = task.deleted || matches!(task.column, Column::Backlog | Column::Done);
             assert!(
                 is_moving || task.waiting.is_some() || (is_at_rest && task.worker.is_none()),
@@ -371,14 +404,19 @@ impl Run {
     }
 
     fn check_gates(&self, task: &Task, work: &Work) {
-        let log = self.bench.log(task.key);
-        assert_eq!(self.truth.oracle.objection(task, work, &self.bench.settings.git), None, "{log}");
+        let log = || self.bench.log(task.key);
+        assert_eq!(self.truth.oracle.objection(task, work, &self.bench.settings.git), None, "{}", log());
         if let Work::Push { tree, commit } | Work::Merge { tree, commit } | Work::Land { tree, commit } = work {
-            assert_eq!(*commit, format!("commit-{tree}"), "{log}");
+            assert_eq!(**commit, format!("commit-{tree}"), "{}", log());
         }
     }
 }
 
 fn flow_is_on(task: &Task) -> bool {
-    crate::flow::has_active_job(task)
+    crate::jobs::is_active(task)
+}
+
+#[track_caller]
+fn assert_suits_a_window(text: &str) {
+    assert!(!text.contains("`muster "), "a command line in {text:?}");
 }

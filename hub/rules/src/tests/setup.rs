@@ -34,7 +34,7 @@ fn no_model_is_paid_before_the_base_is_set_up_and_it_is_checked_once() {
     assert!(bench.team().live_agents.is_empty());
     bench.finish_check(SetupState::Passed, false);
     assert!(matches!(bench.work(T1), Some(Work::Prepare { .. })));
-    assert_says(&bench.letters(&bench.coordinator()), "T-2 was queued");
+    assert_says(&bench.messages(&bench.coordinator()), "T-2 was queued");
     assert_eq!(bench.team().info.setup.last_job, 1);
 }
 
@@ -94,7 +94,7 @@ fn a_red_base_or_one_without_tests_holds_no_coder() {
         let mut bench = checking();
         bench.finish_check(state, state == SetupState::NoTests);
         bench.run_jobs(T1, "base");
-        assert_says(&bench.letters(&bench.worker(T1)), told);
+        assert_says(&bench.messages(&bench.worker(T1)), told);
     }
 }
 

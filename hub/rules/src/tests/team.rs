@@ -24,11 +24,11 @@ fn routine_digests_wait_for_the_coordinators_next_turn_and_have_ten_lines_at_mos
     bench.report(T1, Report { summary, ..reporting(ReportStatus::Done) });
     assert_eq!(bench.agent(&bench.coordinator()).agent.state, AgentState::Asleep);
     bench.user(CommentOnTask { key: T1, text: "Nice.".into() });
-    let letters = views::orders(bench.agent(&bench.coordinator())).letters;
-    let digest: Vec<_> = letters[0].text.lines().skip(1).collect();
+    let messages = views::orders(bench.agent(&bench.coordinator())).messages;
+    let digest: Vec<_> = messages[0].text.lines().skip(1).collect();
     assert_eq!((digest.len(), digest[1]), (10, "> [Message 1 from the user]"));
     assert_eq!(digest[9], "Whole result: /store/runs/T-1/worker-results/coder-2.md");
-    assert_says(&letters[1].text, "from the user, as a comment on T-1]\nNice.");
+    assert_says(&messages[1].text, "from the user, as a comment on T-1]\nNice.");
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_coordinator_that_cannot_run_keeps_its_messages_and_is_not_started_in_a_loop
         }
         assert_says(&views::inbox(&bench.workspace, bench.team())[0].why, "No login.");
         bench.user(StartTeam::default());
-        assert_says(&bench.letters(&id), "Hello");
+        assert_says(&bench.messages(&id), "Hello");
     }
 }
 
@@ -93,7 +93,7 @@ fn an_interrupted_or_silent_worker_waits_for_the_user() {
     assert_says(bench.why(T1), "was interrupted");
     bench.user(say_to(&coder, "Use the other file."));
     assert_eq!(bench.place(T1), (Column::Working, None));
-    assert_says(&bench.letters(&coder), "Use the other file.");
+    assert_says(&bench.messages(&coder), "Use the other file.");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn a_finished_worker_is_resumed_for_one_reply_and_cannot_edit_or_report() {
     bench.status(&coder, |status| (status.last_words, status.ending) = ("Because.".into(), Some(Ending::Completed)));
     assert_eq!((bench.agent(&coder).agent.state, bench.place(T1)), (AgentState::Finished, (Column::ToCommit, USER)));
     bench.say("And?");
-    assert_says(&bench.letters(&bench.coordinator()), "coder-2 answered a message:\n> Because.");
+    assert_says(&bench.messages(&bench.coordinator()), "coder-2 answered a message:\n> Because.");
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn a_change_in_a_workers_own_worktree_becomes_a_task() {
         bench.run_jobs(T1, tree);
         assert_eq!(Some(bench.task(T1)).filter(|task| !task.deleted).map(|task| task.column), expected);
         assert_eq!(
-            bench.letters(&bench.coordinator()).contains("reported done"),
+            bench.messages(&bench.coordinator()).contains("reported done"),
             !by_user,
             "woken for its own worker only"
         );
@@ -188,7 +188,7 @@ fn after_a_reset_a_fresh_coordinator_has_the_summary_the_board_and_what_was_unre
     let (old, coder) = (bench.coordinator(), bench.worker(T1));
     bench.as_coordinator(ResetTeam { summary: "They like tabs.".into() }).unwrap();
     for part in ["> They like tabs.", "T-1 [Working]", "One more thing.", "T-2 was queued"] {
-        assert_says(&bench.letters(&bench.coordinator()), part);
+        assert_says(&bench.messages(&bench.coordinator()), part);
     }
     assert!(views::orders(bench.agent(&old)).stop && !views::orders(bench.agent(&coder)).stop);
     assert_eq!(code(bench.send(&Who::User, say_to(&old, "Hello?"))), Code::Conflict);
@@ -201,7 +201,7 @@ fn the_coordinator_is_told_the_board_again_after_compacting() {
     bench.create();
     for (compactions, is_told) in [(0, true), (1, false), (1, true), (1, false)] {
         bench.say("Hello");
-        assert_eq!(bench.letters(&bench.coordinator()).contains("T-1 [Backlog]"), is_told);
+        assert_eq!(bench.messages(&bench.coordinator()).contains("T-1 [Backlog]"), is_told);
         bench.status(&bench.coordinator(), |status| (status.working, status.compactions) = (false, compactions));
     }
 }
@@ -227,12 +227,12 @@ fn a_pause_loses_no_question_and_a_reset_no_result() {
     let reviewer = start(&mut bench, &coordinator, by_hand(Role::reviewer()));
     finish_worker(&mut bench, &reviewer, reporting(ReportStatus::Done));
     bench.user(ResetTeam { summary: "So far.".into() });
-    assert_says(&bench.letters(&bench.coordinator()), "reviewer-2 reported done");
+    assert_says(&bench.messages(&bench.coordinator()), "reviewer-2 reported done");
     bench.user(say_to(&reviewer, "Why so?"));
     bench.user(PauseTeam { paused: true });
     bench.end(&reviewer, Ending::Stopped);
     bench.user(PauseTeam { paused: false });
-    assert_says(&bench.letters(&reviewer), "Why so?");
+    assert_says(&bench.messages(&reviewer), "Why so?");
 }
 
 #[test]

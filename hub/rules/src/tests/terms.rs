@@ -91,8 +91,8 @@ fn the_coordinator_is_not_told_of_a_wait_that_is_over() {
     let mut bench = Bench::with_team();
     bench.task_in(Column::ToPush);
     bench.say("How is it going?");
-    let letters = bench.letters(&bench.coordinator());
-    assert!(letters.contains("T-1 waits in To push") && !letters.contains("T-1 waits in To commit"), "{letters}");
+    let messages = bench.messages(&bench.coordinator());
+    assert!(messages.contains("T-1 waits in To push") && !messages.contains("T-1 waits in To commit"), "{messages}");
 }
 
 #[test]

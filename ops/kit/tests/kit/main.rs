@@ -3,4 +3,5 @@
 mod claude;
 mod github;
 mod harnesses;
+mod layout;
 mod world;

@@ -43,6 +43,7 @@ impl Run {
     pub(super) fn a_fault_strikes(&mut self) {
         match self.rng.u8(..8) {
             0 => self.restart(),
+            1..=3 => self.nothing_was_overlooked(),
             _ => self.an_old_message_arrives(),
         }
     }
@@ -62,6 +63,15 @@ impl Run {
         self.outside.snapshot = Some((rmp_serde::to_vec_named(&state).unwrap(), bench.journal.len()));
         bench.state = state;
         self.changes_nothing(&Who::Hub, Command::Tick);
+    }
+
+    /// A look at every parked task finds nothing to do.
+    fn nothing_was_overlooked(&mut self) {
+        let counters = self.bench.team().counters;
+        self.bench.state.teams.get_mut(&self.bench.workspace).unwrap().counters.queue_gates ^= 1;
+        let events = self.bench.journal.len();
+        self.bench.hub(Command::Tick);
+        assert_eq!(self.bench.journal[events..], [Event::Counted(counters)]);
     }
 
     /// The board answers a repeat from the user or an agent before the rules see it. These it passes on.
@@ -85,8 +95,8 @@ impl Run {
 
     pub(super) fn check_against_outside(&mut self, before: &BTreeMap<TaskKey, Box<TaskRecord>>) {
         let (team, outside) = (self.bench.team(), &mut self.outside);
-        let mailbox = &self.bench.agent(&self.bench.coordinator()).duty.mailbox;
-        let unread = mailbox.iter().filter(|mail| mail.letter.from == Who::User).count();
+        let mailbox = &self.bench.agent(&self.bench.coordinator()).runtime.mailbox;
+        let unread = mailbox.iter().filter(|queued| queued.message.from == Who::User).count();
         for (who, command) in &self.bench.accepted[outside.noted..] {
             let is_coordinator = |id| team.info.coordinator.as_ref() == Some(id);
             match (who, command) {
@@ -98,7 +108,7 @@ impl Run {
                 (Who::Runner(id), Command::RunnerStatus(status)) if is_coordinator(id) && status.delivered > 0 => {
                     outside.unread = mailbox
                         .iter()
-                        .filter(|it| it.letter.from == Who::User && it.letter.id > status.delivered)
+                        .filter(|it| it.message.from == Who::User && it.message.id > status.delivered)
                         .count();
                 }
                 _ => {}

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use muster_protocol::messages::{Change, Column, GitStep, Outcome, Task, TestStatus, Work};
-use muster_protocol::{TaskKey, Who};
+use muster_protocol::{TaskKey, TreeId, Who};
 
 use crate::Command;
 use muster_config::Git;
@@ -13,15 +13,15 @@ pub struct Oracle(BTreeMap<TaskKey, Allowed>);
 
 #[derive(Debug, Default)]
 struct Allowed {
-    passed: BTreeSet<String>,
-    reviewed: BTreeSet<String>,
+    passed: BTreeSet<TreeId>,
+    reviewed: BTreeSet<TreeId>,
     /// The trees that the user has moved past a gate.
-    skipped: BTreeSet<String>,
+    skipped: BTreeSet<TreeId>,
     /// The user's latest move also covers the tree that is read next.
     is_skipping: bool,
     /// The tree, and the last step that was approved for it.
-    approved: Option<(String, GitStep)>,
-    may_land: Option<String>,
+    approved: Option<(TreeId, GitStep)>,
+    may_land: Option<TreeId>,
     alarms_overridden: bool,
     /// An override that came with an OK to land lets nothing else through.
     overridden_for_landing: bool,
@@ -36,7 +36,7 @@ impl Allowed {
         (self.approved, self.may_land) = (None, None);
     }
 
-    fn approve(&mut self, tree: String, through: GitStep) {
+    fn approve(&mut self, tree: TreeId, through: GitStep) {
         let earlier = self.approved.take().filter(|(approved, _)| *approved == tree);
         self.approved = Some((tree, earlier.map_or(through, |(_, step)| step.max(through))));
         (self.may_land, self.switches_held) = (None, false);
@@ -85,7 +85,7 @@ impl Oracle {
         allowed.approve(tree, through.min(GitStep::OpenPr));
     }
 
-    pub fn reviewed(&mut self, key: TaskKey, tree: String) {
+    pub fn reviewed(&mut self, key: TaskKey, tree: TreeId) {
         self.0.entry(key).or_default().reviewed.insert(tree);
     }
 

@@ -44,7 +44,7 @@ impl Run {
             2 => SlotSignal::Quiet { last_words: "Well.".into() },
             _ => SlotSignal::StageDone { summary: "It holds.".into() },
         };
-        let number = self.bench.agent(id).duty.runner.as_ref().unwrap().signalled + 1;
+        let number = self.bench.agent(id).runtime.runner.as_ref().unwrap().signalled + 1;
         self.bench.status(id, |status| (status.working, status.signals) = (false, vec![(number, signal)]));
     }
 }

@@ -1,0 +1,121 @@
+//! The ignored files of a worktree, and which of them must not go with it.
+
+use std::fs::{self, Metadata};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use git2::{ObjectType, Oid};
+use jiff::{SignedDuration, Timestamp};
+
+use super::record::Record;
+use super::stamps::stamp;
+use super::worktree::ScratchIndex;
+use super::worktree::Worktree;
+
+/// Nothing in these is of use to a person.
+const CACHE_FOLDERS: &[&str] =
+    &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".gradle", ".turbo", ".parcel-cache"];
+/// Tools fill these, but someone may also patch a library or leave a file there.
+const TOOL_FOLDERS: &[&str] = &["node_modules", ".tox", ".nox", ".next", ".nuxt"];
+/// File times come from a coarser clock than the hub's.
+const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(20);
+
+fn is_cache(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    CACHE_FOLDERS.iter().chain(&["CACHEDIR.TAG", ".rustc_info.json"]).any(|cache| name == *cache)
+        || path.extension().is_some_and(|ending| ending == "pyc")
+        || path.join(".fingerprint").is_dir()
+}
+
+/// Whether a build would make this file or folder again.
+fn is_build_output(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let has_beside = |manifest| path.with_file_name(manifest).exists();
+    is_cache(path)
+        || TOOL_FOLDERS.iter().any(|folder| name == *folder)
+        || (name == ".bundle" && path.join("gems").is_dir())
+        || path.extension().is_some_and(|ending| ["o", "class", "egg-info"].iter().any(|built| ending == *built))
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| path.join(tag).exists())
+        || (name == "target" && (has_beside("Cargo.toml") || has_beside("pom.xml")))
+}
+
+pub fn is_in_build_output(root: &Path, file: &Path) -> bool {
+    file.ancestors().any(|up| up.file_name().is_some() && is_build_output(&root.join(up)))
+}
+
+/// The files that no checkpoint holds, less those that are known to be Muster's or a tool's.
+pub fn precious(worktree: &Worktree, record: &Record) -> Result<Vec<PathBuf>> {
+    sift(worktree, record, record.tool_times.is_some())
+}
+
+fn sift(worktree: &Worktree, record: &Record, with_tool_folders: bool) -> Result<Vec<PathBuf>> {
+    let mut found = listed(worktree)?;
+    found.extend(record.copied.iter().map(PathBuf::from));
+    let mut pending: Vec<_> = found.into_iter().map(|path| (is_in_build_output(&worktree.path, &path), path)).collect();
+    let mut precious = Vec::new();
+    while let Some((is_built, path)) = pending.pop() {
+        let full = worktree.path.join(&path);
+        let Ok(file) = full.symlink_metadata() else { continue };
+        let is_built = is_built || is_build_output(&full);
+        let is_in_cache = path.iter().any(|part| CACHE_FOLDERS.iter().any(|cache| part == *cache));
+        if is_in_cache || is_cache(&full) || (is_built && !with_tool_folders) {
+            continue;
+        }
+        let is_placed = path.to_str().and_then(|path| record.placed.get(path)) == stamp(&full).as_ref();
+        if file.is_dir() {
+            for entry in fs::read_dir(&full).with_context(|| format!("Cannot list {}", full.display()))? {
+                pending.push((is_built, path.join(entry?.file_name())));
+            }
+        } else if !(is_placed || (is_built && is_by_tool(&file, record))) {
+            precious.push(path);
+        }
+    }
+    precious.sort();
+    precious.dedup();
+    Ok(precious)
+}
+
+/// The precious files that lie outside the folders of tools.
+pub fn loose(worktree: &Worktree, record: &Record) -> Result<Vec<PathBuf>> {
+    sift(worktree, record, false)
+}
+
+/// Whether it was last written while a worker, the set-up or a hook ran. Package managers link files to their store,
+/// and each further link counts as a change, so for such a file only a change of its content does.
+fn is_by_tool(file: &Metadata, record: &Record) -> bool {
+    let Some(times) = &record.tool_times else { return true };
+    let (seconds, nanos) = match file.nlink() {
+        1 => (file.ctime(), file.ctime_nsec()),
+        _ => (file.mtime(), file.mtime_nsec()),
+    };
+    let written = Timestamp::new(seconds, nanos as i32).unwrap_or_default();
+    times.first().is_some_and(|[first, _]| written < *first)
+        || times.iter().any(|&[from, to]| from - CLOCK_LAG <= written && written <= to)
+}
+
+/// The ignored files and folders, also those in submodules, of which `git status` says nothing.
+fn listed(checkout: &Worktree) -> Result<Vec<PathBuf>> {
+    let index = ScratchIndex::of(checkout)?;
+    let status =
+        index.git(&["status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching"]).paths()?;
+    let path = |name: &[u8]| Path::new(std::ffi::OsStr::from_bytes(name)).components().collect::<PathBuf>();
+    let mut ignored: Vec<_> =
+        status.iter().filter_map(|line| line.as_os_str().as_bytes().strip_prefix(b"!! ")).map(path).collect();
+    for nested in checkout.nested_repositories(checkout.tree_of(checkout.head()?)?)? {
+        if let Some(inner) = Worktree::open(&checkout.path.join(&nested), &checkout.shell) {
+            ignored.extend(listed(&inner)?.iter().map(|file| Path::new(&nested).join(file)));
+        }
+    }
+    Ok(ignored)
+}
+
+/// The precious files that checking out `tree` would overwrite or remove.
+pub fn in_the_way(worktree: &Worktree, record: &Record, tree: Oid) -> Result<Vec<PathBuf>> {
+    let tree = worktree.repo.find_tree(tree)?;
+    let is_file = |path: &Path| tree.get_path(path).is_ok_and(|entry| entry.kind() == Some(ObjectType::Blob));
+    let mut files = precious(worktree, record)?;
+    files.retain(|file| tree.get_path(file).is_ok() || file.ancestors().any(is_file));
+    Ok(files)
+}

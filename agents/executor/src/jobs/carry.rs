@@ -1,0 +1,122 @@
+//! Moves a task's own change to a base that was rewritten, so that what the base dropped does not come back with it.
+
+use anyhow::{Context, Result};
+use git2::Oid;
+use muster_protocol::messages::{Outcome, Work};
+
+use super::context::JobContext;
+use super::{inspect, kept, starting_point};
+use crate::git::base::{self, contains};
+use crate::git::record::Carry;
+use crate::git::worktree::{NO_HOOKS, Worktree};
+use crate::git::{checkpoints, describe, ignored};
+
+/// Gives an outcome if the change had to be moved, which then takes the place of `work`.
+pub fn before(context: &mut JobContext, work: &Work) -> Result<Option<Outcome>> {
+    if let Some(carry) = context.record.carry.clone().filter(|carry| carry.job == context.job || !carry.is_done) {
+        // The hub died during the move, or before the board heard of it.
+        if takes_part(work) {
+            return finish(context, &context.worktree()?, carry).map(Some);
+        }
+    }
+    match work {
+        Work::Test { .. } | Work::Commit { .. } => if_rewritten(context, false),
+        Work::Push { .. } | Work::OpenPr { .. } => {
+            fetch_if_reachable(context)?;
+            if_rewritten(context, false)
+        }
+        // A merge and a landing first look whether the task has landed already.
+        _ => Ok(None),
+    }
+}
+
+fn takes_part(work: &Work) -> bool {
+    use Work::{Commit, Land, Merge, OpenPr, Push, Test};
+    matches!(work, Test { .. } | Commit { .. } | Push { .. } | OpenPr { .. } | Merge { .. } | Land { .. })
+}
+
+/// A step that needs the remote says for itself that it cannot be reached.
+pub fn fetch_if_reachable(context: &JobContext) -> Result<()> {
+    if let Err(error) = context.fetch(&context.base()?) {
+        tracing::debug!("{}: the base was not fetched: {}", context.task.key, describe(&error));
+    }
+    context.shell().unless_cancelled()
+}
+
+pub fn if_rewritten(context: &mut JobContext, lands_locally: bool) -> Result<Option<Outcome>> {
+    let (worktree, base) = (context.worktree()?, context.base()?);
+    let (repo, built_on) = (&worktree.repo, inspect::base_commit(context, &worktree)?);
+    let Some(onto) = context.record.footing.rewritten(repo, &base, built_on, lands_locally) else {
+        let known = context.record.footing.clone();
+        context.record.footing.note(repo, &base, built_on);
+        return if context.record.footing == known { Ok(None) } else { context.save().map(|()| None) };
+    };
+    let worktree = context.worktree_on_branch()?;
+    context.shell().unless_cancelled()?;
+    let tree = inspect::snapshot(context, &worktree)?;
+    checkpoints::save(&worktree, &context.record, tree, "before the move to a rewritten base")?;
+    // Muster never force-pushes.
+    let is_published =
+        context.record.pushed.iter().filter_map(|it| it.parse().ok()).any(|it| !contains(repo, onto, it));
+    let branch = if is_published {
+        starting_point::free_branch(&context.main, &base, &context.branch()?)?
+    } else {
+        context.branch()?
+    };
+    let from = context.record.footing.base_commits(repo, &base).iter().map(Oid::to_string).collect();
+    let carry =
+        Carry { job: context.job, tree: tree.to_string(), from, onto: onto.to_string(), branch, is_done: false };
+    context.record.carry = Some(carry.clone());
+    context.save()?;
+    finish(context, &worktree, carry).map(Some)
+}
+
+fn finish(context: &mut JobContext, worktree: &Worktree, carry: Carry) -> Result<Outcome> {
+    let mut kept = None;
+    if !carry.is_done {
+        let moved = move_files(context, worktree, &carry)
+            .and_then(|kept| move_branch(context, worktree, &carry).map(|()| kept));
+        kept = moved.context("The base was rewritten, and the task's change could not be moved to it")?;
+    }
+    let mut change = inspect::now(context, worktree, "moved to a rewritten base")?;
+    change.cautions.extend(kept);
+    Ok(Outcome::Carried { change, branch: carry.branch, conflicts: worktree.unmerged()? })
+}
+
+/// Gives a notice if ignored files had to make way.
+fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Result<Option<String>> {
+    let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS, "-c", "rerere.enabled=false"]).args(args);
+    let present = inspect::snapshot(context, worktree)?;
+    checkpoints::save(worktree, &context.record, present, "during the move to a rewritten base")?;
+    let in_the_way = ignored::in_the_way(worktree, &context.record, worktree.tree_of(carry.onto.parse()?)?)?;
+    let kept = kept::keep(&context.store, context.task.key, &worktree.path, &in_the_way)?;
+    if base::merge_head(&worktree.repo).is_some() {
+        git(&["merge", "--quit"]).run()?;
+    }
+    git(&["read-tree", "--reset", &present.to_string()]).run()?;
+    git(&["read-tree", "--reset", "-u", &carry.tree]).run()?;
+    git(&["update-index", "-q", "--refresh"]).run()?;
+    let merge = git(&["merge-recursive"]).args(&carry.from).args(["--", &carry.tree, &carry.onto]).output()?;
+    if !merge.status.success() && worktree.unmerged()?.is_empty() {
+        return Err(merge.failure());
+    }
+    Ok(kept)
+}
+
+fn move_branch(context: &mut JobContext, worktree: &Worktree, carry: &Carry) -> Result<()> {
+    let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS]).args(args).run();
+    let (_lock, former) = (context.lock_repository()?, context.branch()?);
+    let reference = format!("refs/heads/{}", carry.branch);
+    git(&["update-ref", "-m", "muster: the base was rewritten", &reference, &carry.onto])?;
+    if former != carry.branch {
+        git(&["symbolic-ref", "HEAD", &reference])?;
+        git(&["update-ref", "-d", &format!("refs/heads/{former}")])?;
+        context.record.pushed.clear();
+    }
+    worktree.update_submodules()?;
+    let base = context.base()?;
+    context.record.footing.start_at(&worktree.repo, &base, carry.onto.parse()?);
+    context.record.branch = Some(carry.branch.clone());
+    context.record.carry = Some(Carry { is_done: true, ..carry.clone() });
+    context.save()
+}

@@ -1,0 +1,99 @@
+//! Merges a base that has moved into a task's branch, so that a task lands only on the base that it was tested with.
+
+use anyhow::Result;
+use git2::{Oid, Repository};
+use muster_protocol::messages::Outcome;
+use muster_protocol::{CommitId, TreeId};
+
+use super::context::JobContext;
+use super::{inspect, publish};
+use crate::git::base::{self, contains};
+use crate::git::worktree::Worktree;
+
+/// Gives an outcome unless the worktree holds the approved tree and its branch holds the base's `tip`.
+pub fn catch_up(
+    context: &mut JobContext,
+    worktree: &Worktree,
+    tree: Oid,
+    commit: Oid,
+    tip: Oid,
+) -> Result<Option<Outcome>> {
+    let repo = &worktree.repo;
+    if context.record.merging == Some(context.job) {
+        // This job began the merge before a crash.
+        let head = repo.find_commit(worktree.head()?)?;
+        if (head.parent_count() == 2 && head.parent_id(0)? == commit) || !worktree.unmerged()?.is_empty() {
+            return base_merged(context, worktree, tree, tip).map(Some);
+        }
+        abort_merge(context, worktree)?;
+    }
+    if let Some(change) = inspect::unless_approved(context, worktree, tree)? {
+        return Ok(Some(Outcome::Changed { change }));
+    }
+    let head = publish::approved_commit(worktree, tree, commit)?;
+    if contains(repo, head, tip) {
+        return Ok(None);
+    }
+    context.shell().unless_cancelled()?;
+    context.record.merging = Some(context.job);
+    context.record.footing.commits.push(tip.to_string());
+    context.save()?;
+
+    let branch = context.branch()?;
+    let message = format!("Merge branch '{}' into {branch}", context.base()?.name);
+    // The user's settings could otherwise replay an old resolution, favour a side, or skip the commit.
+    let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
+    let merge = ["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message];
+    let args = plainly.iter().flat_map(|setting| ["-c", setting]).chain(merge);
+    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), args.chain([tip.to_string().as_str()]))
+        && worktree.unmerged()?.is_empty()
+    {
+        abort_merge(context, worktree)?;
+        return Err(error.context("The base has moved, and could not be merged into the task's branch"));
+    }
+    base_merged(context, worktree, tree, tip).map(Some)
+}
+
+/// For a merge that has no conflicts and yet no commit, as when a hook or the signer refuses.
+fn abort_merge(context: &JobContext, worktree: &Worktree) -> Result<()> {
+    if base::merge_head(&worktree.repo).is_some() {
+        inspect::checkpoint(
+            context,
+            worktree,
+            inspect::snapshot(context, worktree)?,
+            "a merge of the base that failed",
+        )?;
+        worktree.git(["merge", "--abort"]).run()?;
+    }
+    Ok(())
+}
+
+fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
+    context.lock_repository().and_then(|_lock| worktree.update_submodules())?;
+    let (base, built_on) = (context.base()?, inspect::base_commit(context, worktree)?);
+    context.record.footing.note(&worktree.repo, &base, built_on);
+    context.save()?;
+    let (files, head) = (worktree.unmerged()?, worktree.head()?);
+    let change = inspect::now(context, worktree, "after merging the base")?;
+    Ok(if !files.is_empty() {
+        Outcome::Conflicted { change, files }
+    } else if change.tree == TreeId::new(worktree.tree_of(head)?)
+        && is_plain_merge(&worktree.repo, head, approved, tip).unwrap_or(false)
+    {
+        Outcome::BaseMerged { change, commit: CommitId::new(head) }
+    } else {
+        Outcome::Changed { change }
+    })
+}
+
+/// Whether `head` is the approved tree, the base, and nothing else. Only then may the review and the OKs stand: a
+/// hook, a merge driver, or someone who concluded the merge while the hub was down can have put anything in it.
+fn is_plain_merge(repo: &Repository, head: Oid, approved: Oid, tip: Oid) -> Result<bool> {
+    let head = repo.find_commit(head)?;
+    let [ours, theirs] = &head.parents().collect::<Vec<_>>()[..] else { return Ok(false) };
+    if ours.tree_id() != approved || !contains(repo, tip, theirs.id()) {
+        return Ok(false);
+    }
+    let mut plain = repo.merge_commits(ours, theirs, None)?;
+    Ok(!plain.has_conflicts() && plain.write_tree_to(repo)? == head.tree_id())
+}

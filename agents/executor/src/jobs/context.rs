@@ -1,0 +1,126 @@
+//! What every job starts from.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use git2::{ErrorCode, Repository};
+use muster_config::WorkSettings;
+use muster_protocol::messages::{Commands, Task};
+use muster_protocol::paths::WorkspaceDir;
+
+use crate::forge::{self, Forge};
+use crate::git::base::{self, Base};
+use crate::git::record::{Record, lock_repository};
+use crate::git::worktree::Worktree;
+use crate::project::workshop::Workshop;
+use crate::shell::Shell;
+
+/// One task in one repository, for the length of a job. No other job works on the task meanwhile.
+pub struct JobContext {
+    /// The user's own checkout.
+    pub main: Worktree,
+    pub store: WorkspaceDir,
+    pub task: Task,
+    pub job: u64,
+    pub settings: Arc<WorkSettings>,
+    pub record: Record,
+    pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
+}
+
+impl JobContext {
+    pub fn shell(&self) -> &Shell {
+        &self.main.shell
+    }
+
+    pub fn forge(&self) -> Box<dyn Forge + '_> {
+        forge::of(self.shell(), &self.main.path)
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.record.save(&self.main.repo)
+    }
+
+    pub fn lock_repository(&self) -> Result<File> {
+        lock_repository(&self.main.repo)
+    }
+
+    pub fn worktree(&self) -> Result<Worktree> {
+        let path = self.record.worktree.as_ref().ok_or_else(|| self.unprepared())?;
+        self.main.linked(path).with_context(|| {
+            format!(
+                "The worktree {} is missing, or the repository no longer knows it. Restoring {} brings it back.",
+                path.display(),
+                self.task.key
+            )
+        })
+    }
+
+    /// The worktree, once it is known to be on the task's branch. Nothing is committed or merged on any other.
+    pub fn worktree_on_branch(&self) -> Result<Worktree> {
+        let (worktree, branch) = (self.worktree()?, self.branch()?);
+        let current = base::current_branch(&worktree.repo);
+        if current.as_ref() != Some(&branch) || branch == self.base()?.name {
+            let (path, current) = (worktree.path.display(), current.unwrap_or("a detached HEAD".into()));
+            bail!("The worktree is on {current}, not on {branch}. Run `git switch {branch}` in {path}, then retry.");
+        }
+        Ok(worktree)
+    }
+
+    pub fn branch(&self) -> Result<String> {
+        self.record.branch.clone().ok_or_else(|| self.unprepared())
+    }
+
+    pub fn base(&self) -> Result<Base> {
+        Ok(Base::named(&self.main.repo, self.record.base.as_ref().ok_or_else(|| self.unprepared())?))
+    }
+
+    pub fn fetch(&self, base: &Base) -> Result<()> {
+        let _lock = self.lock_repository()?;
+        base.fetch(self.shell(), &self.main.path)
+    }
+
+    /// A file in the task's run folder.
+    pub fn run_file(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.store.run(self.task.key);
+        std::fs::create_dir_all(&folder).with_context(|| format!("Cannot make {}", folder.display()))?;
+        Ok(folder.join(name))
+    }
+
+    /// Runs the commands that the board has given the task. An agent cannot choose them.
+    pub fn workshop(&self) -> Workshop<'_> {
+        task_workshop(&self.main, &self.store, &self.task, &self.settings)
+    }
+
+    fn unprepared(&self) -> anyhow::Error {
+        anyhow!("{} has no worktree yet. Move it to Working.", self.task.key)
+    }
+}
+
+pub fn open_repository(root: &Path) -> Result<Option<Repository>> {
+    match Repository::open(root) {
+        Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+        opened => opened.map(Some).with_context(|| format!("Cannot read the repository in {}", root.display())),
+    }
+}
+
+pub fn task_workshop<'a>(
+    main: &'a Worktree,
+    store: &WorkspaceDir,
+    task: &Task,
+    settings: &WorkSettings,
+) -> Workshop<'a> {
+    let mut env = vec![("MUSTER_TASK", task.key.to_string())];
+    env.extend(task.port.into_iter().flat_map(port_variables));
+    let commands = Commands {
+        package: task.package.clone(),
+        setup_command: task.setup_command.clone(),
+        test_command: task.test_command.clone(),
+    };
+    Workshop { main, pool: store.checkouts(), commands, env, timeout: settings.timeouts.test, keeps_installed: true }
+}
+
+pub fn port_variables(port: u16) -> [(&'static str, String); 2] {
+    [("PORT", port.to_string()), ("MUSTER_PORT_RANGE", format!("{port}-{}", port.saturating_add(Task::PORTS - 1)))]
+}

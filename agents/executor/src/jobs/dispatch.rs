@@ -1,0 +1,121 @@
+//! Opens the repository for a job, and hands the job to the code that carries it out.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use muster_protocol::messages::{Job, Outcome, Task, Work};
+use muster_protocol::paths::WorkspaceDir;
+
+use super::context::{JobContext, open_repository};
+use super::{carry, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test};
+use crate::forge::Unusable;
+use crate::git::record::{Record, Stage};
+use crate::git::worktree::Worktree;
+use crate::git::{describe, stale_locks};
+use crate::shell::{Cancelled, Shell};
+
+/// A job, and all that it needs from the hub.
+pub struct JobRequest {
+    pub root: PathBuf,
+    pub store: WorkspaceDir,
+    pub task: Task,
+    pub job: Job,
+    pub shell: Shell,
+    /// From when to when each of the task's workers ran.
+    pub worker_times: Vec<[Timestamp; 2]>,
+    /// Told which checks a merge is waiting for.
+    pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
+}
+
+/// Blocks until the job is over.
+pub fn carry_out(request: JobRequest) -> Outcome {
+    let work = request.job.work.clone();
+    let done = open(request).and_then(|context| match (context, &work) {
+        (Some(mut context), _) => run_minding_hooks(&mut context, &work),
+        (None, Work::Prepare { .. }) => Ok(Outcome::NoRepository),
+        (None, Work::CleanUp) => Ok(Outcome::CleanedUp { notices: Vec::new() }),
+        (None, _) => {
+            bail!("The project's folder is gone, or is no longer a git repository. Bring it back, then retry.")
+        }
+    });
+    match done {
+        Ok(outcome) => outcome,
+        Err(error) if error.is::<Cancelled>() => Outcome::Cancelled,
+        Err(error) if error.is::<Unusable>() && matches!(work, Work::OpenPr { .. }) => {
+            Outcome::LocalOnly { why: error.to_string() }
+        }
+        Err(error) => Outcome::Failed { why: describe(&error) },
+    }
+}
+
+/// `None` if the folder is no repository.
+fn open(request: JobRequest) -> Result<Option<JobContext>> {
+    let JobRequest { root, store, task, job, shell, worker_times, await_checks } = request;
+    let Some(repo) = open_repository(&root)? else { return Ok(None) };
+    let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo))?;
+    // The job before may have written it meanwhile.
+    let mut record = Record::claim(&repo, &task)?;
+    if record.worktree.as_ref().is_some_and(|path| !path.exists()) && task.worktree.iter().any(|it| it.exists()) {
+        // It lies inside a project that has moved.
+        record.worktree.clone_from(&task.worktree);
+        record.save(&repo)?;
+    }
+    if record.footing.commits.is_empty() && !record.merged {
+        record.footing.commits.extend(task.change.iter().map(|change| change.base_commit.to_string()));
+    }
+    record.tool_times.iter_mut().for_each(|times| times.extend(&worker_times));
+    let main = Worktree::of(&root, repo, &shell);
+    let mut context =
+        JobContext { main, store, task, job: job.id, settings: shell.settings.clone(), record, await_checks };
+    ready::remove_decoy(&mut context)?;
+    stale_locks::remove(&context.main, context.task.key, &context.record);
+    Ok(Some(context))
+}
+
+/// A user who mends a hook after a failed step, and retries, is not asked about their own change.
+fn run_minding_hooks(context: &mut JobContext, work: &Work) -> Result<Outcome> {
+    let hooks = |context: &JobContext| context.worktree().and_then(|worktree| worktree.hooks_digest()).ok();
+    if context.record.hooks.is_none() && context.record.stage == Stage::Ready && *work != Work::WatchPr {
+        context.record.hooks = hooks(context);
+        context.save()?;
+    }
+    let started = Timestamp::now();
+    let done = run(context, work);
+    if matches!(work, Work::Prepare { .. } | Work::Restore { .. } | Work::Commit { .. } | Work::Push { .. })
+        && let Some(times) = &mut context.record.tool_times
+    {
+        times.insert([started, Timestamp::now()]);
+        context.save()?;
+    }
+    let failed = done.as_ref().is_err_and(|error| !error.is::<Cancelled>());
+    if failed && work.is_git_line() && context.record.hooks == hooks(context) {
+        context.record.hooks = None;
+        context.save()?;
+    }
+    done
+}
+
+fn run(context: &mut JobContext, work: &Work) -> Result<Outcome> {
+    if let Some(carried) = carry::before(context, work)? {
+        return Ok(carried);
+    }
+    match work {
+        Work::Prepare { name, containing } => prepare::prepare(context, name, containing),
+        Work::Inspect { label } => {
+            Ok(Outcome::Inspected { change: inspect::now(context, &context.worktree()?, label)? })
+        }
+        Work::Test { base_if_red } => test::test(context, *base_if_red),
+        Work::Commit { tree, message } => commit::commit(context, tree.parse()?, message),
+        Work::Push { tree, commit } => publish::push(context, tree.parse()?, commit.parse()?),
+        Work::OpenPr { tree, title, body } => publish::open_pull_request(context, tree.parse()?, title, body),
+        Work::WatchPr => merge::watch(context),
+        Work::Merge { tree, commit } => merge::merge(context, tree.parse()?, commit.parse()?),
+        Work::Land { tree, commit } => land::land(context, tree.parse()?, commit.parse()?),
+        Work::ReadFeedback => feedback::read(context),
+        Work::CleanUp => clean_up::clean_up(context),
+        Work::Restore { checkpoint } => restore::restore(context, *checkpoint),
+        Work::Rewind { tree } => restore::rewind(context, tree.as_deref()),
+        Work::HandOff { stage, since } => handoff::hand_off(context, *stage, since.as_deref()),
+    }
+}

@@ -1,0 +1,249 @@
+//! Watches a pull request, and merges it once its checks have passed.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use git2::{Oid, TreeWalkMode, TreeWalkResult};
+use jiff::Timestamp;
+use muster_protocol::CommitId;
+use muster_protocol::messages::{Outcome, PullRequest};
+
+use super::catch_up::catch_up;
+use super::context::JobContext;
+use super::{carry, publish};
+use crate::forge::{Pull, State, Unusable, Verdict};
+use crate::git::base::{self, contains};
+use crate::git::worktree::Worktree;
+use crate::git::{cautions, describe, short};
+
+/// How long after a push "no checks" may only mean "none yet", in a project that is known to have some.
+const CHECKS_APPEAR_WITHIN: Duration = Duration::from_secs(120);
+/// In any project, the first look after a push is not trusted: one check can pass before the next has appeared.
+const SETTLE: Duration = Duration::from_secs(10);
+/// A wait for checks outlasts this many failed calls in a row.
+const MAX_FAILED_LOOKS: u32 = 3;
+
+pub fn watch(context: &JobContext) -> Result<Outcome> {
+    let pull_request = pull_request(context)?;
+    loop {
+        match context.forge().state(pull_request).and_then(|pull| ended(context, &pull)) {
+            Ok(Some(outcome)) => return Ok(outcome),
+            Ok(None) => {}
+            // A laptop is often offline, and the merge reports whatever is still wrong then.
+            Err(error) => tracing::debug!(key = %context.task.key, "cannot see the pull request: {}", describe(&error)),
+        }
+        context.shell().pause(context.settings.timeouts.pr_poll)?;
+    }
+}
+
+pub fn merge(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
+    let pull_request = pull_request(context)?.clone();
+    let mut wait = Wait { since: Instant::now(), told: None };
+    let mut pull = context.forge().state_and_checks(&pull_request)?;
+    if let Some(outcome) = ended(context, &pull)? {
+        return Ok(outcome);
+    }
+    let worktree = context.worktree_on_branch()?;
+    if let Some(outcome) = catch_up_with_remote(context, &worktree, tree, commit)? {
+        return Ok(outcome);
+    }
+    let commit = publish::approved_commit(&worktree, tree, commit)?;
+    loop {
+        let failed = names(&pull, Verdict::Failed);
+        match pending(context, &worktree, &pull, commit)? {
+            _ if !failed.is_empty() && pull.head_commit == commit.to_string() => {
+                return Ok(Outcome::ChecksFailed { checks: failed });
+            }
+            Some(checks) => pull = wait.look_again(context, &pull_request, checks)?,
+            None => break,
+        }
+        if let Some(outcome) = ended(context, &pull)? {
+            return Ok(outcome);
+        }
+    }
+    // The checks may have taken an hour.
+    if wait.told.is_some()
+        && let Some(outcome) = catch_up_with_remote(context, &worktree, tree, commit)?
+    {
+        return Ok(outcome);
+    }
+    context.shell().unless_cancelled()?;
+    let merged = context.forge().merge(&pull_request, &commit.to_string(), context.settings.git.merge_method);
+    // `gh` can fail after GitHub has merged, and it succeeds when it has only joined a merge queue.
+    match context.forge().state(&pull_request) {
+        Ok(now) => pull = now,
+        Err(error) => tracing::debug!("cannot see the pull request: {}", describe(&error)),
+    }
+    if pull.state == State::Open {
+        merged?;
+    }
+    loop {
+        match ended(context, &pull)? {
+            Some(outcome) => return Ok(outcome),
+            None => {
+                pull =
+                    wait.look_again(context, &pull_request, vec![format!("{}'s merge queue", context.forge().name())])?
+            }
+        }
+    }
+}
+
+struct Wait {
+    since: Instant,
+    told: Option<Vec<String>>,
+}
+
+impl Wait {
+    fn look_again(
+        &mut self,
+        context: &JobContext,
+        pull_request: &PullRequest,
+        waiting_for: Vec<String>,
+    ) -> Result<Pull> {
+        let timeouts = &context.settings.timeouts;
+        if self.since.elapsed() > timeouts.checks {
+            let (seconds, names) = (timeouts.checks.as_secs(), waiting_for.join(", "));
+            bail!(
+                "Gave up after {seconds} seconds (`[timeouts] checks_secs`) of waiting for {names}. Retry to wait on."
+            );
+        }
+        if self.told.as_ref() != Some(&waiting_for) {
+            (context.await_checks)(waiting_for.clone());
+            self.told = Some(waiting_for);
+        }
+        let mut failed_looks = 0;
+        loop {
+            let just_published = published_within(context, SETTLE);
+            context.shell().pause(if just_published { timeouts.pr_poll.min(SETTLE / 2) } else { timeouts.pr_poll })?;
+            match context.forge().state_and_checks(pull_request) {
+                Err(error) if failed_looks < MAX_FAILED_LOOKS && !error.is::<Unusable>() => failed_looks += 1,
+                looked => return looked,
+            }
+        }
+    }
+}
+
+/// What the merge of `commit` still waits for, if anything.
+fn pending(context: &mut JobContext, worktree: &Worktree, pull: &Pull, commit: Oid) -> Result<Option<Vec<String>>> {
+    let (base, branch) = (context.base()?, context.branch()?);
+    if pull.base_branch != base.name {
+        bail!(
+            "The pull request now aims at {}, but was tested with {}. Change it back, then retry.",
+            pull.base_branch,
+            base.name
+        );
+    }
+    if pull.head_commit != commit.to_string() {
+        let remote = base.push_remote(&worktree.repo).context("The repository no longer has a remote.")?;
+        return match publish::remote_tip(context, &remote, &branch)? {
+            Some(tip) if tip == commit => Ok(Some(vec![format!("{} to see the push", context.forge().name())])),
+            Some(tip) if !contains(&worktree.repo, commit, tip) => {
+                bail!(publish::take_their_commits(worktree, &remote, &branch))
+            }
+            _ => bail!(
+                "{remote} lacks the approved commit {}. Run `git push {remote} {branch}`, then retry.",
+                short(commit)
+            ),
+        };
+    }
+    if !pull.checks.is_empty() && !std::mem::replace(&mut context.record.had_checks, true) {
+        context.save()?;
+    }
+    let running = names(pull, Verdict::Pending);
+    let expected = pull.checks.is_empty() && (context.record.had_checks || configures_ci(worktree, commit)?);
+    let patience = if expected { CHECKS_APPEAR_WITHIN } else { SETTLE.min(context.settings.timeouts.pr_poll) };
+    Ok(match running.is_empty() {
+        false => Some(running),
+        true => published_within(context, patience).then(|| vec!["any checks that have yet to start".into()]),
+    })
+}
+
+fn published_within(context: &JobContext, time: Duration) -> bool {
+    context.record.published_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < time)
+}
+
+fn configures_ci(worktree: &Worktree, commit: Oid) -> Result<bool> {
+    let mut found = false;
+    worktree.repo.find_commit(commit)?.tree()?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
+        found |= cautions::is_ci_file(&path);
+        // CI is configured at the top, or in a hidden folder there.
+        if path.starts_with('.') { TreeWalkResult::Ok } else { TreeWalkResult::Skip }
+    })?;
+    Ok(found)
+}
+
+fn names(pull: &Pull, verdict: Verdict) -> Vec<String> {
+    pull.checks_with(verdict).map(|check| check.name.clone()).collect()
+}
+
+pub fn pull_request(context: &JobContext) -> Result<&PullRequest> {
+    context.task.pull_request.as_ref().with_context(|| format!("{} has no pull request.", context.task.key))
+}
+
+fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
+    Ok(match (pull.state, pull.merge_commit.as_deref()) {
+        (State::Open, _) => None,
+        (State::Closed, _) => Some(Outcome::PrClosed),
+        (State::Merged, _) if went_elsewhere(context, pull)? || lacks_later_work(context, pull)? => {
+            Some(Outcome::PrClosed)
+        }
+        (State::Merged, Some(commit)) => Some(Outcome::Merged { commit: commit.into() }),
+        // GitHub names none when the commits reached the base by a plain push.
+        (State::Merged, None) => Some(Outcome::Merged { commit: CommitId::new(fetch_tip(context)?) }),
+    })
+}
+
+/// Whether it was merged into another branch. GitHub also changes the target of a base that is renamed or deleted.
+fn went_elsewhere(context: &JobContext, pull: &Pull) -> Result<bool> {
+    let base = context.base()?;
+    match base.remote.as_ref().filter(|_| pull.base_branch != base.name) {
+        Some(remote) => Ok(publish::remote_tip(context, remote, &base.name)?.is_some()),
+        None => Ok(false),
+    }
+}
+
+/// Whether it was merged while a coder was still fixing something. That work needs a pull request of its own.
+fn lacks_later_work(context: &JobContext, pull: &Pull) -> Result<bool> {
+    let (repo, base) = (&context.main.repo, context.base()?);
+    let Some(ours) = context.task.commit.as_deref().filter(|ours| *ours != pull.head_commit) else { return Ok(false) };
+    let (ours, merged): (Oid, Oid) = (ours.parse()?, pull.head_commit.parse()?);
+    if repo.find_commit(merged).is_err() {
+        // Someone else has pushed to the branch, which may be gone by now.
+        let remote = base.remote.as_ref().context("The repository no longer has a remote.")?;
+        let _lock = context.lock_repository()?;
+        base::fetch(context.shell(), &context.main.path, remote, &pull.head_commit)?;
+    }
+    let mut later = repo.revwalk()?;
+    later.push(ours)?;
+    base.remote_tip(repo).into_iter().chain([merged]).try_for_each(|landed| later.hide(landed))?;
+    let later: Vec<_> = later.map(|commit| repo.find_commit(commit?)).collect::<Result<_, _>>()?;
+    let merged = repo.find_commit(merged)?;
+    // A merge of the base adds no work, and neither does a commit that was rebased into what was merged.
+    for commit in later.iter().filter(|commit| commit.parent_count() == 1) {
+        let mut picked = repo.cherrypick_commit(commit, &merged, 0, None)?;
+        if picked.has_conflicts() || picked.write_tree_to(repo)? != merged.tree_id() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn fetch_tip(context: &JobContext) -> Result<Oid> {
+    let base = context.base()?;
+    context.fetch(&base)?;
+    base.remote_tip(&context.main.repo).with_context(|| format!("No remote has the base {}.", base.name))
+}
+
+fn catch_up_with_remote(
+    context: &mut JobContext,
+    worktree: &Worktree,
+    tree: Oid,
+    commit: Oid,
+) -> Result<Option<Outcome>> {
+    let tip = fetch_tip(context)?;
+    if let Some(carried) = carry::if_rewritten(context, false)? {
+        return Ok(Some(carried));
+    }
+    catch_up(context, worktree, tree, commit, tip)
+}

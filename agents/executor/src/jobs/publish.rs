@@ -1,0 +1,116 @@
+//! Pushes a task's branch and opens its pull request.
+
+use anyhow::{Result, bail};
+use git2::Oid;
+use jiff::Timestamp;
+use muster_protocol::CommitId;
+use muster_protocol::messages::Outcome;
+
+use super::context::JobContext;
+use super::inspect;
+use crate::forge::{Head, State};
+use crate::git::base::contains;
+use crate::git::worktree::Worktree;
+use crate::git::{describe, secrets, short};
+
+const NO_REMOTE: &str = "The repository has no remote.";
+
+pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
+    let (worktree, branch) = (context.worktree_on_branch()?, context.branch()?);
+    if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
+        return Ok(Outcome::Changed { change });
+    }
+    let Some(remote) = context.base()?.push_remote(&worktree.repo) else {
+        return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
+    };
+    let commit = approved_commit(&worktree, tree, commit)?;
+    if holds_unpushed_base(context, &worktree)? {
+        let base = context.base()?.name;
+        let why = format!(
+            "The branch holds commits of your local {base} that you have not pushed. They are no part of the reviewed \
+             change, so Muster does not push them. Push {base} yourself first."
+        );
+        return Ok(Outcome::LocalOnly { why });
+    }
+    let theirs = remote_tip(context, &remote, &branch)?;
+    if theirs.is_some_and(|theirs| theirs != commit) && context.record.pushed.is_empty() {
+        bail!("Someone else has made a branch {branch} on {remote}. Have it renamed or deleted there, then retry.");
+    }
+    context.shell().unless_cancelled()?;
+    if !context.record.pushed.contains(&commit.to_string()) {
+        context.record.pushed.push(commit.to_string());
+    }
+    context.record.published_at = Some(Timestamp::now());
+    context.save()?;
+
+    // One commit to one branch, without `+`. No setting of the user's adds tags or submodules to it.
+    let refspec = format!("{commit}:refs/heads/{branch}");
+    let push = ["push", "--no-follow-tags", "--recurse-submodules=check", "--", &remote, &refspec];
+    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), push) {
+        if theirs.is_some_and(|theirs| !contains(&worktree.repo, commit, theirs)) {
+            bail!("{}\n{}", take_their_commits(&worktree, &remote, &branch), describe(&error));
+        }
+        return Err(error);
+    }
+    Ok(Outcome::Pushed { commit: CommitId::new(commit) })
+}
+
+/// A local landing that did not go through leaves the user's own commits in the branch, where no diff shows them.
+fn holds_unpushed_base(context: &JobContext, worktree: &Worktree) -> Result<bool> {
+    let (repo, from) = (&worktree.repo, inspect::base_commit(context, worktree)?);
+    Ok(context.base()?.remote_tip(repo).is_some_and(|tip| !contains(repo, tip, from)))
+}
+
+/// The branch's head if it holds the approved tree, as it does after the user rewords the commit.
+pub fn approved_commit(worktree: &Worktree, tree: Oid, commit: Oid) -> Result<Oid> {
+    let head = worktree.head()?;
+    if worktree.tree_of(head)? != tree {
+        let (commit, path) = (short(commit), worktree.path.display());
+        bail!("The branch has moved off the approved commit {commit}. Commit the files in {path} again, then retry.");
+    }
+    Ok(head)
+}
+
+pub fn take_their_commits(worktree: &Worktree, remote: &str, branch: &str) -> String {
+    format!(
+        "{remote} has commits on {branch} that the task lacks, and Muster never force-pushes. To have them tested and \
+         reviewed, run `git pull --no-rebase {remote} {branch}` in {}.",
+        worktree.path.display()
+    )
+}
+
+/// Where the branch is on the remote right now.
+pub fn remote_tip(context: &JobContext, remote: &str, branch: &str) -> Result<Option<Oid>> {
+    let name = format!("refs/heads/{branch}");
+    let listing = context.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
+    let tip = listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, listed)| *listed == name);
+    Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
+}
+
+pub fn open_pull_request(context: &mut JobContext, tree: Oid, title: &str, body: &str) -> Result<Outcome> {
+    let (worktree, branch, base) = (context.worktree_on_branch()?, context.branch()?, context.base()?);
+    if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
+        return Ok(Outcome::Changed { change });
+    }
+    let Some(remote) = base.push_remote(&worktree.repo) else {
+        return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
+    };
+    let (pushed_to, has_others) = (worktree.repo.find_remote(&remote)?, worktree.repo.remotes()?.len() > 1);
+    let head = Head { branch: &branch, remote_url: has_others.then_some(pushed_to.url()?) };
+    let commit = worktree.head()?.to_string();
+    let opened_earlier = context.forge().find(&head)?.filter(|pull| match pull.state {
+        State::Open => true,
+        State::Merged => pull.head_commit == commit && pull.base_branch == base.name,
+        State::Closed => false,
+    });
+    context.shell().unless_cancelled()?;
+    let pull_request = match opened_earlier {
+        Some(pull) => pull.request,
+        None => {
+            context.record.published_at = Some(Timestamp::now());
+            context.save()?;
+            context.forge().create(&head, &base.name, &secrets::mask(title), &secrets::mask(body))?
+        }
+    };
+    Ok(Outcome::Opened { pull_request })
+}

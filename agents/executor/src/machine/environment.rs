@@ -1,0 +1,179 @@
+//! The user's environment, their login shell's PATH, and what of it a child or a harness may have.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use muster_platform::atomic_file::replace_file;
+use muster_platform::process;
+use muster_protocol::Paths;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(3);
+const FRESH_FOR: Duration = Duration::from_secs(300);
+const PATH_LABEL: &str = "muster-login-path=";
+
+/// These describe the process that the environment was taken from: its folder, its repository, its login to the bus,
+/// or the agent that it ran under.
+const NOT_INHERITED: &str = "_ PWD OLDPWD SHLVL MUSTER_AGENT MUSTER_ROLE MUSTER_TASK NATS_PASSWORD \
+    GIT_DIR GIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES \
+    GIT_NAMESPACE GIT_PREFIX GIT_CONFIG_PARAMETERS GIT_AUTHOR_DATE GIT_COMMITTER_DATE \
+    CLAUDECODE CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT CLAUDE_PROJECT_DIR \
+    CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID GEMINI_CLI OPENCODE OPENCODE_PID";
+
+/// Besides every `*_API_KEY`, these make a harness bill by use.
+const PAY_PER_USE: &str = "ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX CLAUDE_CODE_USE_FOUNDRY \
+    AWS_BEARER_TOKEN_BEDROCK AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN \
+    GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS HF_TOKEN";
+
+const LOGINS: &str = "CLAUDE_CODE_OAUTH_TOKEN GH_TOKEN GITHUB_TOKEN SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS";
+
+fn is_listed(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == name)
+}
+
+pub struct Environment {
+    variables: BTreeMap<String, String>,
+    /// Keeps the login shell's last answer, so that a restarted hub need not wait for a new one.
+    memory: PathBuf,
+    remembered_path: Option<String>,
+    login_path: OnceLock<Option<String>>,
+    taken: Instant,
+}
+
+impl Environment {
+    pub fn remembered(mut variables: BTreeMap<String, String>, paths: &Paths) -> Self {
+        variables.retain(|name, _| !is_listed(NOT_INHERITED, name));
+        let memory = paths.data.join("login-path");
+        Self {
+            variables,
+            remembered_path: std::fs::read_to_string(&memory).ok(),
+            memory,
+            login_path: OnceLock::new(),
+            taken: Instant::now(),
+        }
+    }
+
+    /// It holds these variables, and its login shell answered a short while ago.
+    pub fn is_fresh_copy_of(&self, variables: &BTreeMap<String, String>) -> bool {
+        let inherited = variables.iter().filter(|(name, _)| !is_listed(NOT_INHERITED, name));
+        self.login_path.get().is_some() && self.taken.elapsed() < FRESH_FOR && inherited.eq(&self.variables)
+    }
+
+    /// Fills in the keys, tokens and sockets that `newer` lacks.
+    pub fn lend_logins(&self, newer: &mut BTreeMap<String, String>) {
+        let is_login = |name: &str| {
+            name.ends_with("_API_KEY")
+                || name.ends_with("_BASE_URL")
+                || is_listed(PAY_PER_USE, name)
+                || is_listed(LOGINS, name)
+        };
+        for (name, value) in self.variables.iter().filter(|(name, _)| is_login(name)) {
+            newer.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+
+    pub fn as_given(&self) -> BTreeMap<String, String> {
+        self.variables.clone()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// PATH, then what the login shell adds to it. A relative folder would let a project supply `git`, and is left out.
+    pub fn search_path(&self) -> Vec<&str> {
+        let login_path = match (self.login_path.get(), &self.remembered_path) {
+            (None, Some(remembered)) => Some(remembered.as_str()),
+            _ => self.ask_login_shell(),
+        };
+        let mut folders = Vec::new();
+        for folder in [self.get("PATH"), login_path].into_iter().flatten().flat_map(|path| path.split(':')) {
+            if Path::new(folder).is_absolute() && !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+        folders
+    }
+
+    /// A program found on the login shell's PATH needs that PATH too, as a script needs its interpreter.
+    pub fn for_children(&self) -> BTreeMap<String, String> {
+        let mut variables = self.as_given();
+        variables.remove("PATH");
+        let path = Some(self.search_path().join(":")).filter(|path| !path.is_empty());
+        variables.extend(path.map(|path| ("PATH".into(), path)));
+        variables
+    }
+
+    /// The login shell's PATH. The shell is run only the first time.
+    pub fn ask_login_shell(&self) -> Option<&str> {
+        let ask = || {
+            let shell = self.get("SHELL")?;
+            let path = self.run_login_shell(shell).unwrap_or_else(|error| {
+                tracing::warn!("the login shell {shell} gave no PATH: {error}");
+                self.remembered_path.clone().unwrap_or_default()
+            });
+            if Some(&path) != self.remembered_path.as_ref()
+                && let Err(error) = replace_file(&self.memory, &path)
+            {
+                tracing::warn!("cannot write {}: {error}", self.memory.display());
+            }
+            Some(path)
+        };
+        self.login_path.get_or_init(ask).as_deref()
+    }
+
+    fn run_login_shell(&self, shell: &str) -> io::Result<String> {
+        // A pipe would stay open in any agent or daemon that a profile starts.
+        let mut output = tempfile::tempfile()?;
+        let mut command = Command::new(shell);
+        // Version managers set PATH only for interactive shells. `sh` prints it, since not every shell's is a text.
+        command.args(["-l", "-i", "-c", &format!("/bin/sh -c 'echo; echo \"{PATH_LABEL}$PATH\"'")]);
+        command.env_clear().envs(&self.variables).current_dir("/");
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
+        process::mark(&mut command);
+        // An interactive shell would otherwise take over the hub's terminal.
+        process::detach(&mut command);
+
+        let mut child = command.spawn()?;
+        let deadline = Instant::now() + LOGIN_SHELL_TIMEOUT;
+        while child.try_wait()?.is_none() {
+            if Instant::now() > deadline {
+                kill_process_group(Pid::from_child(&child), Signal::KILL)?;
+                child.wait()?;
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let mut printed = Vec::new();
+        output.rewind()?;
+        output.take(1 << 20).read_to_end(&mut printed)?;
+        let printed = String::from_utf8_lossy(&printed);
+        let path = printed.lines().find_map(|line| line.strip_prefix(PATH_LABEL));
+        path.map(Into::into).ok_or_else(|| io::Error::other("it did not run the command"))
+    }
+}
+
+/// Takes out the keys that `pass_env` does not name, and gives the names of those that held a value.
+pub fn withhold_keys(
+    mut variables: BTreeMap<String, String>,
+    pass_env: &[String],
+) -> (BTreeMap<String, String>, Vec<String>) {
+    let mut withheld = Vec::new();
+    variables.retain(|name, value| {
+        let bills = name.ends_with("_API_KEY") || is_listed(PAY_PER_USE, name);
+        let passes = !bills || pass_env.iter().any(|named| named.eq_ignore_ascii_case(name));
+        withheld.extend((!passes && !value.is_empty()).then(|| name.clone()));
+        passes
+    });
+    (variables, withheld)
+}
+
+/// What the test and set-up commands get. An agent writes the code that they run, and nothing meters what it spends.
+pub fn for_project(mut variables: BTreeMap<String, String>, test_env: &[String]) -> BTreeMap<String, String> {
+    variables.retain(|name, _| name != "CLAUDE_CODE_OAUTH_TOKEN" || test_env.contains(name));
+    withhold_keys(variables, test_env).0
+}

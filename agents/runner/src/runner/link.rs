@@ -1,0 +1,171 @@
+//! The runner's side of the bus. Nothing here makes the runner wait, so work goes on while the hub is away.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use jiff::Timestamp;
+use muster_bus::{Bus, Subscription, chat_file};
+use muster_protocol::messages::{Budget, ChatEntry, ChatItem, Launch, LiveChat, Orders, RunnerStatus, Usage};
+use muster_protocol::{Refusal, subject};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// How long the last status is offered. After that the hub finds it in the status file.
+const LAST_WORD_WAIT: Duration = Duration::from_secs(5);
+/// Beyond this many unsent live messages, more are dropped. Watchers see the gap and read the file.
+const LIVE_BACKLOG: usize = 128;
+/// Only the hub adds up what all agents spend. Once it has been away this long, each may use this share of its budget.
+const AWAY_AFTER: Duration = Duration::from_secs(10);
+const UNBOOKED_SHARE: u32 = 10;
+
+pub struct Link {
+    launch: Arc<Launch>,
+    status: watch::Sender<RunnerStatus>,
+    live: mpsc::Sender<LiveChat>,
+    booked: watch::Receiver<Booked>,
+    pub heard: mpsc::Receiver<Heard>,
+}
+
+/// What the hub has saved of this launch's spending.
+#[derive(Default)]
+struct Booked {
+    usage: Usage,
+    unanswered_since: Option<Instant>,
+}
+
+pub struct Heard {
+    pub orders: Orders,
+    /// The revision of the status that these orders answer, or 0 if the hub sent them unasked.
+    pub answers: u64,
+}
+
+impl Link {
+    pub fn start(launch: Arc<Launch>) -> Self {
+        let (status, statuses) = watch::channel(RunnerStatus::default());
+        let (live, backlog) = mpsc::channel(LIVE_BACKLOG);
+        let (sink, heard) = mpsc::channel(4);
+        let (book, booked) = watch::channel(Booked { unanswered_since: Some(Instant::now()), ..Booked::default() });
+        tokio::spawn(serve(launch.clone(), statuses, backlog, book, sink));
+        Self { launch, status, live, booked, heard }
+    }
+
+    /// Whether a launch that has spent `usage` must stop.
+    pub fn is_over_budget(&self, usage: &Usage) -> bool {
+        let (budget, booked) = (&self.launch.budget, self.booked.borrow());
+        let share = Budget {
+            cost: budget.cost.map(|cost| cost / f64::from(UNBOOKED_SHARE)),
+            unpriced: budget.unpriced.map(|tokens| tokens.div_ceil(UNBOOKED_SHARE.into())),
+        };
+        let hub_is_away = booked.unanswered_since.is_some_and(|since| since.elapsed() > AWAY_AFTER);
+        budget.is_spent_by(usage) || (hub_is_away && share.is_spent_by(&usage.since(&booked.usage)))
+    }
+
+    /// Saves and sends the status if it has changed.
+    pub fn report(&self, status: &mut RunnerStatus) {
+        if *self.status.borrow() != *status {
+            status.revision += 1;
+            let path = self.launch.paths.status_file(&self.launch.agent);
+            let draft = path.with_extension("new");
+            let saved = serde_json::to_vec(status).map_err(Into::into).and_then(|json| std::fs::write(&draft, json));
+            if let Err(error) = saved.and_then(|()| std::fs::rename(&draft, &path)) {
+                tracing::error!("Cannot save {}: {error}", path.display());
+            }
+            self.status.send_replace(status.clone());
+        }
+    }
+
+    /// Reports the last status and waits a little for the hub to take it.
+    pub async fn close(mut self, status: &mut RunnerStatus) {
+        self.report(status);
+        let answered = async { while self.heard.recv().await.is_some_and(|heard| heard.answers < status.revision) {} };
+        if timeout(LAST_WORD_WAIT, answered).await.is_err() {
+            tracing::warn!("The hub is away. It will find the ending in the status file.");
+        }
+    }
+
+    pub fn chat(&self, item: ChatItem) {
+        // Appending would make the folder again, and its absence is what tells the runner to go.
+        if self.is_orphaned() {
+            return;
+        }
+        let path = self.launch.paths.chat_file(&self.launch.agent);
+        match chat_file::append(&path, ChatEntry { at: Timestamp::now(), item }) {
+            Ok(line) => self.show(LiveChat::Line(line)),
+            Err(error) => tracing::error!("Cannot write to {}: {error}", path.display()),
+        }
+    }
+
+    pub fn show(&self, live: LiveChat) {
+        // See `LIVE_BACKLOG`.
+        let _ = self.live.try_send(live);
+    }
+
+    /// The agent's folder is gone, so no hub will ever ask for this runner.
+    pub fn is_orphaned(&self) -> bool {
+        !self.launch.paths.agent_dir(&self.launch.agent).exists()
+    }
+}
+
+async fn serve(
+    launch: Arc<Launch>,
+    mut statuses: watch::Receiver<RunnerStatus>,
+    mut backlog: mpsc::Receiver<LiveChat>,
+    book: watch::Sender<Booked>,
+    sink: mpsc::Sender<Heard>,
+) {
+    let (bus, mut published) = loop {
+        match connect(&launch).await {
+            Ok(connected) => break connected,
+            Err(_hub_is_away) => sleep(RETRY_PAUSE).await,
+        }
+    };
+    let listen = async {
+        while let Some(orders) = published.next().await {
+            sink.send(Heard { orders, answers: 0 }).await.ok()?;
+        }
+        std::future::pending::<Option<()>>().await
+    };
+    let stream = async {
+        while let Some(live) = backlog.recv().await {
+            // Whoever misses it reads the chat file.
+            let _ = bus.publish(subject::live_chat(&launch.workspace, &launch.agent), &live).await;
+        }
+    };
+    let report = async {
+        let mut connection = bus.connection();
+        loop {
+            let status = statuses.borrow_and_update().clone();
+            book.send_modify(|booked| _ = booked.unanswered_since.get_or_insert_with(Instant::now));
+            match bus.request(&launch.workspace, &status).await {
+                Ok(orders) => {
+                    book.send_replace(Booked { usage: status.usage, unanswered_since: None });
+                    sink.send(Heard { orders, answers: status.revision }).await.ok()?;
+                }
+                Err(refusal) => {
+                    tracing::warn!("The status was not taken: {refusal}");
+                    sleep(RETRY_PAUSE).await;
+                    continue;
+                }
+            }
+            tokio::select! {
+                changed = statuses.changed() => if changed.is_err() { return Some(()) },
+                Ok(()) = connection.changed() => {}
+            }
+        }
+    };
+    // In this order, a chat line goes out before the status that follows it.
+    tokio::select! {
+        biased;
+        () = stream => {}
+        _ = listen => {}
+        _ = report => {}
+    }
+}
+
+async fn connect(launch: &Launch) -> Result<(Bus, Subscription<Orders>), Refusal> {
+    let bus = Bus::connect(&launch.paths).await?;
+    let published = bus.subscribe(subject::all_orders(&launch.agent)).await?;
+    Ok((bus, published))
+}

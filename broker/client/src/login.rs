@@ -1,0 +1,96 @@
+//! What `login.sock` answers, and what each login may do.
+
+use std::io;
+use std::os::unix::net::SocketAddr;
+use std::time::Duration;
+
+use muster_platform::descriptors::SocketFolder;
+use muster_protocol::paths::LOGIN_SOCKET;
+use muster_protocol::{Code, Kind, Paths, Refusal, Who, subject};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::UnixStream;
+
+use crate::wire::Refused;
+
+const LOGIN_WAIT: Duration = Duration::from_secs(15);
+
+/// One line of JSON. It has no `Debug`, to keep the password out of logs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Login {
+    pub user: Who,
+    pub password: String,
+    pub inbox: String,
+    /// The hub's.
+    pub version: String,
+}
+
+impl Login {
+    /// Asks the hub who this process is.
+    pub async fn fetch(paths: &Paths) -> Result<Self, Refusal> {
+        let read = async {
+            let mut line = String::new();
+            BufReader::new(dial(paths, LOGIN_SOCKET).await?).read_line(&mut line).await?;
+            match serde_json::from_str(&line) {
+                Ok(Refused { error }) => Ok(Err(error)),
+                Err(_) => io::Result::Ok(Ok(serde_json::from_str(&line)?)),
+            }
+        };
+        let answer = tokio::time::timeout(LOGIN_WAIT, read).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        answer.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused => {
+                Refusal::new(Code::Unavailable, "The hub is not running.", "Start it with `muster hub start`.")
+            }
+            _ => Refusal::new(
+                Code::Unavailable,
+                format!("The hub gave no login on {}: {error}.", paths.login_socket().display()),
+                format!("See {}.", paths.hub_log().display()),
+            ),
+        })?
+    }
+}
+
+/// Connects to `socket` in the runtime folder, or else to its twin in the data folder.
+pub(crate) async fn dial(paths: &Paths, socket: &str) -> io::Result<UnixStream> {
+    let twin = async { UnixStream::connect(SocketFolder::open(&paths.broker_dir())?.path_of(socket)).await };
+    match UnixStream::connect(paths.runtime.join(socket)).await {
+        Err(error) => twin.await.map_err(|_| error),
+        connected => connected,
+    }
+}
+
+pub fn check_socket_paths(paths: &Paths) -> Result<(), Refusal> {
+    let longest = paths.login_socket();
+    SocketAddr::from_pathname(&longest).map(drop).map_err(|_| {
+        let message = format!("The path {} is too long for a socket, which takes 107 bytes.", longest.display());
+        Refusal::new(Code::Invalid, message, "Set MUSTER_RUNTIME_DIR to a shorter folder.")
+    })
+}
+
+/// The subjects of one login. The broker enforces them in silence, so the client checks them too and says why.
+pub struct Grants {
+    pub publish: Vec<String>,
+    pub subscribe: Vec<String>,
+}
+
+impl Grants {
+    pub fn of(who: &Who) -> Self {
+        let mut publish = vec![subject::requests_of(Kind::Ask, who), subject::echo(who, "*")];
+        let mut subscribe = vec![format!("{}.>", subject::inbox(who))];
+        let commands = subject::requests_of(Kind::Cmd, who);
+        match who {
+            Who::Hub => return Self { publish: vec![">".into()], subscribe: vec![">".into()] },
+            Who::User => {
+                publish.push(commands);
+                subscribe = vec![">".into()];
+            }
+            Who::Agent(_) => publish.push(commands),
+            Who::Runner(agent) => {
+                publish.extend([commands, format!("muster.live.*.chat.{agent}")]);
+                subscribe.push(subject::orders(agent, ">"));
+            }
+            Who::Reader => subscribe.push(subject::events(None)),
+        }
+        Self { publish, subscribe }
+    }
+}

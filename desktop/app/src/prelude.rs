@@ -1,0 +1,6 @@
+//! What nearly every view needs.
+
+pub use crate::foreign::*;
+pub use crate::glyph::Glyph;
+pub use crate::state::{App, Command, Confirmation, Dialog, View, use_app, use_commands};
+pub use crate::ui::*;

@@ -1,0 +1,211 @@
+//! What the user can do to a task. Cards, chips, the panel, the inbox and the palette all offer these.
+
+use muster_protocol::Paths;
+
+use super::{Control, move_task};
+use crate::platform;
+use crate::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Queue,
+    Remedy(Remedy),
+    AcceptFindings,
+    RunPipeline,
+    Pipeline(Control),
+    MoveTo,
+    SeeChange,
+    WorkerChat,
+    Ide,
+    Editor,
+    Terminal,
+    RunFolder,
+    Stop,
+    Delete,
+}
+
+impl Action {
+    /// What would move the task on, the likeliest first.
+    pub fn next_for(task: &Task) -> Vec<Self> {
+        let controls: Vec<_> =
+            Control::offered(task).into_iter().filter(|control| control.answers_a_wait()).map(Self::Pipeline).collect();
+        match task.waiting.as_ref().and_then(|waiting| waiting.remedy) {
+            Some(Remedy::Next | Remedy::Retry) | None if !controls.is_empty() => controls,
+            Some(remedy @ (Remedy::Land | Remedy::Close)) => vec![Self::Remedy(remedy), Self::Remedy(Remedy::Retry)],
+            Some(Remedy::Fix) if task.column == Column::Review => vec![Self::Remedy(Remedy::Fix), Self::AcceptFindings],
+            Some(remedy @ (Remedy::Fix | Remedy::Override)) => {
+                let other = if remedy == Remedy::Fix { Remedy::Retry } else { Remedy::Fix };
+                vec![Self::Remedy(remedy), Self::Remedy(other)]
+            }
+            Some(remedy) => vec![Self::Remedy(remedy)],
+            None if task.column == Column::Backlog => vec![Self::Queue],
+            None => Vec::new(),
+        }
+    }
+
+    pub fn others_for(task: &Task) -> Vec<Self> {
+        let has_worktree = task.worktree.is_some();
+        let is_free = !task.has_workers()
+            && task.pipeline.as_ref().is_none_or(|run| !run.is_open() || run.state == PipelineState::Proposed);
+        let offers = [
+            (Self::MoveTo, true),
+            (Self::RunPipeline, is_free && task.merged.is_none() && task.column != Column::Done),
+            (Self::SeeChange, task.change.as_ref().is_some_and(|change| !change.is_empty())),
+            (Self::WorkerChat, task.has_workers() || !task.results.is_empty()),
+            (Self::Ide, has_worktree),
+            (Self::Editor, has_worktree),
+            (Self::Terminal, has_worktree),
+            (Self::RunFolder, task.base.is_some()),
+            (Self::Stop, task.has_workers() || task.job.is_some()),
+            (Self::Delete, true),
+        ];
+        offers.into_iter().filter_map(|(action, offered)| offered.then_some(action)).collect()
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Queue => "Queue",
+            Self::Remedy(Remedy::Approve) => "Approve…",
+            Self::Remedy(Remedy::Override) => "Review the alarms…",
+            Self::Remedy(Remedy::Retry) => "Retry",
+            Self::Remedy(Remedy::Spend) => "Allow more spending",
+            Self::Remedy(Remedy::Fix) => "Send to a coder",
+            Self::Remedy(Remedy::Land) => "Land locally…",
+            Self::Remedy(Remedy::Answer) => "Answer…",
+            Self::Remedy(Remedy::StartTeam) => "Start team",
+            Self::Remedy(Remedy::InitRepository) => "Create a repository…",
+            Self::Remedy(Remedy::Next) => "Open the pipeline",
+            Self::Remedy(Remedy::AcceptSetup) => "See the proposal",
+            Self::Remedy(Remedy::Close) => "Close it",
+            Self::RunPipeline => "Run pipeline…",
+            Self::Pipeline(control) => control.label(),
+            Self::AcceptFindings => "Accept as it is",
+            Self::MoveTo => "Move to…",
+            Self::SeeChange => "See the change",
+            Self::WorkerChat => "Worker's chat",
+            Self::Ide => "IDE",
+            Self::Editor => "Editor",
+            Self::Terminal => "Terminal",
+            Self::RunFolder => "Run folder",
+            Self::Stop => "Stop",
+            Self::Delete => "Delete…",
+        }
+    }
+
+    pub fn glyph(self) -> Glyph {
+        match self {
+            Self::Queue | Self::Remedy(Remedy::StartTeam | Remedy::Spend) => Glyph::Play,
+            Self::Remedy(Remedy::Approve | Remedy::Close) | Self::AcceptFindings => Glyph::Check,
+            Self::Remedy(Remedy::AcceptSetup) => Glyph::Flask,
+            Self::Remedy(Remedy::Override) => Glyph::Alert,
+            Self::Remedy(Remedy::Retry) => Glyph::Refresh,
+            Self::Remedy(Remedy::Fix) | Self::Editor => Glyph::Pencil,
+            Self::Remedy(Remedy::Land | Remedy::InitRepository) => Glyph::Branch,
+            Self::Remedy(Remedy::Answer) | Self::WorkerChat => Glyph::Chat,
+            Self::Remedy(Remedy::Next) | Self::RunPipeline => Glyph::Stages,
+            Self::Pipeline(control) => control.glyph(),
+            Self::MoveTo => Glyph::ArrowRight,
+            Self::SeeChange => Glyph::Eye,
+            Self::Ide => Glyph::Code,
+            Self::Terminal => Glyph::Terminal,
+            Self::RunFolder => Glyph::Folder,
+            Self::Stop => Glyph::Stop,
+            Self::Delete => Glyph::Trash,
+        }
+    }
+
+    pub fn run(self, mut app: App, task: &Task) {
+        let key = task.key;
+        let Some(workspace) = app.workspace.cloned() else { return };
+        let worktree = task.worktree.clone().unwrap_or_default();
+        match self {
+            Self::Queue => move_task(app, task, Column::Queue, None),
+            Self::Remedy(Remedy::Approve | Remedy::Override | Remedy::Land) | Self::SeeChange => {
+                app.dialog.set(Some(Dialog::Approve { key, through: None }));
+            }
+            Self::Remedy(Remedy::Retry | Remedy::Spend) => app.send_about(key, RetryTask { key }),
+            Self::Remedy(Remedy::Fix) => app.send_about(key, FixTask { key, text: String::new() }),
+            Self::Remedy(Remedy::StartTeam) => app.start_team(&workspace),
+            Self::Remedy(Remedy::InitRepository) => app.confirm(Confirmation {
+                title: format!("Make {} a repository?", workspace.name),
+                text: "Muster runs git init and commits what is in the folder, leaving out secret files.".into(),
+                lines: vec![workspace.path.display().to_string()],
+                button: "Create and commit".into(),
+                destructive: false,
+                action: Rc::new(move || init_and_retry(app, key)),
+            }),
+            Self::Remedy(Remedy::Answer) | Self::WorkerChat => {
+                let agents = app.agents.cloned();
+                let asking = agents.iter().find(|agent| agent.task == Some(key) && !agent.prompts.is_empty());
+                let last = task.results.last().map(|result| &result.agent);
+                match asking.map(|agent| &agent.id).or(task.workers().next()).or(last) {
+                    Some(agent) => app.show_chat(agent.clone()),
+                    None => app.show(View::Coordinator),
+                }
+            }
+            // Going on is one of several choices, which the view has side by side.
+            Self::Remedy(Remedy::Next) => app.show(View::Pipeline(key)),
+            Self::Remedy(Remedy::AcceptSetup) => app.show(View::Setup),
+            Self::Remedy(Remedy::Close) => app.send_about(key, MoveTask::to(key, Column::Done)),
+            Self::RunPipeline => app.dialog.set(Some(Dialog::RunPipeline(Some(key)))),
+            Self::Pipeline(control) => control.send(app, key),
+            Self::AcceptFindings => move_task(app, task, Column::ToCommit, None),
+            Self::MoveTo => app.dialog.set(Some(Dialog::MoveTo(key))),
+            Self::Ide => app.show_source(FileSource::Task { key }),
+            Self::Editor => _ = app.report(platform::open_editor(&app.desktop.read().editor, &worktree)),
+            Self::Terminal => _ = app.report(platform::open_terminal(&app.desktop.read().terminal, &worktree)),
+            Self::RunFolder => {
+                _ = app.report(platform::open_folder(&Paths::from_env().workspace_dir(&workspace.id).run(key)))
+            }
+            Self::Stop => app.send_about(key, StopTask { key }),
+            Self::Delete => app.confirm(Confirmation {
+                title: format!("Delete {key}?"),
+                text: format!("“{}” leaves the board. Any work on it is saved first, as a checkpoint.", task.title),
+                lines: Vec::new(),
+                button: "Delete".into(),
+                destructive: true,
+                action: Rc::new(move || app.send_about(key, DeleteTask { key })),
+            }),
+        }
+    }
+}
+
+fn init_and_retry(app: App, key: TaskKey) {
+    let workspace = app.here();
+    spawn_forever(async move {
+        let made = app.ask_in_patiently(&workspace, InitRepository {}, InitRepository::WAIT).await;
+        let Some(FirstCommit { left_out }) = app.report(made) else { return };
+        if !left_out.is_empty() {
+            app.tell(Tone::Caution, format!("The first commit leaves out {}.", left_out.join(", ")));
+        }
+        app.send_to(workspace, RetryTask { key });
+    });
+}
+
+#[component]
+pub fn ActionButton(task: Rc<Task>, action: Action, #[props(into, default)] class: String) -> Element {
+    let app = use_app();
+    rsx! {
+        button {
+            class: "button {class}",
+            onclick: move |event| {
+                event.stop_propagation();
+                action.run(app, &task);
+            },
+            Icon { glyph: action.glyph() }
+            "{action.label()}"
+        }
+    }
+}
+
+/// The button that ends the wait of an agent, or of a whole team.
+#[component]
+pub fn AgentRemedy(workspace: WorkspaceId, remedy: Option<Remedy>) -> Element {
+    let app = use_app();
+    let Some(remedy @ (Remedy::Spend | Remedy::StartTeam)) = remedy else { return rsx! {} };
+    let onclick = move |_| match app.workspaces.cloned().iter().find(|known| known.id == workspace) {
+        Some(workspace) if remedy == Remedy::StartTeam => app.start_team(workspace),
+        _ => app.send_to(workspace.clone(), AllowSpending {}),
+    };
+    rsx! { button { class: "button small", onclick, {Action::Remedy(remedy).label()} } }
+}

@@ -1,0 +1,38 @@
+//! Moves a task for the user, first showing the git steps that the move would run.
+
+use crate::prelude::*;
+
+fn git_steps(task: &Task, to: Column) -> Vec<GitStep> {
+    // Before Testing, the last reading of the worktree may be older than a coder's edits.
+    let known = task.change.as_ref().filter(|_| task.column >= Column::Testing);
+    let has_work = known.map_or(task.worktree.is_some(), |change| !change.is_empty());
+    task.column.steps_until(to).filter(|_| has_work && task.merged.is_none()).collect()
+}
+
+/// Such as "Will commit and push".
+pub fn move_warning(task: &Task, to: Column) -> Option<String> {
+    let steps = git_steps(task, to);
+    (!steps.is_empty()).then(|| format!("Will {}", words::steps(&steps)))
+}
+
+pub fn move_task(mut app: App, task: &Task, column: Column, before: Option<TaskKey>) {
+    let key = task.key;
+    let Some(&last) = git_steps(task, column).last() else {
+        app.carried.set(Some(key));
+        return app.send_about(key, MoveTask { before, ..MoveTask::to(key, column) });
+    };
+    let approval = Some(Dialog::Approve { key, through: Some(last) });
+    if task.column.git_step().is_some() {
+        return app.dialog.set(approval);
+    }
+    // An OK names a tree, and the hub settles which one that is in To commit.
+    app.refused.set(None);
+    let workspace = app.here();
+    spawn_forever(async move {
+        match app.ask(MoveTask::to(key, Column::ToCommit)).await {
+            _ if app.here() != workspace => {}
+            Ok(_) => app.dialog.set(approval),
+            Err(refusal) => app.refused.set(Some((key, refusal))),
+        }
+    });
+}

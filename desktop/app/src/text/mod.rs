@@ -1,0 +1,11 @@
+//! Text from agents and files, drawn as text: Markdown, highlighted code and diffs.
+//!
+//! Everything here builds elements and text nodes. No string is ever handed to the page as HTML.
+
+mod code;
+mod diff;
+mod markdown;
+
+pub use code::{CodeBlock, FileText};
+pub use diff::{DiffStat, DiffView, MarkLetter};
+pub use markdown::{Markdown, WebLink};

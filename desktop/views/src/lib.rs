@@ -1,0 +1,8 @@
+//! What every screen shares, and that needs no toolkit: wording, themes, and Markdown and code taken apart for drawing.
+
+pub mod highlight;
+pub mod outline;
+pub mod standing;
+pub mod theme;
+pub mod tone;
+pub mod words;

@@ -1,0 +1,158 @@
+//! Answers the questions on the board's topics.
+
+use muster_bus::{Incoming, Router};
+use muster_protocol::messages::*;
+use muster_protocol::{Code, Page, Refusal, TaskKey, Who, WorkspaceId};
+use muster_rules::state::Log;
+use muster_rules::views;
+use serde::Serialize;
+
+use super::Board;
+
+/// Well under the payload limit, to leave room for the escapes of JSON. A larger item has a page to itself.
+const PAGE_BYTES: usize = 250_000;
+
+impl Board {
+    pub(super) fn read<'a>(&self, ask: &'a Incoming) -> Router<'a> {
+        let state = &self.saved.state;
+        let asker = match &ask.who {
+            Who::Agent(id) | Who::Runner(id) => Some(id),
+            _ => None,
+        };
+        let may_read = |workspace: &WorkspaceId| match asker {
+            Some(id) if !state.teams.get(workspace).is_some_and(|team| team.agents.contains_key(id)) => {
+                Err(Refusal::new(Code::Forbidden, format!("{id} may read only its own workspace."), ""))
+            }
+            _ => Ok(()),
+        };
+        let team = || may_read(&ask.workspace).and_then(|()| views::team(state, &ask.workspace));
+        let record = |key| team()?.tasks.get(&key).ok_or_else(|| views::no_task(key));
+        let tasks = |from, wanted: &dyn Fn(&Task) -> bool| {
+            let all = team()?.tasks.range(TaskKey(from)..).map(|(key, record)| (key.0, &record.task));
+            Ok(page(all.filter(|(_, task)| wanted(task)), team()?.seq))
+        };
+        let live_tasks = |from, wanted: fn(&Task) -> bool| {
+            let team = team()?;
+            let live = team.live_tasks.range(TaskKey(from)..).map(|key| (key.0, &team.tasks[key].task));
+            Ok(page(live.filter(|(_, task)| wanted(task)), team.seq))
+        };
+        let agents = |from, wanted: &dyn Fn(&Agent) -> bool| {
+            let mut agents: Vec<_> = team()?.agents.values().map(|record| &record.agent).collect();
+            agents.sort_by_key(|agent| agent.started_at);
+            Ok(page(counted(agents, from).filter(|(_, agent)| wanted(agent)), team()?.seq))
+        };
+
+        ask.route()
+            // The CLI in an agent's shell finds its workspace by folder.
+            .on(|FindWorkspace { path }| self.find(&path).and_then(|found| may_read(&found.id).map(|()| found)))
+            .on(|ListWorkspaces {}| {
+                may_read(&ask.workspace)?;
+                // The hub's own actors may still have a removed workspace's jobs to finish.
+                let listed = state.teams.keys().filter(|id| ask.who == Who::Hub || !self.is_removed(id));
+                let mut all = listed
+                    .filter(|id| may_read(id).is_ok())
+                    .map(|id| self.workspace(id))
+                    .collect::<Result<Vec<_>, _>>()?;
+                all.sort_by_key(|workspace| std::cmp::Reverse((workspace.pinned, workspace.opened_at)));
+                Ok(all)
+            })
+            .on(|ListInbox { from }| {
+                may_read(&ask.workspace)?;
+                Ok(page(counted(self.inbox(&ask.workspace)?, from), 0))
+            })
+            .on(|GetTask { key }| match &record(key)?.task {
+                // The hub's own actors still have a deleted task's worktree and checkpoints to see to.
+                task if task.deleted && ask.who != Who::Hub => Err(views::deleted(key)),
+                task => Ok(task.clone()),
+            })
+            .on_page(|ListTasks { all, from }| tasks(from, &|task| !task.deleted && (all || !task.archived)))
+            .on_page(|ListWorktrees { from }| tasks(from, &|task| task.worktree.is_some() && !task.archived))
+            .on_page(|ListJobs { from }| live_tasks(from, |task| task.job.is_some()))
+            .on_page(|ListPipelines { from }| live_tasks(from, |task| task.pipeline.is_some() && !task.deleted))
+            .on(|GetLog { key, from }| {
+                let team = record(key).and(team())?;
+                Ok(page(counted(team.logs.get(&key).into_iter().flat_map(Log::iter), from), team.seq))
+            })
+            .on(|GetAgent { agent }| {
+                team()?.agents.get(&agent).map(|record| record.agent.clone()).ok_or_else(|| views::no_agent(&agent))
+            })
+            .on_page(|ListAgents { all, from }| {
+                agents(from, &|agent| all || !agent.archived || agent.state.has_runner())
+            })
+            .on_page(|ListRunWorkers { run, from }| agents(from, &|agent| agent.run.as_ref() == Some(&run)))
+            .on_page(|ListRuns { from }| {
+                let mut runs: Vec<_> = team()?.runs.values().collect();
+                runs.sort_by_key(|run| run.started_at);
+                Ok(page(counted(runs, from), team()?.seq))
+            })
+            .on(|ListUsage { from }| {
+                let rows = team()?.usage.iter().map(|(of, usage)| {
+                    let (day, task, role, harness) = of.clone();
+                    UsageRow { day, task, role, harness, usage: *usage }
+                });
+                Ok(page(counted(rows, from), team()?.seq))
+            })
+            .only_hub()
+            .on(|ListRunners {}| {
+                let intents = state.teams.values().filter(|team| !team.live_agents.is_empty()).flat_map(|team| {
+                    let settings = self.host.settings(&team.info.path);
+                    team.live_agents
+                        .iter()
+                        .filter_map(move |id| views::runner_intent(team, &team.agents[id], &settings))
+                });
+                Ok(intents.collect())
+            })
+    }
+
+    fn inbox(&self, workspace: &WorkspaceId) -> Result<Vec<InboxItem>, Refusal> {
+        let (workspaces, mut items) = (self.named(workspace), Vec::new());
+        if let Some((why, first)) = self.unsaved.clone().zip(workspaces.first()) {
+            items.push(views::inbox_item(
+                first,
+                "hub".into(),
+                "Nothing is being saved",
+                &Waiting::new(Wait::Unsaved { why }, None),
+            ));
+        }
+        for id in &workspaces {
+            items.extend(views::inbox(id, views::team(&self.saved.state, id)?));
+        }
+        Ok(items)
+    }
+}
+
+fn counted<T>(items: impl IntoIterator<Item = T>, from: u64) -> impl Iterator<Item = (u64, T)> {
+    (0..).zip(items).skip_while(move |(position, _)| *position < from)
+}
+
+/// Takes items, each with the `from` that leads to it, until the page is full.
+fn page<T: Serialize>(items: impl Iterator<Item = (u64, T)>, seq: u64) -> Page<T> {
+    let mut page = Page { items: Vec::new(), next: None, seq };
+    let mut measured = ByteCount(0);
+    for (position, item) in items {
+        let is_measured = rmp_serde::encode::write_named(&mut measured, &item).is_ok();
+        if !page.items.is_empty() && (measured.0 > PAGE_BYTES || !is_measured) {
+            page.next = Some(position);
+            break;
+        }
+        page.items.push(item);
+    }
+    page
+}
+
+struct ByteCount(usize);
+
+impl std::io::Write for ByteCount {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()> {
+        self.write(bytes).map(drop)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

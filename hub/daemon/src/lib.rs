@@ -1,0 +1,14 @@
+//! Muster's daemon: one owner of state and journal, and the actors around it.
+
+mod advisor;
+pub mod analyzer;
+pub mod backup;
+mod board;
+mod chats;
+pub mod daemon;
+pub mod host;
+mod notifier;
+mod records;
+mod scheduler;
+mod team_folder;
+mod upgrade;

@@ -1,0 +1,76 @@
+//! What comes next for an agent: its runner starts or stops, or it waits.
+
+use muster_protocol::AgentId;
+use muster_protocol::messages::*;
+
+use crate::state::{AgentKind, AgentRecord, Stop};
+use crate::transaction::Transaction;
+use crate::{agents, attach, gates, spending};
+
+pub fn advance(tx: &mut Transaction, id: &AgentId) {
+    attach::advance(tx, id);
+    let record = tx.agent_record(id);
+    let wait = match &record.runtime.runner {
+        Some(runner) if runner.stop.is_some() => None,
+        Some(_) if must_suspend(tx, record) => {
+            agents::order_stop(tx, id, Stop::ForNow);
+            None
+        }
+        Some(_) => wait_while_running(tx, record),
+        None if record.has_waking_message() => {
+            let wait = wait_to_start(tx, record);
+            if wait.is_none() {
+                agents::launch(tx, id);
+            }
+            wait
+        }
+        None => None,
+    };
+    let waiting = wait.map(|wait| Waiting::new(wait, tx.agent(id).task));
+    if tx.agent(id).waiting != waiting {
+        tx.agent_mut(id).waiting = waiting;
+    }
+}
+
+/// A worker that has reported is about to end, and stopping it could cut short its work on a late message.
+fn must_suspend(tx: &Transaction, record: &AgentRecord) -> bool {
+    let AgentRecord { agent, runtime } = record;
+    let is_ending = agent.report.is_some() && runtime.verdict.is_none() && agent.attachment != Attachment::Attached;
+    let is_paused = tx.info.paused || gates::slot(tx, record).is_some();
+    !is_ending && (is_paused || spending::cap_reached(tx, agent.task).is_some())
+}
+
+fn wait_while_running(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
+    let (Agent { id, prompts, silent, .. }, runner) = (&record.agent, record.runtime.runner.as_ref()?);
+    if let Some(wait) = attach::wait(&record.agent) {
+        Some(wait)
+    } else if let Some(prompt) = prompts.first() {
+        Some(Wait::Prompt { agent: id.clone(), ask: prompt.ask.clone() })
+    } else if runner.interrupted && record.kind() != AgentKind::Coordinator && !record.has_waking_message() {
+        Some(Wait::Interrupted { agent: id.clone() })
+    } else if *silent && !record.is_slot_at_work() {
+        Some(Wait::Silent { agent: id.clone() })
+    } else {
+        wait_for_wip_slot(tx, record)
+    }
+}
+
+fn wait_to_start(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
+    let AgentRecord { agent, runtime } = record;
+    if let Some(why) = runtime.blocked_reason.clone() {
+        return Some(Wait::CoordinatorFailing { why });
+    }
+    let is_unprepared =
+        runtime.verdict.is_none() && agent.task.is_some_and(|key| !tx.progress(key).environment.prepared);
+    gates::agent(tx, &agent.harness, agent.task)
+        .or_else(|| gates::slot(tx, record))
+        .or(is_unprepared.then_some(Wait::Worktree))
+        .or_else(|| wait_for_wip_slot(tx, record))
+        .or_else(|| gates::worker_limit(tx).filter(|_| record.kind().is_counted()))
+}
+
+/// Its task gave up its slot under `wip_limit` while it waited for the user.
+pub fn wait_for_wip_slot(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
+    let lacks_one = |key| tx.task(key).column.counts_toward_wip() && !tx.progress(key).has_wip_slot;
+    record.task_in_hand().is_some_and(lacks_one).then(|| gates::wip_limit(tx))
+}

@@ -1,0 +1,75 @@
+//! The only place where a task gets a job. One that changes a branch or a pull request takes a `Permit`.
+
+use muster_protocol::messages::*;
+use muster_protocol::{CommitId, TaskKey, TreeId};
+
+use crate::gates::Step;
+use crate::permit::Permit;
+use crate::state::{RequestedJob, Rewind, TaskRecord};
+use crate::transaction::Transaction;
+
+pub fn git_step(tx: &mut Transaction, key: TaskKey, permit: Permit) -> Step {
+    start(tx, key, permit.into_work())
+}
+
+pub fn prepare(tx: &mut Transaction, key: TaskKey, name: String, containing: Vec<CommitId>) -> Step {
+    start(tx, key, Work::Prepare { name, containing })
+}
+
+pub fn inspect(tx: &mut Transaction, key: TaskKey, label: String) -> Step {
+    start(tx, key, Work::Inspect { label })
+}
+
+pub fn test(tx: &mut Transaction, key: TaskKey) -> Step {
+    start(tx, key, Work::Test { base_if_red: tx.progress(key).environment.base_red.is_none() })
+}
+
+pub fn watch_pull_request(tx: &mut Transaction, key: TaskKey) -> Step {
+    start(tx, key, Work::WatchPr)
+}
+
+pub fn clean_up(tx: &mut Transaction, key: TaskKey) -> Step {
+    start(tx, key, Work::CleanUp)
+}
+
+pub fn requested(tx: &mut Transaction, key: TaskKey, job: RequestedJob) -> Step {
+    start(tx, key, job.work())
+}
+
+pub fn hand_off(tx: &mut Transaction, key: TaskKey, stage: usize, since: Option<TreeId>) -> Step {
+    start(tx, key, Work::HandOff { stage, since })
+}
+
+pub fn rewind(tx: &mut Transaction, key: TaskKey, Rewind { tree }: Rewind) -> Step {
+    start(tx, key, Work::Rewind { tree })
+}
+
+/// A job that is still there is cancelled first, and this one is started once that has ended.
+fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
+    if tx.task(key).job.is_some() {
+        cancel(tx, key);
+        return Step::Busy;
+    }
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    progress.last_job += 1;
+    match work {
+        // Cleared now, so that a reason to look again that comes while this job runs is not lost.
+        Work::Inspect { .. } => progress.inspect = None,
+        Work::Test { .. } => progress.environment.commands_changed = false,
+        _ => {}
+    }
+    task.job = Some(Job { id: progress.last_job, cancelled: false, work });
+    Step::Busy
+}
+
+pub fn cancel(tx: &mut Transaction, key: TaskKey) {
+    // An inspection is harmless, and saves the checkpoint.
+    if let Some(job) = tx.task_mut(key).job.as_mut().filter(|job| !matches!(job.work, Work::Inspect { .. })) {
+        job.cancelled = true;
+    }
+}
+
+/// Watching a pull request does not count, since it gives way to anything else.
+pub fn is_active(task: &Task) -> bool {
+    task.job.as_ref().is_some_and(|job| job.cancelled || job.work != Work::WatchPr)
+}

@@ -1,9 +1,0 @@
-//! Sets a project up and runs its tests, in checkouts that hold one tree and nothing else.
-
-pub mod checkout;
-pub mod decoy;
-mod installed;
-mod listing;
-pub mod recipe;
-pub mod spare;
-pub mod workshop;
