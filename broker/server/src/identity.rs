@@ -1,6 +1,7 @@
 //! Decides who a process is, from its ancestry and its mark.
 
 use std::collections::HashMap;
+use std::io::Write;
 use std::path::Path;
 use std::{fs, iter};
 
@@ -68,7 +69,11 @@ impl Identifier {
                 return Err(Refusal::new(Code::Forbidden, message, "Run `muster hub start` in your own terminal."));
             }
             Some(earlier) if unmarked == earlier => {}
-            _ => fs::write(&path, format!("{boot} {unmarked}\n")).map_err(failed("write", &path))?,
+            _ => {
+                // Written in place and at one length, which works on a full disk too.
+                let file = fs::File::options().write(true).create(true).truncate(false).open(&path);
+                file.and_then(|mut file| writeln!(file, "{boot} {unmarked:20}")).map_err(failed("write", &path))?;
+            }
         }
         Ok(Self { hub, unmarked, runners })
     }

@@ -42,6 +42,25 @@ pub fn growth() {
     }
 }
 
+/// The same commands while 100 tasks wait in Queue, and then 1,000.
+pub fn queue() {
+    let hub = Hub::start(world());
+    hub.ask(PauseTeam { paused: true });
+    let mut queued = 0;
+    for tasks in [100, 1_000] {
+        let enqueue = |round| hub.ask(MoveTask::to(hub.ask(new_task(round)).key, Column::Queue));
+        (queued..tasks - 50).for_each(|round| drop(enqueue(round)));
+        let (enqueueing, editing) =
+            (Times::of(50, enqueue), Times::of(300, |round| hub.ask(renaming(TaskKey(1), round))));
+        queued = tasks;
+        let (times, journal) =
+            ([enqueueing, editing].map(|it| it.median()), disk_use(&hub.world.data_dir().join("journal")));
+        let measured =
+            format!("create and queue {:.2} ms, edit {:.2} ms; journal {journal:.1} MiB", times[0], times[1]);
+        show(&format!("{tasks} queued"), measured, "flat");
+    }
+}
+
 fn write_chat(hub: &Hub, lines: u64) -> AgentId {
     let agent = AgentId::new(&Role::coordinator(), lines);
     let path = paths(&hub.world).chat_file(&agent);

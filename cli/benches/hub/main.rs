@@ -22,6 +22,7 @@ const ROWS: &[(&str, fn())] = &[
     ("runner", agents::runner),
     ("streams", agents::streams),
     ("growth", growth::growth),
+    ("queue", growth::queue),
 ];
 
 fn main() -> ExitCode {

@@ -149,9 +149,9 @@ async fn restore(session: &Session, request: RestoreTask) -> Result<Task> {
     let task = follow(session, &request).await?;
     let has_failed = |waiting: &&Waiting| waiting.remedy == Some(Remedy::Retry);
     match task.waiting.as_ref().filter(has_failed) {
-        Some(Waiting { why, .. }) => {
-            let (cause, next) = why.rsplit_once('\n').unwrap_or((why, ""));
-            Err(Refusal::new(Code::Failed, cause, next).into())
+        Some(Waiting { cause, .. }) => {
+            let next = cause.commands(Some(key), "muster").unwrap_or_default();
+            Err(Refusal::new(Code::Failed, cause.to_string(), next).into())
         }
         None => Ok(task),
     }

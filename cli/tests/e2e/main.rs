@@ -7,6 +7,7 @@ mod bad_input;
 mod briefs;
 mod configuration;
 mod containment;
+mod disk;
 mod ecosystems;
 mod evidence;
 mod files;
@@ -21,6 +22,7 @@ mod main_job;
 mod manual;
 mod mcp_servers;
 mod notifications;
+mod output;
 mod pipelines;
 mod repositories;
 mod setup;
@@ -31,8 +33,10 @@ mod unattended;
 mod unruly;
 mod workspaces;
 
+use muster_bus::Bus;
 use muster_kit::{Value, World, WorldBuilder, story, wait_until};
 use muster_platform::process::OsProcess;
+use muster_protocol::{Paths, Request, WorkspaceId};
 
 fn builder() -> WorldBuilder {
     World::builder().muster(program_under_test())
@@ -74,6 +78,17 @@ fn running(world: &World, line: &str) -> Vec<muster_protocol::messages::Process>
     };
     let pids = world.processes().into_iter().filter(has_line);
     pids.filter_map(|pid| muster_protocol::messages::Process::of(pid.unsigned_abs())).collect()
+}
+
+async fn connect(world: &World) -> Bus {
+    let paths = Paths { runtime: world.runtime_dir(), data: world.data_dir(), config: world.config_dir() };
+    Bus::connect(&paths).await.unwrap()
+}
+
+/// Sends a request that is about no workspace in particular.
+fn ask<R: Request>(world: &World, request: &R) -> R::Reply {
+    let answer = async { connect(world).await.request(&WorkspaceId::all(), request).await };
+    tokio::runtime::Runtime::new().unwrap().block_on(answer).unwrap()
 }
 
 /// Each entry as `who: text`.

@@ -4,10 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
-use muster_bus::{Bus, VERSION};
+use muster_bus::VERSION;
 use muster_kit::{DEADLINE, json, run};
 use muster_protocol::messages::{GetChat, GetLog, ListAgents, ListRuns, ListTasks, ListUsage, ListWorkspaces};
-use muster_protocol::{Paths, WorkspaceId};
 
 use super::bad_input::assert_refused;
 use super::kills::stand_in_team;
@@ -64,6 +63,34 @@ async fn the_data_folder_of_each_release_opens_with_all_that_it_held() {
         let expected = world.read(release.join("expected.json")).parse().unwrap();
         assert_holds(&everything(&world).await, &expected, &release.display().to_string());
         world.muster(&["task", "create", "Written by this release"]).ok();
+    }
+}
+
+/// Each case is what a crash leaves after one more step of the migration.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_migration_that_was_cut_off_begins_again_and_keeps_the_old_journal() {
+    let release = fixtures().join("0.1.0");
+    let old = fs::read(release.join("data/journal")).unwrap();
+    let half = &old[..old.len() / 2];
+    let cases: [&[(&str, &[u8])]; 3] = [
+        &[("journal.new", half)],
+        &[("journal.new", half), ("journal.format-1", half)],
+        &[("journal.new", half), ("journal.format-1", &old)],
+    ];
+    for left in cases {
+        let world = builder().build();
+        copy(&world, &release.join("data"), &world.data_dir());
+        left.iter().for_each(|(name, bytes)| fs::write(world.data_dir().join(name), bytes).unwrap());
+        let expected = world.read(release.join("expected.json")).parse().unwrap();
+        assert_holds(&everything(&world).await, &expected, "after a crash");
+        let created = world.muster_json(&["task", "create", "Written after the migration"]);
+        world.kill_processes();
+        assert_eq!(world.task(text(&created["key"]))["title"], "Written after the migration");
+        assert_eq!(
+            world.sh(&format!("cd {} && echo journal*", world.data_dir().display())),
+            "journal journal.format-1\n"
+        );
+        assert!(fs::read(world.data_dir().join("journal.format-1")).unwrap() == old);
     }
 }
 
@@ -225,11 +252,6 @@ fn assert_holds(found: &Value, expected: &Value, at: &str) {
         }
         _ => assert_eq!(found, expected, "{at}"),
     }
-}
-
-async fn connect(world: &World) -> Bus {
-    let paths = Paths { runtime: world.runtime_dir(), data: world.data_dir(), config: world.config_dir() };
-    Bus::connect(&paths).await.unwrap()
 }
 
 fn fixtures() -> PathBuf {

@@ -62,6 +62,8 @@ fn a_usage_limit_outlasts_a_restart_and_costs_no_attempt() {
     world.muster(&["hub", "stop"]).ok();
     assert_eq!(world.muster_json(&["say", "Anyone there?"])["waiting"]["on"], "usage_limit");
     assert_eq!((&world.task("T-1")["waiting"], world.model.requests().len()), (&waiting, calls));
+    let schedule = ask(&world, &muster_protocol::messages::ListSchedule {});
+    assert_eq!(schedule.iter().map(|it| it.at.as_second()).collect::<Vec<_>>(), [reset.get().unwrap() + 36_000]);
     world.add_config("[timeouts]\nlimit_grace_secs = 0");
     let task = wait_for_user(&world, "T-1", "to_commit");
     assert_eq!((&task["attempts"], &task["change"]["files"][0]["path"]), (&json!(0), &json!(SOURCE_FILE)));
@@ -86,4 +88,18 @@ fn a_cap_stops_a_worker_in_the_middle_of_its_turn_and_keeps_its_work() {
     let later = task["usage"]["cost"].as_f64().unwrap() - spent;
     assert!((0.0..0.5).contains(&later), "what was spent before the resume was counted again: {spent} + {later}");
     assert_eq!(world.model.conversations_of("coder").len(), 1);
+}
+
+#[test]
+fn a_logout_that_empties_the_runtime_folder_disturbs_neither_a_worker_nor_a_command() {
+    let world = kills::stand_in_team();
+    queue_briefed(&world, "Fix the average");
+    world.wait_any_stop(&["coder-working".into()]);
+    let hub = world.muster_json(&["hub", "status"]);
+    std::fs::remove_dir_all(world.runtime_dir()).unwrap();
+    kills::WORKER_STOPS.iter().for_each(|stop| world.pass_stop(stop));
+    assert_eq!(wait_for_user(&world, "T-1", "to_commit")["attempts"], 0);
+    assert_eq!(world.muster_json(&["hub", "status"]), hub);
+    assert!(world.runtime_dir().join("login.sock").exists());
+    world.muster(&["hub", "stop"]).ok();
 }

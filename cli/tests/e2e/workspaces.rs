@@ -95,7 +95,7 @@ fn after_a_new_clone_a_task_is_restored_from_its_worktree_or_pushed_branch_or_re
     assert_eq!(world.read(worktree(&world.task("T-1")).join(SOURCE_FILE)), FIXED_SOURCE);
     let refused = world.muster(&["task", "restore", "T-2"]);
     assert_eq!(refused.code(), 1, "{refused}");
-    assert_says(&refused.stderr, &["checkpoint", "Hint: "]);
+    assert_says(&refused.stderr, &["checkpoint", "Hint: `muster task retry T-2`"]);
     world.muster_json(&["task", "restore", "T-3"]);
     approve_and_merge(&world, "T-3");
     assert_eq!(world.origin_file("main", "left.txt"), "Left.\n");

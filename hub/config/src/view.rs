@@ -47,7 +47,9 @@ impl Layers {
         let title = harness_title(&harness);
         let mut warnings = Vec::from_iter(settings.fallback_note);
         if !installed(&harness) {
-            warnings.push(format!("{title} is not installed, so this role cannot start. `muster doctor` has the fix."));
+            warnings.push(format!(
+                "{title} is not installed, so this role cannot start. Install it, or choose another harness."
+            ));
         }
         if settings.permission_mode == BYPASS {
             warnings.push("Permissions are skipped: this role runs any command without asking you.".into());

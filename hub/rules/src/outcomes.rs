@@ -21,7 +21,7 @@ pub fn finish_job(tx: &mut Transaction, FinishJob { key, job: id, outcome }: Fin
     let TaskRecord { task, progress } = tx.edit_task(key);
     task.job = None;
     progress.awaited_checks.clear();
-    let has_failed = matches!(outcome, Outcome::Failed { .. } | Outcome::Cancelled);
+    let has_failed = matches!(outcome, Outcome::Failed { .. } | Outcome::WorktreeLost { .. } | Outcome::Cancelled);
     if !job.cancelled && !has_failed && progress.requests.job.is_some_and(|requested| requested.work() == job.work) {
         progress.requests.job = None;
     }
@@ -106,6 +106,7 @@ fn record(tx: &mut Transaction, key: TaskKey, outcome: &Outcome) {
         | Outcome::ChecksFailed { .. }
         | Outcome::Feedback { .. }
         | Outcome::Failed { .. }
+        | Outcome::WorktreeLost { .. }
         | Outcome::Cancelled => return,
     };
     tx.log(key, &Who::Hub, ActivityKind::Git, done);
@@ -179,18 +180,20 @@ fn follow(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: Outcome) {
             let feedback = &mut tx.progress_mut(key).notes.feedback;
             *feedback = format!("{feedback}\n\nFrom the pull request:\n{}", text::quote(&text::shorten(&text, 40_000)));
         }
-        Outcome::Failed { why } => fail(tx, key, work, &why),
-        Outcome::Cancelled => fail(tx, key, work, "It was cut short."),
+        Outcome::Failed { why } => fail(tx, key, work, &why, false),
+        Outcome::WorktreeLost { why } => fail(tx, key, work, &why, true),
+        Outcome::Cancelled => fail(tx, key, work, "It was cut short.", false),
         _ => {}
     }
 }
 
-fn fail(tx: &mut Transaction, key: TaskKey, work: &Work, why: &str) {
+fn fail(tx: &mut Transaction, key: TaskKey, work: &Work, why: &str, is_worktree_lost: bool) {
     let failure = format!("The hub failed at {}. {}", work.doing(), text::shorten(why.trim_end(), 20_000));
     let progress = tx.progress_mut(key);
     match work {
         Work::WatchPr => progress.stall.watch_failed = true,
         Work::CleanUp => progress.stall.cleanup_failed = true,
+        _ if is_worktree_lost => return life::hold(tx, key, Wait::WorktreeLost { why: failure }),
         _ => {
             let can_give_up = progress.requests.job.is_some();
             return life::hold(tx, key, Wait::Failed { why: failure, can_give_up });

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use git2::{ObjectType, Oid};
 use jiff::{SignedDuration, Timestamp};
+use muster_platform::disk;
 
 use super::record::Record;
 use super::stamps::stamp;
@@ -91,8 +92,7 @@ fn is_by_tool(file: &Metadata, record: &Record) -> bool {
         _ => (file.mtime(), file.mtime_nsec()),
     };
     let written = Timestamp::new(seconds, nanos as i32).unwrap_or_default();
-    times.first().is_some_and(|[first, _]| written < *first)
-        || times.iter().any(|&[from, to]| from - CLOCK_LAG <= written && written <= to)
+    times.first().is_some_and(|[first, _]| written < *first) || ran_at(record, written)
 }
 
 /// The ignored files and folders, also those in submodules, of which `git status` says nothing.
@@ -118,4 +118,25 @@ pub fn in_the_way(worktree: &Worktree, record: &Record, tree: Oid) -> Result<Vec
     let mut files = precious(worktree, record)?;
     files.retain(|file| tree.get_path(file).is_ok() || file.ancestors().any(is_file));
     Ok(files)
+}
+
+/// The caches in a folder of kept files, and what a worker or the set-up wrote below `build` or `dist`.
+pub fn rebuildable(kept: &Path, record: &Record) -> Vec<PathBuf> {
+    let (mut pending, mut found) = (disk::entries(kept), Vec::new());
+    while let Some(path) = pending.pop() {
+        let Ok(file) = path.symlink_metadata() else { continue };
+        let is_built = path.strip_prefix(kept).is_ok_and(|path| path.iter().any(|it| it == "build" || it == "dist"));
+        // Moving it here has reset its time of change.
+        let written = Timestamp::new(file.mtime(), file.mtime_nsec() as i32).unwrap_or_default();
+        if is_cache(&path) || (file.is_file() && is_built && ran_at(record, written)) {
+            found.push(path);
+        } else if file.is_dir() {
+            pending.extend(disk::entries(&path));
+        }
+    }
+    found
+}
+
+fn ran_at(record: &Record, time: Timestamp) -> bool {
+    record.tool_times.iter().flatten().any(|&[from, to]| from - CLOCK_LAG <= time && time <= to)
 }

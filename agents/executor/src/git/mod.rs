@@ -20,6 +20,7 @@ pub mod record;
 
 pub mod stale_locks;
 pub mod stamps;
+pub mod watched_objects;
 pub mod worktree;
 
 use std::path::Path;

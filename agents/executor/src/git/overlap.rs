@@ -21,6 +21,7 @@ pub struct Trials(Repository);
 impl Trials {
     pub fn open(root: &Path) -> Result<Self> {
         let repo = Repository::open(root)?;
+        super::watched_objects::attach(&repo)?;
         // Merged files would otherwise be written to the repository. The highest priority takes the writes.
         repo.odb()?.add_new_mempack_backend(1000)?;
         Ok(Self(repo))

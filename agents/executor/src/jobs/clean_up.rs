@@ -86,7 +86,7 @@ pub fn remove_worktree(
             );
             if worktree.nested_is_dirty(&nested)? || !unpushed.run()?.is_empty() {
                 bail!(
-                    "The repository in {} holds work that is nowhere else. Save it, then run `muster gc`.",
+                    "The repository in {} holds work that is nowhere else. The worktree stays until that is saved and disk space is next freed.",
                     path.join(nested).display()
                 );
             }

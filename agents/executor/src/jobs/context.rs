@@ -1,5 +1,6 @@
 //! What every job starts from.
 
+use muster_protocol::TaskKey;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,6 +30,10 @@ pub struct JobContext {
     pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("The worktree {0} is missing, or the repository no longer knows it. Restoring {1} brings it back.")]
+pub struct WorktreeLost(PathBuf, TaskKey);
+
 impl JobContext {
     pub fn shell(&self) -> &Shell {
         &self.main.shell
@@ -48,13 +53,7 @@ impl JobContext {
 
     pub fn worktree(&self) -> Result<Worktree> {
         let path = self.record.worktree.as_ref().ok_or_else(|| self.unprepared())?;
-        self.main.linked(path).with_context(|| {
-            format!(
-                "The worktree {} is missing, or the repository no longer knows it. Restoring {} brings it back.",
-                path.display(),
-                self.task.key
-            )
-        })
+        Ok(self.main.linked(path).ok_or_else(|| WorktreeLost(path.clone(), self.task.key))?)
     }
 
     /// The worktree, once it is known to be on the task's branch. Nothing is committed or merged on any other.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use muster_protocol::messages::{Job, Outcome, Task, Work};
 use muster_protocol::paths::WorkspaceDir;
 
-use super::context::{JobContext, open_repository};
+use super::context::{JobContext, WorktreeLost, open_repository};
 use super::{carry, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test};
 use crate::forge::Unusable;
 use crate::git::record::{Record, Stage};
@@ -45,6 +45,7 @@ pub fn carry_out(request: JobRequest) -> Outcome {
         Err(error) if error.is::<Unusable>() && matches!(work, Work::OpenPr { .. }) => {
             Outcome::LocalOnly { why: error.to_string() }
         }
+        Err(error) if error.is::<WorktreeLost>() => Outcome::WorktreeLost { why: describe(&error) },
         Err(error) => Outcome::Failed { why: describe(&error) },
     }
 }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use muster_platform::disk::{entries, size};
+use muster_platform::disk::{entries, remove, size};
 use muster_protocol::TaskKey;
 use muster_protocol::messages::{Column, DiskUse, Task};
 use muster_protocol::paths::{WorkspaceDir, team_dir};
 
 use super::clean_up;
-use crate::git::describe;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
+use crate::git::{describe, ignored, watched_objects};
 use crate::project::checkout;
 use crate::shell::Shell;
 
@@ -67,7 +67,27 @@ pub fn collect(root: &Path, store: &WorkspaceDir, shell: &Shell, tasks: &[Task],
         });
     }
     for path in entries(&store.kept()) {
-        measure(&path, key_in(&path), &|| Ok("Files saved from a worktree. Only you can tell if they matter.".into()));
+        let key = key_in(&path);
+        let record = records.iter().find(|record| key_of(record) == key).filter(|_| key.is_some_and(is_over));
+        let built = record.map(|record| ignored::rebuildable(&path, record)).unwrap_or_default();
+        measure(&path, key, &|| {
+            built.iter().filter(|_| free).try_for_each(|file| remove(file))?;
+            Ok(match (built.is_empty(), free) {
+                (true, _) => "Files saved from a worktree. Only you can tell if they matter.",
+                (false, false) => "Files saved from a worktree. Its caches and what its workers built can go.",
+                (false, true) => "Files saved from a worktree. Its caches and what its workers built are gone.",
+            }
+            .into())
+        });
+    }
+    let watched = main.iter().map(|main| watched_objects::folder(&main.repo));
+    for path in watched.filter(|path| entries(path).len() > 1) {
+        measure(&path, None, &|| {
+            if free {
+                remove(&path)?;
+            }
+            Ok("Copies of files that workers have edited, for trial merges. They are made again.".into())
+        });
     }
     uses.sort_by_key(|used| used.key);
     Ok(uses)
@@ -75,7 +95,7 @@ pub fn collect(root: &Path, store: &WorkspaceDir, shell: &Shell, tasks: &[Task],
 
 fn remove_worktree(main: &Worktree, store: &WorkspaceDir, key: TaskKey, record: &Record) -> Result<String> {
     let shell = main.shell.take_turn(&record.turn_path(&main.repo))?;
-    let mut notices = vec![format!("Removed. `muster task restore {key}` brings back what it held.")];
+    let mut notices = vec![format!("Removed. Restoring {key} brings back what it held.")];
     // Read again, since a job may have reopened the task meanwhile.
     match (Record::load(&main.repo, &record.name)?, Worktree::open(&main.path, &shell)) {
         (Some(mut record), Some(main)) if matches!(record.stage, Stage::Retired | Stage::Removing) => {

@@ -20,6 +20,7 @@ use crate::git::base::Base;
 use crate::git::describe;
 use crate::git::overlap::{Side, Trials};
 use crate::git::record::Record;
+use crate::git::watched_objects;
 use crate::git::worktree::Worktree;
 use crate::shell::Shell;
 
@@ -218,7 +219,13 @@ impl Project {
 
     /// The tasks whose content has changed, and what the board does not know yet.
     fn look(&mut self, shell: &Shell, files: &mut Option<RecommendedWatcher>) -> (Vec<TaskKey>, Vec<Observe>) {
-        let trials = Trials::open(&self.root).ok().filter(|_| !self.tasks.is_empty());
+        if self.tasks.is_empty()
+            && let Ok(repo) = Repository::open(&self.root)
+        {
+            // What stays is freed with the rest of the garbage.
+            let _ = std::fs::remove_dir_all(watched_objects::folder(&repo));
+        }
+        let trials = (!self.tasks.is_empty()).then(|| Trials::open(&self.root).ok()).flatten();
         let refs = trials.as_ref().map(|trials| trials.repo().commondir().join("refs"));
         if let Some(files) = files.as_mut().filter(|_| refs != self.refs) {
             // A folder that is gone is no longer watched anyway.
@@ -230,7 +237,7 @@ impl Project {
         let mut changed = Vec::new();
         for (key, watched) in &mut self.tasks {
             let before = watched.side;
-            let side = watched.read(&main, files);
+            let side = watched.read(&main, &trials, files);
             watched.side = side.inspect_err(|error| tracing::debug!("{key} cannot be read: {}", describe(error))).ok();
             changed.extend((watched.side != before).then_some(*key));
         }
@@ -290,7 +297,7 @@ impl Watched {
         true
     }
 
-    fn read(&mut self, main: &Worktree, files: &mut Option<RecommendedWatcher>) -> Result<Side> {
+    fn read(&mut self, main: &Worktree, trials: &Trials, files: &mut Option<RecommendedWatcher>) -> Result<Side> {
         let worktree = main.linked(&self.path).context("The worktree is missing.")?;
         // Watching comes first, so that no write falls between the two.
         if std::mem::take(&mut self.folders_changed) {
@@ -298,8 +305,8 @@ impl Watched {
         }
         let record = Record::of_task(&main.repo, &self.task)?.unwrap_or_default();
         let tree = match (std::mem::take(&mut self.files_changed), self.side) {
-            (false, Some(side)) => Ok(side.tree),
-            _ => worktree.snapshot(&record.left_out(&self.path)),
+            (false, Some(side)) if trials.repo().find_tree(side.tree).is_ok() => Ok(side.tree),
+            _ => worktree.glance(&record.left_out(&self.path)),
         };
         let base = self.task.base.as_ref().map(|base| Base::named(&worktree.repo, base));
         let base_commit = base.and_then(|base| record.footing.base_commit(&worktree.repo, &base));

@@ -118,7 +118,7 @@ impl Machine {
     pub fn check_sandbox(&self, check: &mut Check, settings: &SandboxSettings) {
         if !settings.enabled {
             check.problem = Some(format!("The sandbox is turned off. {WITHOUT_SANDBOX}"));
-            (check.fix, check.install) = (Some("Run `muster config set sandbox.enabled true`.".into()), None);
+            (check.fix, check.install) = (Some("Turn on the setting `sandbox.enabled`.".into()), None);
         } else if let Err(Refusal { message, hint, .. }) = self.empty_sandbox() {
             (check.problem, check.fix) = (Some(format!("{message} {WITHOUT_SANDBOX}")), Some(hint));
         }

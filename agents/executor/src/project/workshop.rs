@@ -100,7 +100,9 @@ impl Workshop<'_> {
     pub fn set_up(&self, recipe: &Recipe, folder: &Path, log: &Path) -> Result<Option<String>> {
         let package = &self.commands.package;
         if !folder.join(package).is_dir() {
-            return Ok(Some(format!("There is no folder {package}. Run `muster setup` in the package to work on.")));
+            return Ok(Some(format!(
+                "There is no folder {package}. Check the set-up again, in the package to work on."
+            )));
         }
         if !recipe.missing.is_empty() {
             let missing = recipe.missing.join("`, `");

@@ -57,12 +57,12 @@ pub fn no_credit(name: &str, said: &str) -> Ending {
 
 pub fn unknown_model(launch: &Launch, name: &str, said: &str) -> Ending {
     let (model, role) = (&launch.model, &launch.role);
-    let fix = format!("Choose another with `muster agents set {role} --model`.");
+    let fix = format!("Choose another model for the role `{role}`.");
     Ending::Unusable { why: format!("{name} cannot use the model {model} ({}). {fix}", quote(said)) }
 }
 
 pub fn no_gateway(name: &str, said: &str) -> Ending {
-    let fix = "Check that its settings allow the MCP server `muster`, and run `muster doctor`.";
+    let fix = "Check that its settings allow the MCP server `muster`.";
     Ending::Unusable { why: format!("{name} did not load Muster's tools ({}). {fix}", quote(said)) }
 }
 

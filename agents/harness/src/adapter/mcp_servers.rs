@@ -58,7 +58,7 @@ pub fn note_missing_variables(launch: &Launch, port: &Port) {
         for variable in wanted.filter(|variable| !launch.env.contains_key(*variable)) {
             let fix = match launch.withheld_keys.contains(variable) {
                 true => "Name it in `pass_env` under [team].",
-                false => "Export it, then run `muster start`.",
+                false => "Export it, then start the team from that shell.",
             };
             port.notice(format!("The MCP server {name} does not get {variable}. {fix}"));
         }

@@ -42,7 +42,7 @@ pub async fn run(launch: Arc<Launch>) -> anyhow::Result<()> {
     let (mailbox, resume) = Mailbox::resume(launch.resume.clone());
     let (port, events) = mpsc::unbounded_channel();
     let Some(adapter) = muster_harness::adapter(launch.clone(), resume, Port(port)) else {
-        let why = format!("Muster has no adapter for {}. Choose another with `muster agents set`.", launch.harness);
+        let why = format!("Muster has no adapter for {}. Choose another harness for the role.", launch.harness);
         link.chat(ChatItem::Notice { text: why.clone(), failure: true });
         status.ending = Some(Ending::Unusable { why });
         link.close(&mut status).await;
@@ -255,7 +255,7 @@ impl Runner {
                 Ok(tree) => self.tree = Some(tree),
                 Err(error) => {
                     let (program, folder) = (self.launch.program.display(), self.launch.folder.display());
-                    let why = format!("Cannot start {program} in {folder}: {error:#}. See `muster doctor`.");
+                    let why = format!("Cannot start {program} in {folder}: {error:#}. Check that it is installed.");
                     return self.end(Ending::Unusable { why });
                 }
             }

@@ -155,6 +155,10 @@ pub enum Outcome {
     Failed {
         why: String,
     },
+    /// The job failed because the worktree is gone.
+    WorktreeLost {
+        why: String,
+    },
     Cancelled,
 }
 

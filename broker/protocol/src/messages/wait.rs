@@ -73,6 +73,9 @@ pub enum Wait {
         why: String,
         can_give_up: bool,
     },
+    WorktreeLost {
+        why: String,
+    },
     Stopped,
     NoRepository,
     /// A worker that was given a worktree of its own.
@@ -215,6 +218,7 @@ impl Wait {
             Self::AttemptsUsed { .. }
             | Self::Blocked { .. }
             | Self::Failed { .. }
+            | Self::WorktreeLost { .. }
             | Self::Stopped
             | Self::NoDetails
             | Self::BaseNotSetUp { .. }

@@ -32,6 +32,7 @@ impl Wait {
             Self::ChecksFailed { checks } => format!("Checks failed: {}.", some_of(checks)),
             Self::CannotPublish { why }
             | Self::Failed { why, .. }
+            | Self::WorktreeLost { why }
             | Self::Misconfigured { why }
             | Self::CoordinatorFailing { why }
             | Self::Migrated { why, .. } => why.clone(),
@@ -152,6 +153,7 @@ impl Wait {
             Self::AttemptsUsed { .. } => format!("{retry} starts over."),
             Self::Failed { can_give_up: true, .. } => format!("{retry} tries again; {} gives it up.", task("stop")),
             Self::Blocked { .. } | Self::Failed { .. } => format!("{retry} tries again."),
+            Self::WorktreeLost { .. } => format!("{} does that.", task("restore")),
             Self::Stopped => format!("{retry} goes on."),
             Self::NoRepository => format!("`{muster} init` runs `git init` and makes a first commit."),
             Self::WorkerUnfinished { .. } => {

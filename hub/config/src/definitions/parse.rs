@@ -222,7 +222,8 @@ fn slot(table: &dyn TableLike, span: Span, known: &Known) -> Read<Slot> {
     }
     let harness = Some(harness_id(&fields.text("harness")?)).filter(|id| !id.is_empty());
     if let Some(unknown) = harness.as_ref().filter(|id| !(known.has_harness)(id)) {
-        return fields.mistake("harness", format!("{unknown:.60?} is not a harness. `muster doctor` lists them."));
+        return fields
+            .mistake("harness", format!("{unknown:.60?} is neither a built-in harness nor one under `[harnesses]`."));
     }
     let paths = fields.entries("paths")?.into_iter().map(|entry| match entry {
         (Entry::Text(path), _) => Ok(path.trim().to_owned()),

@@ -65,7 +65,7 @@ fn a_mistake_names_its_line() {
         ("cap_minutes = 5", "cap_minutes = nan", "line 7: `cap_minutes` must be"),
         ("cap_minutes", "cap_minute", "line 7: A stage has no key \"cap_minute\". Did you mean `cap_minutes`?"),
         ("manager = \"backend\"", "manager = \"qa\"", "line 12: The manager \"qa\" is no slot of Build"),
-        ("\"codex\"", "\"vim\"", "line 17: \"vim\" is not a harness"),
+        ("\"codex\"", "\"vim\"", "line 17: \"vim\" is neither a built-in harness"),
         ("harness = \"codex\"", "model = \"--yolo\"", "line 17: \"--yolo\" is not a model"),
         ("\"Build\"", "\"plan\"", "line 10: Two stages are called plan"),
         ("\"Build\"", "Build", "line 11, column 8"),

@@ -13,7 +13,7 @@ use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 
 pub use self::index::ScratchIndex;
 use super::base::merge_head;
-use super::{hook_shims, links};
+use super::{hook_shims, links, watched_objects};
 use crate::shell::{Call, Shell};
 
 pub const TEAM_DIR: &str = ".team";
@@ -93,8 +93,17 @@ impl Worktree {
     /// The tree that `git add --all` and a commit would give, less the files that are Muster's own or
     /// `left_out`. The worktree's index is left alone.
     pub fn snapshot(&self, left_out: &BTreeSet<String>) -> Result<Oid> {
+        self.snapshot_into(&self.repo.commondir().join("objects"), left_out)
+    }
+
+    /// As `snapshot`, but a tree that is new can be read only with the watcher's objects.
+    pub fn glance(&self, left_out: &BTreeSet<String>) -> Result<Oid> {
+        self.snapshot_into(&watched_objects::attach(&self.repo)?, left_out)
+    }
+
+    fn snapshot_into(&self, objects: &Path, left_out: &BTreeSet<String>) -> Result<Oid> {
         let index = ScratchIndex::of(self)?;
-        let git = |args: &[&str]| index.git(args);
+        let git = |args: &[&str]| index.git(args).env("GIT_OBJECT_DIRECTORY", objects);
         git(&["add", "--all"]).run()?;
         let tree = git(&["write-tree"]).run()?.parse()?;
         let own = self.own_files(tree, left_out)?;

@@ -60,7 +60,10 @@ fn a_secret_that_is_only_in_the_branchs_history_stops_the_push() {
         bench.git_in(&task, &command.split(' ').collect::<Vec<_>>());
     }
     let alarms = unpack!(bench.run(&mut task, push), Outcome::Changed { change } => change.alarms);
-    assert!(alarms.len() == 1 && alarms[0].file == "id_rsa" && alarms[0].what.contains("in commit"), "{alarms:?}");
+    assert!(
+        alarms.len() == 1 && alarms[0].file == "id_rsa" && alarms[0].to_string().contains("in commit"),
+        "{alarms:?}"
+    );
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn a_worktree_that_was_removed_by_hand_comes_back_without_undoing_the_base() {
     let bench = Bench::new();
     let mut task = bench.fixed(1);
     std::fs::remove_dir_all(worktree(&task)).unwrap();
-    assert_fails(bench.run(&mut task, test), "`muster task restore T-1`");
+    unpack!(bench.run(&mut task, test), Outcome::WorktreeLost { .. } => ());
     bench.world.git(&["worktree", "prune"]);
     bench.world.git(&["branch", "-D", "muster/t-1"]);
     bench.world.push_from_elsewhere("main", "Theirs", &[("theirs.txt", "")]);
