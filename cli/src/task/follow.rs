@@ -1,5 +1,7 @@
 //! Sends a command, and stays with its task until the hub has done what the command set off.
 
+use muster_bus::Subscription;
+use muster_protocol::messages::Event;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -17,10 +19,19 @@ const CLEAN_UP_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Prints each git step and test run. Gives the task once it rests or waits.
 pub async fn follow(session: &Session, request: &impl Request<Reply = Task>) -> Result<Task> {
+    let (task, events) = send(session, request).await?;
+    watch(session, task, events).await
+}
+
+/// Gives the answer, and all events from before the request on.
+pub async fn send(session: &Session, request: &impl Request<Reply = Task>) -> Result<(Task, Subscription<Event>)> {
     let events = session.bus.events(Some(&session.workspace().await?.id)).await;
     // Whoever may not listen may not give the command either, and that is the refusal to show.
-    let mut task = session.request(request).await?;
-    let (mut events, key) = (events?, task.key);
+    Ok((session.request(request).await?, events?))
+}
+
+pub async fn watch(session: &Session, mut task: Task, mut events: Subscription<Event>) -> Result<Task> {
+    let key = task.key;
     let print = |fact: &Fact| match fact {
         Fact::Log { key: of, activity }
             if *of == key && matches!(activity.kind, ActivityKind::Git | ActivityKind::Tests) =>

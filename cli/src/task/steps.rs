@@ -6,7 +6,7 @@ use muster_protocol::{Code, Refusal, Request, TaskKey};
 
 use super::arguments::{Approve, Land};
 use super::describe;
-use super::follow::{fell_short, follow};
+use super::follow::{fell_short, send, watch};
 use crate::output;
 use crate::session::Session;
 
@@ -73,8 +73,16 @@ async fn look_up(session: &Session, keys: Vec<TaskKey>, is_for_one: bool) -> Res
 /// A task that fails or is refused does not hold up the others.
 pub async fn send_all<R: Request<Reply = Task>>(session: &Session, requests: Vec<(R, Option<GitStep>)>) -> Result<()> {
     let (mut tasks, mut has_failed, is_single) = (Vec::new(), false, requests.len() == 1);
+    // All are sent before any is followed. An OK sent minutes later could meet a change that the user has not seen.
+    let mut answers = Vec::new();
     for (request, last) in requests {
-        let sent = if last.is_some() { follow(session, &request).await } else { session.request(&request).await };
+        answers.push((send(session, &request).await, last));
+    }
+    for (answer, last) in answers {
+        let sent = match answer {
+            Ok((task, events)) if last.is_some() => watch(session, task, events).await,
+            answer => answer.map(|(task, _)| task),
+        };
         match sent {
             Err(error) if is_single => return Err(error),
             Err(error) => {

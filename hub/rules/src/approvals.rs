@@ -44,8 +44,10 @@ pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refu
         shipping_mut(tx, key).alarms_overridden = log_override(tx, key);
     }
     grant(tx, key, Approval { tree, through, by: tx.who.clone() }, &note);
+    let retry_count = if *tx.who == Who::User { 0 } else { tx.progress(key).stall.retry_count };
     let progress = tx.progress_mut(key);
     (progress.stall, progress.announced) = Default::default();
+    progress.stall.retry_count = retry_count;
     edit_texts(tx, command)
 }
 

@@ -122,10 +122,15 @@ pub fn in_the_way(worktree: &Worktree, record: &Record, tree: Oid) -> Result<Vec
 
 /// The caches in a folder of kept files, and what a worker or the set-up wrote below `build` or `dist`.
 pub fn rebuildable(kept: &Path, record: &Record) -> Vec<PathBuf> {
+    if kept.join(".git").exists() {
+        // A whole worktree is kept here, and its source may lie below `build` too.
+        return Vec::new();
+    }
     let (mut pending, mut found) = (disk::entries(kept), Vec::new());
     while let Some(path) = pending.pop() {
         let Ok(file) = path.symlink_metadata() else { continue };
-        let is_built = path.strip_prefix(kept).is_ok_and(|path| path.iter().any(|it| it == "build" || it == "dist"));
+        let folder = path.strip_prefix(kept).ok().and_then(Path::parent);
+        let is_built = folder.is_some_and(|folder| folder.iter().any(|it| it == "build" || it == "dist"));
         // Moving it here has reset its time of change.
         let written = Timestamp::new(file.mtime(), file.mtime_nsec() as i32).unwrap_or_default();
         if is_cache(&path) || (file.is_file() && is_built && ran_at(record, written)) {

@@ -86,7 +86,7 @@ impl State {
             Event::AgentChanged { id, agent, runtime } => team.change_agent(id, agent, runtime),
             Event::MailboxChanged { id, removed, added } => {
                 let mailbox =
-                    &mut team.agents.get_mut(&id).expect("an agent is added before its queued").runtime.mailbox;
+                    &mut team.agents.get_mut(&id).expect("an agent is added before its messages").runtime.mailbox;
                 mailbox.retain(|queued| removed.binary_search(&queued.message.id).is_err());
                 mailbox.extend(added);
                 team.change_agent(id, Vec::new(), Vec::new());

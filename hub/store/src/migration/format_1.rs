@@ -66,10 +66,9 @@ impl Translator {
             match kind.as_str().unwrap_or_default() {
                 "task_added" => {
                     let column = map([("column", data["column"].clone())]);
-                    let progress = progress(self.tasks.entry(id).or_default(), &[column], &[]);
-                    let change =
-                        map([("key", data["key"].clone()), ("task", Value::Array(vec![])), ("progress", progress)]);
-                    following = Some(map([("task_changed", change)]));
+                    let retired = self.tasks.entry(id).or_default();
+                    retired.insert("created_at".into(), data["created_at"].clone());
+                    following = Some(progress_changed(&data["key"], progress(retired, &[column], &[])));
                     add_cause(data);
                 }
                 "task_changed" => {
@@ -79,7 +78,15 @@ impl Translator {
                     field(data, "progress").into_iter().for_each(|old| old.clone_from(&new));
                     field(data, "task").into_iter().flat_map(items).for_each(add_cause);
                 }
-                "agent_added" => add_cause(data),
+                "agent_added" => {
+                    // Format 1 knew by their equal times that a task was made for a worker.
+                    let task = self.tasks.get(&(id.0, data["task"].to_string()));
+                    if task.is_some_and(|task| task.get("created_at") == Some(&data["started_at"])) {
+                        let made_for = map([("made_for", data["id"].clone())]);
+                        following = Some(progress_changed(&data["task"], Value::Array(vec![made_for])));
+                    }
+                    add_cause(data);
+                }
                 "agent_changed" => {
                     field(data, "agent").into_iter().flat_map(items).for_each(add_cause);
                     for changed in field(data, "duty").into_iter().flat_map(items) {
@@ -97,6 +104,18 @@ impl Translator {
     }
 }
 
+fn progress_changed(key: &Value, progress: Value) -> Value {
+    map([("task_changed", map([("key", key.clone()), ("task", Value::Array(vec![])), ("progress", progress)]))])
+}
+
+/// Format 1 knew the pipeline's notice by its first words.
+fn pipeline_notice(changed: &Value) -> Option<Value> {
+    let openings = ["The Coordinator proposes the pipeline", "Not every slot"];
+    let is_of_pipeline = |it: &&Value| it.as_str().is_some_and(|text| openings.iter().any(|it| text.starts_with(it)));
+    let notice = changed["notices"].as_array()?.iter().rfind(is_of_pipeline)?;
+    Some(map([("pipeline", map([("notice", notice.clone())]))]))
+}
+
 /// Each of `task` and `old` is a map of one changed field.
 fn progress(retired: &mut Retired, task: &[Value], old: &[Value]) -> Value {
     let changes = |list: &'_ [Value]| -> Vec<(String, Value)> {
@@ -105,7 +124,7 @@ fn progress(retired: &mut Retired, task: &[Value], old: &[Value]) -> Value {
     };
     let before = [phase(retired), claim(retired)];
     retired.extend(changes(task).into_iter().filter(|(name, _)| name == "column" || name == "approval"));
-    let mut new = Vec::new();
+    let mut new = Vec::from_iter(task.iter().filter_map(pipeline_notice));
     for (name, value) in changes(old) {
         if OF_PHASE.contains(&&*name) || OF_CLAIM.contains(&&*name) {
             retired.insert(name, value);
@@ -192,4 +211,25 @@ fn entries(map: &mut Value) -> std::slice::IterMut<'_, (Value, Value)> {
 
 fn field<'v>(map: &'v mut Value, wanted: &str) -> Option<&'v mut Value> {
     entries(map).find(|(name, _)| name.as_str() == Some(wanted)).map(|(_, value)| value)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    #[test]
+    fn what_format_1_told_from_times_and_words_becomes_a_field() {
+        let agent = |id, at| json!({"agent_added": {"id": id, "task": "T-1", "started_at": at}});
+        let events = json!([
+            {"task_added": {"key": "T-1", "column": "backlog", "created_at": "noon"}},
+            agent("coder-1", "noon"),
+            agent("coder-2", "night"),
+            {"task_changed": {"key": "T-1", "task": [{"notices": ["Not every slot is done", "Other"]}], "progress": []}},
+        ]);
+        let old = rmp_serde::to_vec_named(&json!([{"workspace": "app-1", "events": events}])).unwrap();
+        let new: Value = rmp_serde::from_slice(&super::Translator::default().batch(&old).unwrap()).unwrap();
+        let changes = new[0]["events"].as_array().unwrap().iter().map(|event| &event["task_changed"]["progress"][0]);
+        let expected = [json!({"made_for": "coder-1"}), json!({"pipeline": {"notice": "Not every slot is done"}})];
+        assert_eq!(Vec::from_iter(changes.filter(|change| !change.is_null()).cloned()), expected);
+    }
 }
