@@ -32,7 +32,11 @@ pub fn board(tasks: &[Task]) -> String {
     let entry = |task: &Task| {
         let priority = if task.priority == Priority::Normal { String::new() } else { format!(" [{}]", task.priority) };
         let archived = if task.archived { " (archived)" } else { "" };
-        let status = status(task).and_then(|status| status.lines().next().map(|line| format!("  {:6} {line}\n", "")));
+        let status = status(task).map(|status| {
+            // A line that ends in a colon says nothing without the next.
+            let count = if status.lines().next().is_some_and(|line| line.ends_with(':')) { 2 } else { 1 };
+            status.lines().take(count).map(|line| format!("  {:6} {line}\n", "")).collect::<String>()
+        });
         format!("  {:6} {}{priority}{archived}\n{}", task.key, task.title, status.unwrap_or_default())
     };
     let columns = tasks.chunk_by(|a, b| a.column == b.column);

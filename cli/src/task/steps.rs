@@ -1,7 +1,7 @@
 //! `muster task approve`, `land`, `fix` and `retry`, each of which takes several tasks.
 
 use anyhow::Result;
-use muster_protocol::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task};
+use muster_protocol::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task, WaitingOn};
 use muster_protocol::{Code, Refusal, Request, TaskKey};
 
 use super::arguments::{Approve, Land};
@@ -30,6 +30,15 @@ pub async fn land(session: &Session, Land { keys, tree, override_alarms, no_wait
 
 pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {
     let (more, text) = keys_or_text(&words)?;
+    if let Ok(key) = words.first().map_or("", String::as_str).parse::<TaskKey>()
+        && more.is_empty()
+        && words.iter().all(|word| word.parse::<TaskKey>().is_ok())
+        && key != first
+        && session.request(&GetTask { key }).await.is_ok()
+    {
+        let hint = format!("Write {key} for the task, or \"finding {}\" for the finding.", key.0);
+        return Err(Refusal::new(Code::Invalid, format!("{} may be another task, or a finding.", key.0), hint).into());
+    }
     let tasks = look_up(session, [vec![first], more].concat(), false).await?;
     send_all(session, tasks.iter().map(|task| (FixTask { key: task.key, text: text.clone() }, None)).collect()).await
 }
@@ -57,10 +66,15 @@ fn keys_or_text(words: &[String]) -> Result<(Vec<TaskKey>, String), Refusal> {
 
 /// Each task once. A mistyped key stops the command before it has done anything.
 async fn look_up(session: &Session, keys: Vec<TaskKey>, is_for_one: bool) -> Result<Vec<Task>> {
-    let mut tasks: Vec<Task> = Vec::new();
+    let (mut tasks, is_one_of_several) = (Vec::<Task>::new(), keys.len() > 1);
     for key in keys {
         if tasks.iter().all(|task| task.key != key) {
-            tasks.push(session.request(&GetTask { key }).await?);
+            let say_so = |_: &_| {
+                if is_one_of_several {
+                    output::aside("Nothing was done to any of the tasks.")
+                }
+            };
+            tasks.push(session.request(&GetTask { key }).await.inspect_err(say_so)?);
         }
     }
     if is_for_one && tasks.len() > 1 {
@@ -93,7 +107,9 @@ pub async fn send_all<R: Request<Reply = Task>>(session: &Session, requests: Vec
                 if last.is_some_and(|last| fell_short(&task, last)) {
                     let cause = task.waiting.as_ref().map(|it| &it.why).or(task.notices.last());
                     let cause = cause.map_or("", String::as_str);
-                    output::aside(&format!("Error: {} stopped in {}. {cause}", task.key, task.column));
+                    let is_paused = task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::Paused);
+                    let kept = if is_paused { " Your OK is recorded." } else { "" };
+                    output::aside(&format!("Error: {} stopped in {}.{kept} {cause}", task.key, task.column));
                     has_failed = true;
                 }
                 tasks.push(task);

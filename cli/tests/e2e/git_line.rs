@@ -232,6 +232,24 @@ fn a_secret_slipped_into_the_history_after_the_commit_is_not_pushed() {
 }
 
 #[test]
+fn a_secret_in_the_history_is_cleared_by_the_remedy_that_its_block_names() {
+    let world = crate::shell_team::shell_team(builder());
+    let folder = worktree(&crate::shell_team::run_task(&world, "echo Added > one"));
+    task(&world, "approve T-1");
+    let leak = "git update-index --add --cacheinfo 100644,$(git rev-parse :README.md),id_rsa && git commit -m Add \
+                && git rm --cached id_rsa && git commit -m Remove";
+    muster_kit::run(world.command("sh").current_dir(&folder).args(["-c", leak])).ok();
+    crate::assert_says(&world.muster(&["task", "land", "T-1"]).stderr, &["git rebase -i", "`muster task retry T-1`"]);
+    world.git_in(&folder, &["reset", "--soft", "HEAD~2"]);
+    task(&world, "retry T-1");
+    world.wait_column("T-1", "done");
+    assert_eq!(world.git(&["log", "--format=%s", "--", "id_rsa"]), "");
+
+    world.muster(&["task", "create", "Another"]).ok();
+    crate::assert_says(&world.muster(&["task", "fix", "1", "2"]).stderr, &["2 may be another task"]);
+}
+
+#[test]
 fn a_rewriting_hook_and_a_rejected_push_stop_the_task_where_it_is() {
     let world = team(builder().config(ALL_SWITCHES));
     world.write_script(".git/hooks/pre-commit", "#!/bin/sh\necho tidy > README.md; git add README.md\n");

@@ -38,7 +38,8 @@ pub fn apply(tx: &mut Transaction, key: TaskKey, trigger: Trigger, who: &Who, no
         tx.log(key, &Who::Hub, ActivityKind::Note, "It goes on without its pipeline");
     }
     let note = if note.is_empty() { String::new() } else { format!(": {note}") };
-    tx.log(key, who, ActivityKind::Moved, format!("{from} → {to}{note}"));
+    let moved = if from == to { format!("{to} begins again") } else { format!("{from} → {to}") };
+    tx.log(key, who, ActivityKind::Moved, format!("{moved}{note}"));
     if to == Column::Done && from != to {
         finish(tx, key);
     }

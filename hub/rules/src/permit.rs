@@ -55,10 +55,13 @@ pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> b
 
     let approval = consent.approval.filter(|approval| approval.tree == change.tree);
     let is_approved = lands_locally || approval.as_ref().is_some_and(|approval| approval.through >= step);
-    let gaps: Vec<_> = gaps(task, change).filter(|_| !needs_tests).map(String::from).collect();
+    let mut gaps: Vec<_> = gaps(task, change).filter(|_| !needs_tests).map(String::from).collect();
     let touches_hooks = change.touches_hooks && approval.is_none();
     let holds_switches = touches_hooks || (progress.needs_own_approval && approval.is_none());
     if !(is_approved || (switches.is_automatic(step) && gaps.is_empty() && !holds_switches)) {
+        if switches.is_automatic(step) && gaps.is_empty() && !touches_hooks {
+            gaps.push("Switches are off for this task until your next OK. Its log says what went before.".into());
+        }
         let overrules_switch = switches.is_automatic(step) && !gaps.is_empty();
         return Err(Denial::Waits(Wait::Approval { step, touches_hooks, gaps, overrules_switch }));
     }

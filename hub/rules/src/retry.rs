@@ -34,6 +34,7 @@ pub fn retry(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
         Wait::UsageLimit { until, .. } | Wait::Outage { until, .. } => {
             tx.shared.limits.retain(|_, limit| limit.resets_at != *until)
         }
+        Wait::Alarms { .. } => tx.progress_mut(key).inspect = Some("after a retry".into()),
         Wait::NoDetails => tx.progress_mut(key).phase.set_briefing(Briefing::NotAsked),
         // A remote or a login may have turned up.
         Wait::CannotPublish { .. } => {}

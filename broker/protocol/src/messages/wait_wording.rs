@@ -23,7 +23,9 @@ impl Wait {
             }
             Self::Alarms { step, alarms, .. } => {
                 let what = if *step == GitStep::Commit { "commit" } else { "branch" };
-                format!("The {what} is blocked by:\n{}", bullets(alarms))
+                let history = alarms.iter().any(|alarm| alarm.commit.is_some()).then_some(
+"\nNo coder can take a file out of a commit. Drop that commit with `git rebase -i` in the task's worktree, then retry.");
+                format!("The {what} is blocked by:\n{}{}", bullets(alarms), history.unwrap_or_default())
             }
             Self::Findings { findings } => {
                 let lines = findings.iter().map(|finding| shorten(&finding.to_string(), 300));
@@ -131,13 +133,17 @@ impl Wait {
         let (retry, fix) = (task("retry"), task("fix"));
         Some(match self {
             Self::Approval { .. } => format!("{} gives the OK.", task("approve")),
-            Self::Alarms { step, lands_locally, .. } => {
+            Self::Alarms { step, lands_locally, alarms } => {
                 let (verb, does) = match step {
                     _ if *lands_locally => ("land", "lands"),
                     GitStep::Commit => ("approve", "commits"),
                     _ => ("approve", "sends"),
                 };
-                format!("{fix} has a coder remove them; {} {does} them all the same.", with(verb, "--override"))
+                let remedy = match alarms.iter().any(|alarm| alarm.commit.is_some()) {
+                    true => format!("{retry} looks again"),
+                    false => format!("{fix} has a coder remove them"),
+                };
+                format!("{remedy}; {} {does} them all the same.", with(verb, "--override"))
             }
             Self::Findings { .. } => {
                 format!("{fix} gives them to a fresh coder; {} accepts them.", with("move", "to_commit"))
