@@ -42,6 +42,7 @@ fn describe(check: &Check) -> String {
         ("version", &check.version),
         ("login", &check.login),
         ("pays", &check.pays),
+        ("sends to", &check.address),
         ("problem", &check.problem),
         ("fix", &check.fix),
     ];

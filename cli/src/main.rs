@@ -39,6 +39,7 @@ fn main() -> ExitCode {
         Some("runner") => return muster_runner::runner::main(),
         Some("gateway") => return muster_runner::gateway::main(),
         Some("hook") => return muster_harness::guard::main(),
+        Some(muster_executor::contained::COMMAND) => return muster_executor::contained::main(),
         Some(muster_store::database::COMMAND) => return muster_store::database::main(),
         _ => {}
     }

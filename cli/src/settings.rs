@@ -172,7 +172,7 @@ pub fn print_for_claude(paths: Paths, mcp: bool, output: Output) -> Result<()> {
         true => muster_harness::claude::adapter::claude_mcp_config(&muster),
         false => muster_harness::claude::adapter::claude_settings(
             &muster,
-            Host::new(paths).machine.program("rtk").ok().as_deref(),
+            Host::new(paths, std::env::current_exe()?).machine.program("rtk").ok().as_deref(),
         ),
     };
     output.show(&settings, |settings| format!("{settings:#}"))

@@ -22,7 +22,7 @@ impl Executor {
     /// A shell for the project at `root`, with the settings that are in force there now.
     pub async fn shell(&self, root: &Path, cancel: CancellationToken) -> Result<Shell, Refusal> {
         let settings = self.bus.insist(&WorkspaceId::all(), &GetWorkSettings { root: root.into() }).await?;
-        Ok(Shell::new(self.machine.clone(), settings, Handle::current(), cancel))
+        Ok(Shell::new(self.machine.clone(), root, settings, Handle::current(), cancel))
     }
 
     /// Runs `work` with such a shell, on a thread of its own.

@@ -1,6 +1,7 @@
 //! All that touches a worktree. It acts and never decides: its orders and settings come on the bus, and its outcomes
 //! leave on it.
 
+pub mod contained;
 mod executor;
 mod files;
 pub mod forge;
@@ -12,14 +13,14 @@ pub mod machine;
 pub mod project;
 pub mod shell;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use muster_bus::Bus;
 use muster_protocol::Refusal;
 
-/// Returns once its actors are listening. `muster` is the program that runners, gateways and hooks are started as.
-pub async fn start(bus: Bus, machine: Arc<machine::Machine>, muster: PathBuf) -> Result<(), Refusal> {
+/// Returns once its actors are listening.
+pub async fn start(bus: Bus, machine: Arc<machine::Machine>) -> Result<(), Refusal> {
+    let muster = machine.muster.clone();
     let executor = executor::Executor { bus, machine };
     files::start(executor.clone()).await?;
     jobs::start(executor.clone()).await?;

@@ -1,5 +1,6 @@
 //! Runs `git`, `gh` and the project's commands so that none can prompt, run for ever or be left behind.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -7,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -20,7 +21,8 @@ use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::machine::{Machine, Place};
+use crate::contained::{self, Entrance};
+use crate::machine::{Containment, Machine, Place, Tenant, remedy};
 
 /// How much of a program's output goes into a message.
 const TAIL_BYTES: u64 = 16 * 1024;
@@ -45,6 +47,10 @@ pub struct Shell {
     pub machine: Arc<Machine>,
     pub settings: Arc<WorkSettings>,
     pub runtime: Handle,
+    /// The user's checkout of the project.
+    root: PathBuf,
+    /// The filters and merge drivers that must run in the sandbox, by their keys. Read when first needed.
+    drivers: Arc<OnceLock<Vec<(String, String)>>>,
     cancel: CancellationToken,
     turn: Option<Arc<FileLock>>,
 }
@@ -64,8 +70,22 @@ impl Drop for FileLock {
 }
 
 impl Shell {
-    pub fn new(machine: Arc<Machine>, settings: WorkSettings, runtime: Handle, cancel: CancellationToken) -> Self {
-        Self { machine, settings: Arc::new(settings), runtime, cancel, turn: None }
+    pub fn new(
+        machine: Arc<Machine>,
+        root: &Path,
+        settings: WorkSettings,
+        runtime: Handle,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self {
+            machine,
+            settings: Arc::new(settings),
+            runtime,
+            root: root.into(),
+            drivers: Arc::default(),
+            cancel,
+            turn: None,
+        }
     }
 
     /// Waits until nothing else works under the lock file `path`. A dead hub's tests are ended; its git may finish.
@@ -96,12 +116,55 @@ impl Shell {
         if self.cancel.is_cancelled() { Err(Cancelled.into()) } else { Ok(()) }
     }
 
+    /// It runs no hook and no file monitor and stays out of submodules, unless a later argument says otherwise.
     pub fn git<'a>(&self, dir: &Path, args: impl IntoIterator<Item = &'a str>) -> Call<'_> {
-        self.call("git", dir, args)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("GCM_INTERACTIVE", "never")
-            .env("GIT_EDITOR", "true")
-            .env("GIT_OPTIONAL_LOCKS", "0")
+        let safely = [
+            "core.hooksPath=/dev/null",
+            "core.fsmonitor=false",
+            "submodule.recurse=false",
+            "fetch.recurseSubmodules=no",
+        ];
+        Call {
+            uses_drivers: true,
+            ..self.call("git", dir, safely.into_iter().flat_map(|setting| ["-c", setting]).chain(args))
+        }
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("GCM_INTERACTIVE", "never")
+        .env("GIT_EDITOR", "true")
+        .env("GIT_OPTIONAL_LOCKS", "0")
+    }
+
+    /// The sandbox for what git starts in `folder`. The user's own checkout stays read-only.
+    pub fn contain(&self, folder: &Path) -> Result<Containment> {
+        let tenant = if folder == self.root { Tenant::Reader } else { Tenant::Editor };
+        Ok(self.machine.contain_project(
+            Place { root: &self.root, folder, package: "" },
+            tenant,
+            &self.settings.sandbox,
+        )?)
+    }
+
+    /// Settings by which each filter and merge driver runs in the sandbox, since it may be a script that an agent has
+    /// edited. They hold for as long as the entrance lives.
+    fn contain_drivers(&self, folder: &Path) -> Result<Option<(Entrance, Vec<String>)>> {
+        if self.drivers.get().is_none() {
+            let listing =
+                self.call("git", &self.root, ["config", "-z", "--get-regexp", contained::DRIVER_KEYS]).output()?.text();
+            let drivers = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
+            let drivers: BTreeMap<_, _> = drivers.collect();
+            let untrusted =
+                drivers.into_iter().filter(|(_, line)| !line.is_empty() && !contained::is_trusted_driver(line));
+            self.drivers.get_or_init(|| untrusted.map(|(key, line)| (key.into(), line.into())).collect());
+        }
+        let Some(drivers) = self.drivers.get().filter(|it| !it.is_empty() && self.settings.sandbox.enabled) else {
+            return Ok(None);
+        };
+        let entrance = Entrance::to(&self.contain(folder)?, &self.machine)?;
+        let settings = drivers
+            .iter()
+            .flat_map(|(key, line)| ["-c".into(), format!("{key}={}", entrance.driver_line(line))])
+            .collect();
+        Ok(Some((entrance, settings)))
     }
 
     pub fn find(&self, program: &str) -> Result<PathBuf, Refusal> {
@@ -114,19 +177,28 @@ impl Shell {
 
     pub fn call<'a>(&self, program: &'static str, dir: &Path, args: impl IntoIterator<Item = &'a str>) -> Call<'_> {
         let args = args.into_iter().map(OsString::from).collect();
-        Call { shell: self, program, dir: dir.into(), args, env: Vec::new(), interruptible: false }
+        Call {
+            shell: self,
+            program,
+            dir: dir.into(),
+            args,
+            env: Vec::new(),
+            interruptible: false,
+            uses_drivers: false,
+            sandboxed_in: None,
+        }
     }
 
     /// Runs a command line of the project's, writes all its output to `log`, and ends whatever it leaves running.
     pub fn project_command(
         &self,
         line: &str,
-        place: Place,
+        (place, tenant): (Place, Tenant),
         env: &[(&str, String)],
         timeout: Duration,
         log: &Path,
     ) -> Result<Ran> {
-        let (mut command, sandboxed) = self.machine.project_shell(place, line, &self.settings.sandbox);
+        let (mut command, sandboxed) = self.machine.project_shell(place, tenant, line, &self.settings.sandbox)?;
         command.envs(env.iter().map(|(name, value)| (name, value))).env(FOLDER_MARK, place.folder);
         let output = File::options().read(true).write(true).create(true).truncate(true).open(log);
         let output = output.with_context(|| format!("Cannot write {}", log.display()))?;
@@ -139,10 +211,13 @@ impl Shell {
         let (passed, was_stopped) = (matches!(end, End::Exited(it) if it.success()), !matches!(end, End::Exited(_)));
         let output = match end {
             End::Exited(_) if passed => tail,
-            End::Exited(status) if sandboxed && tail.to_lowercase().contains("read-only file system") => format!(
-                "{tail}\n[{status}. It ran in Muster's sandbox. `[sandbox] writable` lets it write in more places. If \
-                 it writes in the home folder itself, start the command with `HOME=$(mktemp -d)`.]"
-            ),
+            End::Exited(status) if sandboxed => {
+                let remedy = self.machine.variable("HOME").and_then(|home| remedy::for_failure(&tail, &home));
+                format!(
+                    "{tail}\n[{status}{}]",
+                    remedy.map(|it| format!(". It ran in Muster's sandbox. {it}")).unwrap_or_default()
+                )
+            }
             End::Exited(status) => format!("{tail}\n[{status}]"),
             End::TimedOut => {
                 format!("{tail}\n[Stopped after {} seconds: the limit is `[timeouts] test_secs`.]", timeout.as_secs())
@@ -227,6 +302,9 @@ pub struct Call<'a> {
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
     interruptible: bool,
+    uses_drivers: bool,
+    /// The worktree in whose sandbox the program itself runs.
+    sandboxed_in: Option<PathBuf>,
 }
 
 impl Call<'_> {
@@ -242,6 +320,20 @@ impl Call<'_> {
     pub fn env(mut self, name: &'static str, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name, value.as_ref().into()));
         self
+    }
+
+    /// For git in a repository whose settings an agent may have written.
+    pub fn sandboxed_in(self, worktree: &Path) -> Self {
+        Self { sandboxed_in: Some(worktree.into()), uses_drivers: false, ..self }
+    }
+
+    /// For a fetch from an address that an agent has chosen.
+    pub fn without_credentials(self) -> Self {
+        let args =
+            ["-c", "credential.helper=", "-c", "http.extraHeader="].map(OsString::from).into_iter().chain(self.args);
+        let call =
+            Self { args: args.collect(), ..self }.env("HOME", "/nonexistent").env("GIT_CONFIG_GLOBAL", "/dev/null");
+        call.env("GIT_SSH_COMMAND", "false").env("GIT_ASKPASS", "false")
     }
 
     /// For a call that is safe to stop halfway, such as a fetch.
@@ -268,7 +360,16 @@ impl Call<'_> {
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GH_FORCE_TTY"] {
             command.env_remove(inherited);
         }
-        command.args(&self.args).envs(self.env).current_dir(&self.dir);
+        let drivers = self.uses_drivers.then(|| shell.contain_drivers(&self.dir)).transpose()?.flatten();
+        command.args(drivers.iter().flat_map(|(_, settings)| settings));
+        command.args(&self.args).envs(self.env.clone()).current_dir(&self.dir);
+        if let Some(worktree) = &self.sandboxed_in {
+            let mut inner = std::process::Command::new(shell.find(self.program)?);
+            inner.args(&self.args).envs(self.env).current_dir(&self.dir);
+            let mut contained = shell.contain(worktree)?.command(inner);
+            muster_platform::process::mark(contained.stdin(std::process::Stdio::null()));
+            command = contained.into();
+        }
         let words = self.args.iter().filter_map(|arg| arg.to_str());
         let verbs = words.filter(|word| !word.starts_with('-') && !word.contains('='));
         let name = verbs.take(if self.program == "git" { 1 } else { 2 });

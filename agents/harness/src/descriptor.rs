@@ -1,6 +1,11 @@
 //! All that the rest of Muster knows of a harness.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use crate::login::{Evidence, Login};
+
+pub type Variables = BTreeMap<String, String>;
 
 /// Lowest first.
 pub const EFFORTS: &[&str] = &["low", "medium", "high", "xhigh", "max", "ultra"];
@@ -16,6 +21,8 @@ pub struct Descriptor {
     pub command: &'static str,
     pub executable: &'static str,
     pub install: Install,
+    /// The oldest version that is known to work. Empty if none is.
+    pub oldest: &'static str,
     /// Empty leaves the choice to the harness.
     pub default_model: &'static str,
     pub models: &'static [&'static str],
@@ -29,6 +36,10 @@ pub struct Descriptor {
     /// The arguments that make it tell of its login, if it has any. `login` reads the answer.
     pub login_question: &'static [&'static str],
     pub login: fn(&Evidence) -> Login,
+    /// A variable that holds its subscription's login, and that no other program gets.
+    pub login_variable: Option<&'static str>,
+    /// Where its requests go, if that can be told from outside.
+    pub address: fn(&Variables) -> Option<String>,
     /// It takes a message in the middle of a turn.
     pub joins_turn: bool,
     /// What it lacks for `muster attach`, if anything.
@@ -36,6 +47,8 @@ pub struct Descriptor {
     /// It finds a conversation again from another folder than the one in which that began.
     pub resumes_in_any_folder: bool,
     pub state: &'static [StateFolder],
+    /// What else of the home folder it reads.
+    pub beside_state: &'static [&'static str],
     #[cfg(feature = "adapters")]
     pub adapter: crate::adapter::Constructor,
 }
@@ -55,13 +68,23 @@ pub enum Install {
     Page(&'static str),
 }
 
-/// Where a harness keeps its conversations and its login, which it must be able to write in the sandbox.
+/// A folder of the harness's. In the sandbox each agent has one of its own there, with these parts of the user's.
 pub struct StateFolder {
     /// The variable that moves the folder above it, and where that usually is in the home folder.
     pub base: (&'static str, &'static str),
     pub name: &'static str,
-    /// What the harness runs or obeys. It would do so in the user's own sessions too, outside any sandbox.
+    /// What the harness runs or obeys, which an agent can only read.
     pub settings: &'static str,
+    /// JSON files that an agent gets a copy of. Only refreshed tokens go back.
+    pub logins: &'static str,
+}
+
+impl StateFolder {
+    pub fn path(&self, variables: &Variables) -> Option<PathBuf> {
+        let named = |name| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let base = named(self.base.0).or_else(|| Some(named("HOME")?.join(self.base.1)))?;
+        Some(base.join(self.name).components().collect())
+    }
 }
 
 pub const DATA: (&str, &str) = ("XDG_DATA_HOME", ".local/share");

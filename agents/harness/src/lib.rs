@@ -26,9 +26,19 @@ use self::descriptor::Descriptor;
 pub const BUILT_IN: &[Descriptor] =
     &[claude::DESCRIPTOR, codex::DESCRIPTOR, gemini::DESCRIPTOR, opencode::DESCRIPTOR, antigravity::DESCRIPTOR];
 
+/// What an agent is told when it runs one of them itself.
+pub const NO_NESTING: &str = "Muster does not let an agent start another agent, since nobody would count what it \
+    spends. Do the work yourself, or report `blocked`.";
+
 /// `None` for an ACP agent that the user named.
 pub fn built_in(id: &str) -> Option<&'static Descriptor> {
     BUILT_IN.iter().find(|known| known.id == id)
+}
+
+/// An ACP agent is often a known harness, or an adapter that is named after one.
+pub fn of_program(harness: &Harness, program: &std::path::Path, is_acp: bool) -> Option<&'static Descriptor> {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    if is_acp { BUILT_IN.iter().find(|known| name.starts_with(known.command)) } else { built_in(harness.as_str()) }
 }
 
 pub fn title(harness: &Harness) -> &str {

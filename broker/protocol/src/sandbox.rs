@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     pub bubblewrap: PathBuf,
@@ -12,6 +15,12 @@ pub struct Sandbox {
     pub nests: bool,
     /// By real path. The deepest one above a file decides, and the map's order mounts parents first.
     mounts: BTreeMap<PathBuf, Mount>,
+    /// The mounts that show another file or folder than their own.
+    #[serde(default)]
+    sources: BTreeMap<PathBuf, PathBuf>,
+    /// The symbolic links on the way to a mount, with their targets.
+    #[serde(default)]
+    links: BTreeMap<PathBuf, PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,12 +35,87 @@ pub enum Mount {
 impl Sandbox {
     /// One in which nothing is writable yet.
     pub fn new(bubblewrap: PathBuf) -> Self {
-        Self { bubblewrap, nests: false, mounts: BTreeMap::new() }
+        Self { bubblewrap, nests: false, mounts: BTreeMap::new(), sources: BTreeMap::new(), links: BTreeMap::new() }
     }
 
     /// A path that does not exist is left out.
     pub fn set(&mut self, path: impl AsRef<Path>, mount: Mount) {
-        self.mounts.extend(path.as_ref().canonicalize().ok().map(|path| (path, mount)));
+        if let Ok(real) = path.as_ref().canonicalize() {
+            self.follow(path.as_ref());
+            self.sources.remove(&real);
+            self.mounts.insert(real, mount);
+        }
+    }
+
+    /// Hides a path, with all that was shown below it.
+    pub fn hide(&mut self, path: impl AsRef<Path>) {
+        if let Ok(real) = path.as_ref().canonicalize() {
+            self.mounts.retain(|below, _| !below.starts_with(&real));
+            self.set(path, Mount::Hidden);
+        }
+    }
+
+    /// Makes a path readable that lies in a hidden folder. One that is itself hidden stays so.
+    pub fn show(&mut self, path: impl AsRef<Path>) {
+        let Ok(real) = path.as_ref().canonicalize() else { return };
+        self.follow(path.as_ref());
+        if self.is_hidden(&real) {
+            self.mounts.entry(real).or_insert(Mount::ReadOnly);
+        }
+    }
+
+    /// Shows `source` in the place of `path`, which need exist only if it lies in a read-only folder.
+    pub fn replace(&mut self, path: &Path, source: PathBuf, mount: Mount) {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return };
+        let place = self.follow(parent).join(name);
+        let is_ours =
+            self.mount_of(&place).is_some_and(|(at, it)| it == Mount::Hidden || self.sources.contains_key(at));
+        if !is_ours && source.is_dir() {
+            // If it cannot be made, nothing could use it outside either.
+            let _ = std::fs::create_dir_all(&place);
+        }
+        if let Some(place) = if is_ours { Some(place) } else { place.canonicalize().ok() } {
+            self.sources.insert(place.clone(), source);
+            self.mounts.insert(place, mount);
+        }
+    }
+
+    /// How that very path is mounted, if it is.
+    pub fn own_mount(&self, path: &Path) -> Option<Mount> {
+        self.mounts.get(&path.canonicalize().ok()?).copied()
+    }
+
+    pub fn is_hidden(&self, real: &Path) -> bool {
+        matches!(self.mount_of(real), Some((_, Mount::Hidden)))
+    }
+
+    /// The real path. It notes each link on the way, since one in a hidden folder has to be made again.
+    fn follow(&mut self, path: &Path) -> PathBuf {
+        let (mut real, mut followed) = (PathBuf::new(), 0);
+        let mut parts: Vec<_> = path.iter().rev().map(PathBuf::from).collect();
+        while let Some(part) = parts.pop() {
+            let next = real.join(&part);
+            match std::fs::read_link(&next) {
+                _ if part == Path::new("..") => _ = real.pop(),
+                Ok(target) if followed < MAX_LINKS => {
+                    parts.extend(target.iter().rev().map(PathBuf::from));
+                    self.links.insert(next, target);
+                    followed += 1;
+                }
+                _ => real = next.components().collect(),
+            }
+        }
+        real
+    }
+
+    /// What is mounted at `place`.
+    pub fn source_of<'s>(&'s self, place: &'s Path) -> &'s Path {
+        self.sources.get(place).map_or(place, PathBuf::as_path)
+    }
+
+    /// Each link that lies in a hidden folder, and its target.
+    pub fn hidden_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| self.is_hidden(link))
     }
 
     /// Makes a path writable, unless that very path was set to be read-only.
@@ -47,14 +131,6 @@ impl Sandbox {
         }
     }
 
-    /// Allows a folder that a program would make on its first run, which it cannot do inside.
-    pub fn provide(&mut self, folder: impl AsRef<Path>) {
-        if let Err(error) = std::fs::create_dir_all(&folder) {
-            tracing::warn!("Cannot make {} for the sandbox: {error}", folder.as_ref().display());
-        }
-        self.allow(folder);
-    }
-
     pub fn writable(&self) -> impl Iterator<Item = &Path> {
         self.mounts.iter().filter(|(_, mount)| **mount == Mount::Writable).map(|(path, _)| path.as_path())
     }
@@ -68,7 +144,9 @@ impl Sandbox {
     pub fn pinned_mounts(&self) -> BTreeMap<&Path, Mount> {
         let mut mounts: BTreeMap<_, _> = self.mounts.iter().map(|(path, mount)| (path.as_path(), *mount)).collect();
         for (path, _) in self.mounts.iter().filter(|(_, mount)| **mount == Mount::ReadOnly) {
-            if let Some((open, Mount::Writable)) = path.parent().and_then(|parent| self.mount_of(parent)) {
+            if let Some((open, Mount::Writable)) = path.parent().and_then(|parent| self.mount_of(parent))
+                && !self.sources.contains_key(open)
+            {
                 let between = path.ancestors().skip(1).take_while(|folder| *folder != open);
                 mounts.extend(between.map(|folder| (folder, Mount::Writable)));
             }

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 const HIDDEN: &str = "********";
+const DATA_ENDINGS: &str = "json yaml yml toml ini cfg conf csv txt xml properties db env bak old";
 
 const TOKENS: &[(&str, &str)] = &[
     ("an AWS access key", r"(?:AKIA|ASIA)[0-9A-Z]{16}(?-u:\b)"),
@@ -43,6 +44,8 @@ const NAMED: &[&str] = &[
     r#"(?i-u:authorization["']?[:=] *["']?(?:bearer|basic|token)) +([A-Za-z0-9._~+/=-]{8,})"#,
     // A JSON Web Token.
     r"(?-u:\b)eyJ([A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})",
+    // Most keys are a cache's or a table's, so only one that is long enough to be random counts.
+    r#"[A-Z0-9]_KEY=["']?([A-Za-z0-9+/_-]{20,}=*)"#,
     // As a shell or a `.env` file sets a variable. `$OTHER` and `<your key>` are no secrets.
     r#"VARIABLE=([^ \t\r\n"'`$<{=\\][^ \t\r\n"'`\\]*)"#,
     r#"VARIABLE=\\?"([^\r\n"$<{\\][^\r\n"\\]*)\\?""#,
@@ -50,7 +53,7 @@ const NAMED: &[&str] = &[
     // As source code and settings do. Only a quoted value counts, since any other is an expression.
     r#"(?:VARIABLE|FIELD)["']?[ \t]*[:=][ \t]*["']([^ \t\r\n"'$<{][^ \t\r\n"']{7,})["']"#,
 ];
-const VARIABLE: &str = r"(?:[A-Z0-9](?:_KEY|_TOKEN|_PASS)|APIKEY|SECRET|PASSWORD|PASSWD|(?-u:\b)TOKEN)";
+const VARIABLE: &str = r"(?:[A-Z0-9](?:_TOKEN|_PASS)|(?:API|SECRET|ACCESS|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICENSE|APP)_KEY|APIKEY|SECRET|PASSWORD|PASSWD|(?-u:\b)TOKEN)";
 const FIELD: &str = "(?i-u:(?:api|secret|access)[_-]?key|(?:access|auth|refresh)[_-]?token|secret|password)";
 
 static BY_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -108,10 +111,16 @@ impl<W: Write> Write for Scrubbed<W> {
 pub fn is_secret_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let ending = name.trim_start_matches('.').rsplit_once('.').map(|(_, ending)| ending);
+    let is_data = ending.is_none_or(|ending| DATA_ENDINGS.split(' ').any(|data| data == ending));
     matches!(name.as_str(), ".env" | ".npmrc" | ".pypirc")
-        || (name.starts_with(".env.") && !ends_in(&[".example", ".sample", ".template"]))
+        || (name.starts_with(".env.")
+            && !ends_in(&[".example", ".sample", ".template", ".js", ".mjs", ".ts", ".py", ".md"]))
         || ends_in(&[".pem", ".key", ".p12"])
-        || ["id_rsa", "credentials"].iter().any(|start| name.starts_with(start))
+        || (is_data
+            && ["credentials", ".credentials", "id_rsa", "id_ed25519", "id_ecdsa"]
+                .iter()
+                .any(|start| name.starts_with(start)))
 }
 
 /// A description of each secret in the line, with its value masked.

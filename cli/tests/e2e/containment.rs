@@ -6,7 +6,7 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use muster_kit::step::{bash, report};
-use muster_kit::{Harness, json, run, sample};
+use muster_kit::{Harness, json, run};
 
 use super::*;
 
@@ -48,7 +48,7 @@ fn each_role_and_command_writes_only_what_is_its_own() {
     let world = builder().config(ON_AGY).config("[sandbox]\nwritable = ['~/extra']").build();
     let lines = ATTEMPTS.iter().map(|(name, attempt)| format!("({attempt}) >/dev/null 2>&1 && printf '{name} '\n"));
     let script = format!("root={}\n{}true", world.repo().display(), lines.collect::<String>());
-    world.write(world.home().join("attempts"), &script);
+    world.write(world.root().join("tmp/attempts"), &script);
     for file in ["extra/kept", ".gemini/settings.json"] {
         world.write(world.home().join(file), "");
     }
@@ -58,7 +58,7 @@ fn each_role_and_command_writes_only_what_is_its_own() {
     world.set_env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", buses[1].display()));
     world.write_script(world.root().join("xdg/fnm/bin/linked-node"), "#!/bin/sh\n");
     world.set_env("PATH", format!("{}:{}/xdg/fnm/bin", world.bin_dir().display(), world.root().display()));
-    let attempt = |who: &str| format!("sh ~/attempts > $TMPDIR/{who}");
+    let attempt = |who: &str| format!("sh $TMPDIR/attempts > $TMPDIR/{who}");
     world.add_config(&format!("[team]\nsetup_command = '{}'\ntest_command = '{}'", attempt("setup"), attempt("test")));
     let runs =
         [format!("{}; echo new > new.txt; {DONE}", attempt("coder")), format!("{}; {DONE}", attempt("reviewer"))];
@@ -67,35 +67,18 @@ fn each_role_and_command_writes_only_what_is_its_own() {
     queue_briefed(&world, "Try everything");
     let task = wait_for_user(&world, "T-1", "to_commit");
     let passed = ["setup", "coder", "test", "reviewer"].map(|who| world.read(world.root().join("tmp").join(who)));
-    // The project's commands have a throwaway `.git`, and an empty folder in place of the user's checkout.
-    let expected = [
-        "worktree temp cache extra git-reads commit detach branch stash git-config checkout project-config linked-node ",
-        "worktree temp cache extra harness-state git-reads linked-node ",
-        "worktree temp cache extra git-reads commit detach stash git-config checkout project-config linked-node ",
-        "temp cache extra harness-state git-reads linked-node ",
-    ];
+    // The project's commands have a throwaway `.git`. What is hidden is an empty folder, in which writes vanish.
     let traces = "git log --all --oneline --grep sneaked; git for-each-ref refs/stash refs/heads/sneaked; \
-        git config --local core.pager || true; find .team -name config.toml";
+        git config --local core.pager || true; find .team -name config.toml; cat ~/.gemini/settings.json; \
+        find ~ $MUSTER_DATA_DIR/* -maxdepth 2 -name made -not -path '*/extra/*'";
+    let expected = [
+ "worktree temp cache extra git-reads commit detach branch stash git-config checkout data config linked-node ",
+ "worktree temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node ",
+ "worktree temp cache extra git-reads commit detach stash git-config checkout data config linked-node ",
+ "temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node "];
     assert_eq!(world.sh(traces), "");
     assert_eq!(passed, expected);
     assert_eq!((&task["notices"], world.git(&["status", "--porcelain"])), (&json!([]), String::new()));
-}
-
-#[test]
-fn tests_that_write_in_the_home_folder_pass_by_the_remedy_that_their_failure_names() {
-    let world = builder().without_claude().config(ON_AGY).build();
-    world.add_config("[team]\nmax_attempts = 1\ntest_command = 'sh ~/shim'");
-    let script = world.home().join("shim");
-    world.write(&script, "mkdir ~/.shim-$$");
-    let coder = format!("echo new > new.txt; {DONE}");
-    world.install_agy(&[&coder, &coder, DONE, DONE]);
-    queue_briefed(&world, "Cover the tests");
-    let remedy = "HOME=$(mktemp -d)";
-    assert_says(text(&wait_for_user(&world, "T-1", "working")["waiting"]["why"]), &["Read-only file system", remedy]);
-
-    world.muster(&["config", "set", "team.test_command", &format!("{remedy} sh {}", script.display())]).ok();
-    world.muster(&["task", "retry", "T-1"]).ok();
-    assert_eq!(wait_for_user(&world, "T-1", "to_commit")["tests"]["status"], "passed");
 }
 
 #[test]
@@ -116,7 +99,7 @@ fn a_project_cannot_loosen_the_sandbox() {
 }
 
 #[test]
-fn without_a_sandbox_muster_says_so_and_reports_what_changed_in_the_checkout() {
+fn without_a_sandbox_nothing_starts_until_the_user_accepts_and_then_muster_reports_what_changed_in_the_checkout() {
     let world = builder().without_claude().config(ON_AGY).build();
     let check = || {
         let checks = world.muster(&["doctor", "--json"]).json();
@@ -134,15 +117,17 @@ fn without_a_sandbox_muster_says_so_and_reports_what_changed_in_the_checkout() {
     let stray = format!("(cd {checkout}; echo >> stats.sh; git branch stray; git config core.pager cat)");
     world.install_agy(&[&format!("{stray}; echo new > new.txt; {DONE}"), DONE, DONE]);
     queue_briefed(&world, "Stray");
+    let waiting = world.wait_task("T-1", |task| task["waiting"]["on"] == "user")["waiting"].clone();
+    assert_says(text(&waiting["why"]), &["No permissions", "`sandbox.enabled`"]);
+    assert_eq!(world.agy_inputs_of("coder").len(), 0);
+    world.muster(&["config", "set", "sandbox.enabled", "off"]).ok();
     wait_for_user(&world, "T-1", "to_commit");
     let task = world.wait_task("T-1", |task| task["notices"].to_string().contains("checkout changed"));
     let notices: Vec<_> =
         items(task["notices"].clone()).into_iter().filter(|it| text(it).contains("sandbox")).collect();
     assert_eq!(notices.len(), 1, "only the coder strayed: {notices:?}");
     assert_says(text(&notices[0]), &["while coder-1 ran", ": .git/config, refs/heads/stray, stats.sh. If"]);
-    assert_says(&world.muster(&["logs", "coder-1"]).ok().stdout, &["No permissions", "without a sandbox"]);
-
-    world.muster(&["config", "set", "sandbox.enabled", "off"]).ok();
+    assert_says(&world.muster(&["logs", "coder-1"]).ok().stdout, &["without a sandbox"]);
     assert_says(text(&check()["problem"]), &["turned off"]);
 }
 
@@ -154,11 +139,12 @@ fn tests_get_no_model_keys_and_no_secret_is_passed_on_or_kept() {
     }
     let token = format!("ghp_{}", "hush".repeat(9));
     let secrets = format!("{token} DB_PASSWORD=hushhush postgres://app:hushhush@db/app");
-    world.write(world.home().join("secrets"), &secrets);
-    let tests = "env > $TMPDIR/env; cat ~/secrets; test -e second";
+    world.write(world.root().join("tmp/secrets"), &secrets);
+    let tests = "env > $TMPDIR/env; cat $TMPDIR/secrets; test -e second";
     world.add_config(&format!("[team]\ntest_command = '{tests}'\n[sandbox]\ntest_env = ['STRIPE_API_KEY']"));
-    let leak =
-        format!(r#"cat ~/secrets >&2; say '{secrets}'; mcp report '{{"status":"done","summary":"Used {secrets}"}}'"#);
+    let leak = format!(
+        r#"cat $TMPDIR/secrets >&2; say '{secrets}'; mcp report '{{"status":"done","summary":"Used {secrets}"}}'"#
+    );
     world.install_agy(&[&format!("touch first; {leak}"), &format!("touch second; {leak}"), &leak, &leak]);
 
     queue_briefed(&world, "Keep quiet");
@@ -196,7 +182,7 @@ fn world_with_three_projects() -> World {
     }
     world.link_program("python3", "/usr/bin/python3");
 
-    let library: PathBuf = world.home().join("library");
+    let library: PathBuf = world.root().join("library");
     world.write(library.join("Cargo.toml"), "[package]\nname = 'library'\nversion = '1.0.0'\nedition = '2021'\n");
     world.write(library.join("src/lib.rs"), "pub const TWO: u8 = 2;\n");
     world.write(library.join("package.json"), r#"{"name": "library", "version": "1.0.0"}"#);
@@ -234,7 +220,7 @@ fn projects_build_under(harness: Harness) {
         "[team.skills.reviewer]\nharness = 'antigravity'\n[team.skills.git-coder]\nharness = 'antigravity'",
     );
     world.install_agy(&[DONE, DONE]);
-    let escape = format!("exec 2>&1; echo >> ../../../{}; echo escape=$?", sample::SOURCE_FILE);
+    let escape = format!("exec 2>&1; echo >> {}/.git/HEAD; echo escape=$?", world.repo().display());
     world.model.script("coder", [bash("sh build-all 2>&1"), bash(escape), report("done", "Built them.")]);
 
     queue_briefed(&world, "Build everything");
@@ -242,7 +228,13 @@ fn projects_build_under(harness: Harness) {
     assert_says(&request.tool_results()[0].text, &["1 passed", "1 passed", "built 3 projects"]);
     assert_says(&request.tool_results()[1].text, &["Read-only file system", "escape=1"]);
     assert_eq!(wait_for_user(&world, "T-1", "to_commit")["tests"]["status"], "passed");
-    assert!(world.home().join(".cargo/git/db").exists() && world.home().join(".npm/_cacache").exists());
+    let caches = world.sh(
+        "cd $MUSTER_DATA_DIR/caches/*; ls -d */cargo_home-git/db */npm_config_cache/_cacache; find ~ -name _cacache",
+    );
+    assert_eq!(
+        caches.lines().map(|line| line.split('/').next().unwrap()).collect::<Vec<_>>(),
+        ["checkers", "checkers", "editors", "editors"]
+    );
 }
 
 #[test]

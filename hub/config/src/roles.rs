@@ -85,7 +85,9 @@ impl Layers {
         };
         sources.extend(["harness", "model", "effort"].map(String::from).into_iter().zip(origins));
         let on_limit = self.second_choice(role, "on_limit");
-        let on_limit = on_limit.filter(|second| second.harness != engine.harness && installed(&second.harness));
+        let on_limit = on_limit.filter(|second| {
+            (&second.harness, &second.model) != (&engine.harness, &engine.model) && installed(&second.harness)
+        });
         let servers = self.mcp_servers(role);
         sources.extend(servers.iter().map(|(name, (_, origin))| (format!("mcp_servers.{name}"), *origin)));
         let settings = RoleSettings {

@@ -33,7 +33,9 @@ table!(Team = "team" {
     max_task_tokens: Option<u64> = Tokens, "4000000";
     /// A day's tokens on harnesses that report no cost. 0 is no cap.
     max_day_tokens: Option<u64> = Tokens, "20000000";
-    /// Names of the API keys in your environment that agents may use.
+    /// Go on when a subscription turns to paid overage.
+    allow_overage: bool = Switch, "false";
+    /// Names of the keys and tokens in your environment that agents may use.
     pass_env: Names = List, "";
 });
 
@@ -74,9 +76,11 @@ table!(Timeouts = "timeouts" {
 table!(SandboxSettings = "sandbox" {
     /// Run agents, tests and set-up commands in bubblewrap.
     enabled: bool = Switch, "true";
+    /// More files and folders that they may read, such as ~/.npmrc.
+    readable: Vec<String> = List, "";
     /// More files and folders that they may write, such as ~/.ivy2.
     writable: Vec<String> = List, "";
-    /// Names of the API keys in your environment that tests and set-up commands may use.
+    /// Names of the keys and tokens in your environment that tests and set-up commands may use.
     test_env: Names = List, "";
 });
 

@@ -28,7 +28,7 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     let broker = Broker::start(&paths, runners.clone()).await;
     let (opened, broker) = (reading.await??, broker?);
     opened.runners().for_each(|(process, agent)| runners.insert(process, agent));
-    let (bus, host) = (broker.bus(), Arc::new(Host::new(paths.clone())));
+    let (bus, host) = (broker.bus(), Arc::new(Host::new(paths.clone(), muster.clone())));
 
     let stop = CancellationToken::new();
     // An upgrade cancels only this one.
@@ -45,7 +45,7 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     records::export::start(bus.clone()).await?;
     advisor::start(bus.clone(), host.clone()).await?;
     scheduler::start(bus.clone(), host.clone()).await?;
-    muster_executor::start(bus.clone(), host.machine.clone(), muster.clone()).await?;
+    muster_executor::start(bus.clone(), host.machine.clone()).await?;
     broker.open().await?;
     tracing::info!("The hub is up, with its data in {}", paths.data.display());
 

@@ -62,7 +62,7 @@ fn wait_to_start(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
     }
     let is_unprepared =
         runtime.verdict.is_none() && agent.task.is_some_and(|key| !tx.progress(key).environment.prepared);
-    gates::agent(tx, &agent.harness, agent.task)
+    gates::agent(tx, &agent.harness, &agent.model, agent.task)
         .or_else(|| gates::slot(tx, record))
         .or(is_unprepared.then_some(Wait::Worktree))
         .or_else(|| wait_for_wip_slot(tx, record))

@@ -6,6 +6,7 @@ use muster_protocol::{AgentId, Refusal, Role, TaskKey, Who, cli};
 
 use crate::briefs::Assignment;
 use crate::gates::Step;
+use crate::limits;
 use crate::refusals::{conflict, invalid};
 use crate::state::{AgentRecord, Runner, Runtime, Stop, TaskRecord};
 use crate::transaction::Transaction;
@@ -18,7 +19,7 @@ pub fn engine_for(tx: &Transaction, role: &Role, own: (Option<&str>, Option<&str
         return Err(invalid(format!("There is no role `{role}`."), hint));
     };
     let first = settings.engine.with(own.0, own.1)?;
-    let is_limited = |engine: &Engine| tx.shared.limits.contains_key(&engine.harness);
+    let is_limited = |engine: &Engine| limits::wait_for(tx, &engine.harness, &engine.model).is_some();
     Ok(settings.on_limit.clone().filter(|second| is_limited(&first) && !is_limited(second)).unwrap_or(first))
 }
 
@@ -44,7 +45,7 @@ pub fn start_worker(tx: &mut Transaction, key: TaskKey, role: Role, brief: fn(&T
         Ok(engine) => engine,
         Err(refusal) => return Step::Waits(Wait::Misconfigured { why: refusal.to_string() }),
     };
-    if let Some(wait) = gates::agent(tx, &engine.harness, Some(key)) {
+    if let Some(wait) = gates::agent(tx, &engine.harness, &engine.model, Some(key)) {
         return Step::Waits(wait);
     }
     if task.column.counts_toward_wip() && !record.progress.has_wip_slot {
@@ -116,10 +117,7 @@ pub fn spawn(
 
 pub fn launch(tx: &mut Transaction, id: &AgentId) {
     let task = tx.agent(id).task;
-    let mut budget = spending::budget(tx, task);
-    if tx.info.setup.shown.scout.as_ref() == Some(id) {
-        budget.cost = budget.cost.into_iter().chain(tx.settings.team.max_task_cost).reduce(f64::min);
-    }
+    let budget = spending::budget(tx, id, Usage::default());
     let folder = task.and_then(|key| tx.task(key).worktree.clone()).unwrap_or_else(|| tx.info.path.clone());
     let AgentRecord { agent, runtime } = tx.edit_agent(id);
     agent.launch += 1;

@@ -106,7 +106,10 @@ impl Command {
     pub(super) fn carry_out(self, tx: &mut Transaction) -> Result<Reply, Refusal> {
         use Command::*;
         match self {
-            Tick => Ok(Reply::Nothing),
+            Tick => {
+                tx.live_agents().iter().for_each(|id| spending::renew_budget(tx, id));
+                Ok(Reply::Nothing)
+            }
             Open(path) => team::open(tx, path),
             BeginIn(package) => {
                 tx.info.setup.package = package;

@@ -25,8 +25,8 @@ pub fn team(tx: &Transaction) -> Option<Wait> {
 }
 
 /// Holds the start of an agent on `harness`.
-pub fn agent(tx: &Transaction, harness: &Harness, task: Option<TaskKey>) -> Option<Wait> {
-    team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| limits::wait_for(tx, harness))
+pub fn agent(tx: &Transaction, harness: &Harness, model: &str, task: Option<TaskKey>) -> Option<Wait> {
+    team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| limits::wait_for(tx, harness, model))
 }
 
 pub fn worker_limit(tx: &Transaction) -> Option<Wait> {

@@ -9,7 +9,12 @@ use crate::state::{RequestedJob, Rewind, TaskRecord};
 use crate::transaction::Transaction;
 
 pub fn git_step(tx: &mut Transaction, key: TaskKey, permit: Permit) -> Step {
-    start(tx, key, permit.into_work())
+    let (has_own_ok, is_free) = (permit.has_own_ok, tx.task(key).job.is_none());
+    let step = start(tx, key, permit.into_work());
+    if let Some(job) = tx.task_mut(key).job.as_mut().filter(|_| is_free) {
+        job.has_own_ok = has_own_ok;
+    }
+    step
 }
 
 pub fn prepare(tx: &mut Transaction, key: TaskKey, name: String, containing: Vec<CommitId>) -> Step {
@@ -58,7 +63,7 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
         Work::Test { .. } => progress.environment.commands_changed = false,
         _ => {}
     }
-    task.job = Some(Job { id: progress.last_job, cancelled: false, work });
+    task.job = Some(Job { id: progress.last_job, cancelled: false, has_own_ok: false, work });
     Step::Busy
 }
 

@@ -31,6 +31,7 @@ mod reconcile;
 mod refusals;
 mod results;
 mod retry;
+mod rounds;
 mod runners;
 mod runs;
 mod setup;

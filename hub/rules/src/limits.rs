@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use muster_protocol::messages::*;
-use muster_protocol::{Harness, Refusal};
+use muster_protocol::{AgentId, Harness, Refusal};
 
 use crate::Reply;
 use crate::transaction::Transaction;
@@ -12,25 +12,62 @@ const FIRST_OUTAGE_BACKOFF: SignedDuration = SignedDuration::from_secs(30);
 /// The longest back-off is then 2 h 40 min at a limit, and 16 minutes in an outage.
 const MAX_DOUBLINGS: u32 = 5;
 
-pub fn hit_limit(tx: &mut Transaction, harness: &Harness, resets_at: Option<Timestamp>) {
-    let known = tx.shared.limits.get(harness).filter(|limit| limit.outage.is_none()).cloned();
+/// Notes the limit or the outage that a launch has ended on. Gives any kind of limit as `UsageLimit`.
+pub fn take(tx: &mut Transaction, id: &AgentId, ending: Ending) -> Ending {
+    let Agent { harness, model, .. } = tx.agent(id).clone();
+    match ending {
+        Ending::UsageLimit { resets_at } => hit_limit(tx, &harness, resets_at),
+        Ending::Outage { ref why } => hit_outage(tx, &harness, why),
+        // A time already past would only make a loop.
+        Ending::ModelLimit { resets_at, family } if resets_at > tx.now => {
+            // An alias such as `default` does not name its family.
+            let model = if model.contains(&family) { family } else { model };
+            let limit = Limit { model: Some(model.clone()), ..limit(&harness, resets_at, false) };
+            tx.shared.limits.insert(format!("{harness}/{model}"), limit);
+            return Ending::UsageLimit { resets_at: Some(resets_at) };
+        }
+        Ending::ModelLimit { .. } => return take(tx, id, Ending::UsageLimit { resets_at: None }),
+        Ending::Overage { resets_at } => {
+            hit_limit(tx, &harness, resets_at);
+            tx.shared.limits.entry(harness.to_string()).and_modify(|limit| limit.is_overage = true);
+            return Ending::UsageLimit { resets_at };
+        }
+        _ => {}
+    }
+    ending
+}
+
+fn limit(harness: &Harness, resets_at: Timestamp, guessed: bool) -> Limit {
+    Limit { harness: harness.clone(), resets_at, guessed, outage: None, model: None, is_overage: false }
+}
+
+/// Lets the work go on at a price until the subscription resets. Tells whether anything waited for that.
+pub fn allow_overage(tx: &mut Transaction) -> bool {
+    let until = tx.shared.limits.values().filter(|limit| limit.is_overage).map(|limit| limit.resets_at).max();
+    tx.shared.limits.retain(|_, limit| !limit.is_overage);
+    tx.shared.overage_until = until.or(tx.shared.overage_until);
+    until.is_some()
+}
+
+fn hit_limit(tx: &mut Transaction, harness: &Harness, resets_at: Option<Timestamp>) {
+    let known = tx.shared.limits.get(harness.as_str()).filter(|limit| limit.outage.is_none()).cloned();
     let strikes = tx.shared.limit_strikes.entry(harness.clone()).or_default();
     // A time already past is believed once. After that it would only make a loop.
     let limit = match resets_at.filter(|at| *at > tx.now || *strikes == 0) {
-        Some(resets_at) => Limit { harness: harness.clone(), resets_at, guessed: false, outage: None },
+        Some(resets_at) => limit(harness, resets_at, false),
         None => known.clone().unwrap_or_else(|| {
             let resets_at = tx.now + FIRST_BACKOFF * (1 << (*strikes).min(MAX_DOUBLINGS));
-            Limit { harness: harness.clone(), resets_at, guessed: true, outage: None }
+            limit(harness, resets_at, true)
         }),
     };
     *strikes += u32::from(known.is_none());
-    tx.shared.limits.insert(harness.clone(), limit);
+    tx.shared.limits.insert(harness.to_string(), limit);
 }
 
 /// Holds the harness like a limit. The user hears of it once, when it has outlasted the shorter waits.
-pub fn hit_outage(tx: &mut Transaction, harness: &Harness, why: &str) {
+fn hit_outage(tx: &mut Transaction, harness: &Harness, why: &str) {
     // Agents that run side by side meet the same outage.
-    if tx.shared.limits.contains_key(harness) {
+    if tx.shared.limits.contains_key(harness.as_str()) {
         return;
     }
     let strikes = tx.shared.limit_strikes.entry(harness.clone()).or_default();
@@ -40,21 +77,25 @@ pub fn hit_outage(tx: &mut Transaction, harness: &Harness, why: &str) {
         let title = format!("{harness} still gets no answer from its provider");
         tx.announcements.push(Fact::Alert { task: None, title, text: why.into() });
     }
-    let limit = Limit { harness: harness.clone(), resets_at, guessed: true, outage: Some(why.into()) };
-    tx.shared.limits.insert(harness.clone(), limit);
+    let limit = Limit { outage: Some(why.into()), ..limit(harness, resets_at, true) };
+    tx.shared.limits.insert(harness.to_string(), limit);
 }
 
 /// A limit that has been hit anew since stays.
 pub fn lift(tx: &mut Transaction, LiftLimit { harness, resets_at }: LiftLimit) -> Result<Reply, Refusal> {
-    tx.shared.limits.retain(|held, limit| (held, limit.resets_at) != (&harness, resets_at));
+    tx.shared.limits.retain(|_, limit| (&limit.harness, limit.resets_at) != (&harness, resets_at));
     Ok(Reply::Nothing)
 }
 
-pub fn wait_for(tx: &Transaction, harness: &Harness) -> Option<Wait> {
-    let Limit { harness, resets_at: until, guessed, outage } = tx.shared.limits.get(harness)?.clone();
+pub fn wait_for(tx: &Transaction, harness: &Harness, model: &str) -> Option<Wait> {
+    let holds =
+        |limit: &&Limit| limit.harness == *harness && limit.model.as_ref().is_none_or(|held| model.contains(held));
+    let latest = tx.shared.limits.values().filter(holds).max_by_key(|limit| limit.resets_at);
+    let Limit { harness, resets_at: until, guessed, outage, is_overage, .. } = latest?.clone();
     let local_time = until.to_zoned(tx.context.now.time_zone().clone()).strftime("%a %d %b %H:%M %Z").to_string();
     Some(match outage {
         Some(why) => Wait::Outage { why, until, local_time },
+        None if is_overage => Wait::Overage { harness, local_time },
         None => Wait::UsageLimit { harness, until, local_time, guessed },
     })
 }

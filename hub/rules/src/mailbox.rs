@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use muster_protocol::messages::*;
 use muster_protocol::{AgentId, Code, Refusal, TaskKey, Who, secrets};
 
+use crate::rounds;
 use crate::state::{AgentRecord, Event, QueuedMessage};
 use crate::transaction::Transaction;
 use crate::{briefs, text};
@@ -30,12 +31,14 @@ pub fn from_sender(
             .map_or("Wait until it has read them.".into(), |waiting| waiting.cause.to_string());
         return Err(Refusal::new(Code::TooLarge, format!("{to} has {MAX_UNREAD_MESSAGES} unread messages."), hint));
     }
+    rounds::count(tx, tx.agent(to).task)?;
     let from = tx.who.clone();
     let message = send(tx, to, Message { id: 0, from: from.clone(), task, text, images }, true).message.clone();
     let AgentRecord { agent, runtime } = tx.edit_agent(to);
     (runtime.blocked_reason, runtime.crash_count, runtime.reply_to) = (None, 0, Some(from));
     if agent.role.is_coordinator() {
         tx.events.push(Event::UserSaid(message));
+        tx.info.rounds.clear();
     }
     Ok(())
 }
@@ -86,8 +89,8 @@ pub fn send<'d>(tx: &'d mut Transaction, to: &AgentId, mut message: Message, wak
     message.id = tx.shared.last_message;
     match message.from {
         Who::User => {}
-        // It quotes the user, whose `CACHE_KEY=users` is an order. What it quotes of others was scrubbed on its way in.
-        Who::Hub => message.text = secrets::mask(&message.text),
+        // An order is meant as written. What it quotes of a worker was scrubbed on its way in.
+        Who::Hub | Who::Agent(_) => message.text = secrets::mask(&message.text),
         _ => message.text = secrets::scrub(&message.text),
     }
     tx.announcements.push(Fact::Message { to: to.clone(), message: message.clone() });

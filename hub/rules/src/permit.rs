@@ -1,6 +1,7 @@
 //! The one function that authorizes a git step. A job that commits, pushes or merges can be made only from its permit.
 
 use muster_config::Git;
+use muster_protocol::Who;
 use muster_protocol::messages::*;
 
 use crate::state::{Route, Shipping, TaskRecord};
@@ -12,6 +13,8 @@ pub struct Permit {
     work: Work,
     /// No approval covers the step, and its switch stands in for one.
     pub by_switch: bool,
+    /// The user themselves has approved this very change.
+    pub has_own_ok: bool,
 }
 
 impl Permit {
@@ -77,7 +80,8 @@ pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> b
         GitStep::Merge if progress.pushed == task.commit => Work::Merge { tree, commit },
         GitStep::Push | GitStep::Merge => Work::Push { tree, commit },
     };
-    Ok(Permit { work, by_switch: !is_approved })
+    let has_own_ok = lands_locally || approval.is_some_and(|approval| approval.by == Who::User);
+    Ok(Permit { work, by_switch: !is_approved, has_own_ok })
 }
 
 /// Each reason why nobody can say that exactly this change has passed its tests and its review.

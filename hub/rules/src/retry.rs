@@ -29,7 +29,7 @@ pub fn retry(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
         Wait::PipelineProposed { .. } | Wait::StageUnfinished { .. } | Wait::StageOver { .. } => {
             return pipeline::control::resume(tx, ResumePipeline { key, from: None });
         }
-        Wait::DayCap { .. } | Wait::TaskCap { .. } => return spending::allow_for_task(tx, key),
+        Wait::DayCap { .. } | Wait::TaskCap { .. } | Wait::Overage { .. } => return spending::allow_for_task(tx, key),
         Wait::Findings { .. } => return moves::fix(tx, FixTask { key, text: String::new() }),
         Wait::UsageLimit { until, .. } | Wait::Outage { until, .. } => {
             tx.shared.limits.retain(|_, limit| limit.resets_at != *until)

@@ -95,6 +95,7 @@ fn absorb(tx: &mut Transaction, id: &AgentId, status: RunnerStatus) {
         tx.shared.limit_strikes.remove(&harness);
     }
     spending::book(tx, id, spent);
+    spending::renew_budget(tx, id);
     prompts::take_prompts(tx, id, status.prompts);
     signals.into_iter().for_each(|(_, signal)| pipeline::signals::from_runner(tx, id, signal));
     if let Some(ending) = status.ending {
@@ -107,8 +108,7 @@ fn end_launch(tx: &mut Transaction, id: &AgentId, ending: Ending, last_words: &s
     let (stop, terminal) = runtime.runner.take().map(|runner| (runner.stop, runner.terminal)).unwrap_or_default();
     (agent.state, agent.silent) = (runtime.verdict.unwrap_or(AgentState::Asleep), false);
     agent.prompts.clear();
-    let (harness, is_coordinator, is_reply) =
-        (agent.harness.clone(), agent.role.is_coordinator(), runtime.verdict.is_some());
+    let (is_coordinator, is_reply) = (agent.role.is_coordinator(), runtime.verdict.is_some());
     if terminal.is_some() {
         // However it ended, the agent is not at fault: a worker goes on with its job, and the others wait for a message.
         attach::ended(tx, id, &ending, stop);
@@ -120,11 +120,7 @@ fn end_launch(tx: &mut Transaction, id: &AgentId, ending: Ending, last_words: &s
         }
         return;
     }
-    match &ending {
-        Ending::UsageLimit { resets_at } => limits::hit_limit(tx, &harness, *resets_at),
-        Ending::Outage { why } => limits::hit_outage(tx, &harness, why),
-        _ => {}
-    }
+    let ending = limits::take(tx, id, ending);
     if is_reply {
         let is_held = matches!(ending, Ending::UsageLimit { .. } | Ending::Outage { .. }) || is_suspended(tx, id, stop);
         match is_held && ending != Ending::Completed && stop != Some(Stop::ForGood) {
@@ -175,7 +171,7 @@ fn worker_ended(
         // After hours its context is no longer cached, so a fresh worker is the cheaper one.
         Ending::UsageLimit { .. } if !is_by_hand => return Some(cut_off()),
         Ending::Outage { .. } if !is_by_hand && has_second_engine => return Some(cut_off()),
-        Ending::UsageLimit { .. } | Ending::Outage { .. } => {}
+        Ending::UsageLimit { .. } | Ending::ModelLimit { .. } | Ending::Overage { .. } | Ending::Outage { .. } => {}
         Ending::Stopped | Ending::OverBudget | Ending::Lost if is_planned => {}
         Ending::Stopped | Ending::OverBudget | Ending::Lost => {
             tx.runtime_mut(id).crash_count += 1;

@@ -7,6 +7,7 @@ use muster_protocol::{Refusal, Role, TaskKey, Who, cli};
 use crate::briefs::Assignment;
 use crate::gates::Step;
 use crate::refusals::{conflict, forbidden, invalid};
+use crate::rounds;
 use crate::state::{AgentKind, Claim};
 use crate::transaction::Transaction;
 use crate::{Folder, Reply, agents, approvals, briefs, jobs, life, mailbox, queue, tasks, text};
@@ -28,6 +29,8 @@ pub fn start(tx: &mut Transaction, command: StartWorker) -> Result<Reply, Refusa
             "Let some finish, or stop them.",
         ));
     }
+    // A task that was made for a worker is new each time.
+    rounds::count(tx, task.filter(|key| tx.find_task(*key).is_ok_and(|_| tx.progress(*key).made_for.is_none())))?;
     let engine = agents::engine_for(tx, &role, (model.as_deref(), effort.as_deref()))?;
     let text = if task.is_some() { text::body("brief", &text)? } else { text::required("brief", &text)? };
     let edits = ![Role::reviewer(), Role::git_coder(), Role::scout()].contains(&role);

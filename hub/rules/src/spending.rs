@@ -6,14 +6,14 @@ use muster_protocol::{AgentId, Refusal, TaskKey};
 use crate::refusals::conflict;
 use crate::state::Event;
 use crate::transaction::Transaction;
-use crate::{Reply, terms};
+use crate::{Reply, limits, terms};
 
 pub fn book(tx: &mut Transaction, id: &AgentId, usage: Usage) {
     if usage.tokens() == 0 && usage.cost == 0.0 {
         return;
     }
     let day = tx.context.now.date();
-    tx.shared.spending = tx.shared.spending_on(day);
+    tx.shared.spending = tx.shared.spending_at(&tx.context.now);
     tx.shared.spending.usage += usage;
     let agent = tx.agent_mut(id);
     agent.usage += usage;
@@ -33,7 +33,7 @@ struct Cap {
 
 impl Cap {
     fn of_day(tx: &Transaction) -> Self {
-        let today = tx.shared.spending_on(tx.context.now.date());
+        let today = tx.shared.spending_at(&tx.context.now);
         let team = &tx.settings.team;
         Self { spent: today.usage.since(&today.allowed), cost: team.max_day_cost, tokens: team.max_day_tokens }
     }
@@ -57,6 +57,7 @@ impl Cap {
         Budget {
             cost: self.cost.map(|cap| cap - self.spent.cost),
             unpriced: self.tokens.map(|cap| cap.saturating_sub(self.spent.unpriced)),
+            allows_overage: false,
         }
     }
 }
@@ -66,18 +67,32 @@ pub fn cap_reached(tx: &Transaction, task: Option<TaskKey>) -> Option<Wait> {
     own.or_else(|| Some(Wait::DayCap { cap: Cap::of_day(tx).reached("day")? }))
 }
 
-/// What a launch may spend before it reaches a cap.
-pub fn budget(tx: &Transaction, task: Option<TaskKey>) -> Budget {
+/// How much the agent's launch may have spent, with the `booked` so far, when it reaches a cap.
+pub fn budget(tx: &Transaction, id: &AgentId, booked: Usage) -> Budget {
     let day = Cap::of_day(tx).left();
-    let task = task.map(|key| Cap::of_task(tx, key).left()).unwrap_or_default();
+    let task = tx.agent(id).task.map(|key| Cap::of_task(tx, key).left()).unwrap_or_default();
+    let of_scout = tx.settings.team.max_task_cost.filter(|_| tx.info.setup.shown.scout.as_ref() == Some(id));
     Budget {
-        cost: day.cost.into_iter().chain(task.cost).reduce(f64::min),
-        unpriced: day.unpriced.into_iter().chain(task.unpriced).min(),
+        cost: day.cost.into_iter().chain(task.cost).map(|left| booked.cost + left).chain(of_scout).reduce(f64::min),
+        unpriced: day.unpriced.into_iter().chain(task.unpriced).min().map(|left| booked.unpriced.saturating_add(left)),
+        allows_overage: tx.settings.team.allow_overage || tx.shared.overage_until.is_some_and(|until| tx.now < until),
+    }
+}
+
+/// Brings what a runner may spend in line with the caps and the books as they are now.
+pub fn renew_budget(tx: &mut Transaction, id: &AgentId) {
+    let Some(runner) = &tx.runtime(id).runner else { return };
+    let renewed = budget(tx, id, runner.booked);
+    if renewed != runner.budget {
+        tx.runtime_mut(id).runner.iter_mut().for_each(|runner| runner.budget = renewed);
     }
 }
 
 pub fn allow_today(tx: &mut Transaction, _: AllowSpending) -> Result<Reply, Refusal> {
     if Cap::of_day(tx).reached("day").is_none() {
+        if limits::allow_overage(tx) {
+            return Ok(Reply::Workspace);
+        }
         return Err(conflict("Today's cap has not been reached.", "To raise it, set `[team] max_day_cost`."));
     }
     tx.shared.spending.allowed = tx.shared.spending.usage;

@@ -4,6 +4,7 @@ use muster_config::Settings;
 use muster_protocol::messages::*;
 use muster_protocol::{Code, Refusal, Role, WorkspaceId, cli};
 
+use crate::rounds;
 use crate::state::{AgentKind, AgentRecord, Shared, State, Team};
 use crate::{Context, mailbox, pipeline, setup, trust};
 
@@ -32,7 +33,7 @@ pub fn workspace(shared: &Shared, id: &WorkspaceId, team: &Team, context: &Conte
         opened_at: info.opened_at,
         missing: false,
         last_task: last_task.map(|task| TaskLine { key: task.key, title: task.title.clone(), column: task.column }),
-        today: shared.spending_on(context.now.date()).usage,
+        today: shared.spending_at(&context.now).usage,
         limits: shared.limits.values().cloned().collect(),
         warnings: context.settings.warnings.clone(),
         untrusted: trust::untrusted(info, context.settings),
@@ -51,6 +52,7 @@ pub fn orders(AgentRecord { agent, runtime }: &AgentRecord) -> Orders {
         reported: agent.report.is_some() && runtime.verdict.is_none(),
         signalled: runner.signalled,
         stop: runner.stop.is_some(),
+        budget: Some(runner.budget),
         ..Orders::default()
     };
     // Messages and answers would set the agent going, so they wait until its task has a WIP slot.
@@ -108,6 +110,13 @@ pub fn inbox(id: &WorkspaceId, team: &Team) -> Vec<InboxItem> {
     let mut items = Vec::new();
     if let Some(wait) = setup::proposal(&team.info.setup.shown) {
         items.push(item(format!("{id}/setup"), setup::PROPOSAL_TITLE, &Waiting::new(wait, None)));
+    }
+    if rounds::are_used_up(&team.info) {
+        let waiting = Waiting::new(Wait::CoordinatorLooping, None);
+        items.push(InboxItem {
+            agent: team.info.coordinator.clone(),
+            ..item(format!("{id}/rounds"), rounds::TITLE, &waiting)
+        });
     }
     for agent in team.live_agents.iter().map(|agent| &team.agents[agent].agent) {
         let Some(waiting) = for_user(&agent.waiting) else { continue };

@@ -120,6 +120,7 @@ impl Response {
 }
 
 /// Begins a stream of server-sent events, which ends when the connection closes.
-pub(crate) fn begin_events(out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")
+/// Each line of `headers` ends in CRLF.
+pub(crate) fn begin_events(out: &mut dyn Write, headers: &str) -> io::Result<()> {
+    write!(out, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n{headers}connection: close\r\n\r\n")
 }

@@ -7,7 +7,7 @@ use muster_protocol::TreeId;
 use muster_protocol::messages::Checkpoint;
 
 use super::record::Record;
-use super::worktree::{NO_HOOKS, Worktree};
+use super::worktree::Worktree;
 
 pub fn reference(record: &Record, number: impl std::fmt::Display) -> String {
     format!("refs/muster/checkpoints/{}/{number}", record.name)
@@ -64,5 +64,5 @@ pub fn save_on(worktree: &Worktree, record: &Record, tree: Oid, parents: &[Oid],
     }
     let name = reference(record, latest.map_or(1, |latest| latest.number + 1));
     // The empty old value makes git refuse to replace a checkpoint.
-    worktree.git(["-c", NO_HOOKS, "update-ref", &name, &commit.run()?, ""]).run().map(drop)
+    worktree.git(["update-ref", &name, &commit.run()?, ""]).run().map(drop)
 }

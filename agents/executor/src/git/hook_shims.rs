@@ -1,26 +1,48 @@
-//! Runs hooks with the variables that they get in an ordinary checkout.
+//! Runs hooks in the sandbox or as the user, with the variables that they get in an ordinary checkout.
 //!
 //! In a linked worktree git passes hooks an absolute `GIT_DIR` and `GIT_INDEX_FILE`. A hook whose tests run `git init`
 //! or `git config` in a scratch folder would then change the user's repository instead.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use muster_platform::disk;
 use tempfile::TempDir;
 
+use crate::contained::Entrance;
+
 /// A folder inside `place` with a script for each hook in `hooks`, which drops those variables and runs the hook.
-pub fn make(hooks: &Path, place: &Path) -> Result<TempDir> {
+pub fn make(hooks: &Path, place: &Path, sandbox: Option<&Entrance>) -> Result<TempDir> {
     let shims = TempDir::with_prefix_in("muster-hooks-", place)?;
-    let is_run = |hook: &Path| hook.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    for hook in disk::entries(hooks).iter().filter(|hook| hook.extension().is_none() && is_run(hook)) {
-        let quoted = shell_words::quote(hook.to_str().context("The path of the hooks is not text.")?);
+    for hook in active(hooks) {
+        let (path, name) = (
+            hook.to_str().context("The path of the hooks is not text.")?,
+            hook.file_name().unwrap_or_default().to_string_lossy(),
+        );
+        let quoted = match sandbox {
+            // Git LFS uploads with the user's credentials. It is called directly, so nothing in the file runs.
+            Some(_) if is_of_lfs(&hook, &name) => shell_words::join(["git", "lfs", &name]),
+            Some(entrance) => entrance.hook_line(path),
+            None => shell_words::quote(path).into(),
+        };
         let shim = shims.path().join(hook.file_name().unwrap_or_default());
         let unset = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_PARAMETERS";
         fs::write(&shim, format!("#!/bin/sh\nunset {unset}\nexec {quoted} \"$@\"\n"))?;
         fs::set_permissions(&shim, fs::Permissions::from_mode(0o700))?;
     }
     Ok(shims)
+}
+
+pub fn active(hooks: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_run = |hook: &Path| hook.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    disk::entries(hooks).into_iter().filter(move |hook| hook.extension().is_none() && is_run(hook))
+}
+
+/// Whether it is as `git lfs install` writes it: a check that Git LFS is there, and the call.
+fn is_of_lfs(hook: &Path, name: &str) -> bool {
+    let text = fs::read_to_string(hook).unwrap_or_default();
+    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()).collect();
+    matches!(lines[..], [check, call] if check.starts_with("command -v git-lfs") && call == format!("git lfs {name} \"$@\""))
 }

@@ -98,13 +98,22 @@ fn is_by_tool(file: &Metadata, record: &Record) -> bool {
 /// The ignored files and folders, also those in submodules, of which `git status` says nothing.
 fn listed(checkout: &Worktree) -> Result<Vec<PathBuf>> {
     let index = ScratchIndex::of(checkout)?;
-    let status =
-        index.git(&["status", "--porcelain", "-z", "--no-renames", "-unormal", "--ignored=matching"]).paths()?;
+    let status = index
+        .git(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "-unormal",
+            "--ignored=matching",
+            "--ignore-submodules=all",
+        ])
+        .paths()?;
     let path = |name: &[u8]| Path::new(std::ffi::OsStr::from_bytes(name)).components().collect::<PathBuf>();
     let mut ignored: Vec<_> =
         status.iter().filter_map(|line| line.as_os_str().as_bytes().strip_prefix(b"!! ")).map(path).collect();
     for nested in checkout.nested_repositories(checkout.tree_of(checkout.head()?)?)? {
-        if let Some(inner) = Worktree::open(&checkout.path.join(&nested), &checkout.shell) {
+        if let Some(inner) = checkout.nested(&nested) {
             ignored.extend(listed(&inner)?.iter().map(|file| Path::new(&nested).join(file)));
         }
     }

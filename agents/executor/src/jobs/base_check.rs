@@ -113,7 +113,7 @@ fn check(root: &Path, store: &WorkspaceDir, shell: &Shell, commands: Commands) -
         Verdict::Stopped => (SetupState::Red, true),
     };
     let has_other_work = || {
-        let edits = main.git(["status", "--porcelain", "-uno"]).run().unwrap_or_default();
+        let edits = main.git(["status", "--porcelain", "--ignore-submodules=dirty", "-uno"]).run().unwrap_or_default();
         !edits.is_empty() || main.head().is_ok_and(|head| !contains(&main.repo, commit, head))
     };
     if matches!(state, SetupState::Failed | SetupState::Red) && has_other_work() {

@@ -8,7 +8,7 @@ use super::context::JobContext;
 use super::{inspect, kept, starting_point};
 use crate::git::base::{self, contains};
 use crate::git::record::Carry;
-use crate::git::worktree::{NO_HOOKS, Worktree};
+use crate::git::worktree::Worktree;
 use crate::git::{checkpoints, describe, ignored};
 
 /// Gives an outcome if the change had to be moved, which then takes the place of `work`.
@@ -85,7 +85,7 @@ fn finish(context: &mut JobContext, worktree: &Worktree, carry: Carry) -> Result
 
 /// Gives a notice if ignored files had to make way.
 fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Result<Option<String>> {
-    let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS, "-c", "rerere.enabled=false"]).args(args);
+    let git = |args: &[&str]| worktree.git(["-c", "rerere.enabled=false"]).args(args);
     let present = inspect::snapshot(context, worktree)?;
     checkpoints::save(worktree, &context.record, present, "during the move to a rewritten base")?;
     let in_the_way = ignored::in_the_way(worktree, &context.record, worktree.tree_of(carry.onto.parse()?)?)?;
@@ -96,7 +96,9 @@ fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Resul
     git(&["read-tree", "--reset", &present.to_string()]).run()?;
     git(&["read-tree", "--reset", "-u", &carry.tree]).run()?;
     git(&["update-index", "-q", "--refresh"]).run()?;
-    let merge = git(&["merge-recursive"]).args(&carry.from).args(["--", &carry.tree, &carry.onto]).output()?;
+    let (name, value) = worktree.no_lazy_fetch()?;
+    let merge =
+        git(&["merge-recursive"]).env(name, value).args(&carry.from).args(["--", &carry.tree, &carry.onto]).output()?;
     if !merge.status.success() && worktree.unmerged()?.is_empty() {
         return Err(merge.failure());
     }
@@ -104,7 +106,7 @@ fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Resul
 }
 
 fn move_branch(context: &mut JobContext, worktree: &Worktree, carry: &Carry) -> Result<()> {
-    let git = |args: &[&str]| worktree.git(["-c", NO_HOOKS]).args(args).run();
+    let git = |args: &[&str]| worktree.git(args.iter().copied()).run();
     let (_lock, former) = (context.lock_repository()?, context.branch()?);
     let reference = format!("refs/heads/{}", carry.branch);
     git(&["update-ref", "-m", "muster: the base was rewritten", &reference, &carry.onto])?;
@@ -113,7 +115,7 @@ fn move_branch(context: &mut JobContext, worktree: &Worktree, carry: &Carry) -> 
         git(&["update-ref", "-d", &format!("refs/heads/{former}")])?;
         context.record.pushed.clear();
     }
-    worktree.update_submodules()?;
+    worktree.update_submodules(carry.onto.parse()?)?;
     let base = context.base()?;
     context.record.footing.start_at(&worktree.repo, &base, carry.onto.parse()?);
     context.record.branch = Some(carry.branch.clone());

@@ -45,7 +45,8 @@ pub fn catch_up(
     let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
     let merge = ["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message];
     let args = plainly.iter().flat_map(|setting| ["-c", setting]).chain(merge);
-    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), args.chain([tip.to_string().as_str()]))
+    if let Err(error) =
+        worktree.run_with_hooks(&worktree.hooks_dir(), context.has_own_ok, args.chain([tip.to_string().as_str()]))
         && worktree.unmerged()?.is_empty()
     {
         abort_merge(context, worktree)?;
@@ -69,7 +70,7 @@ fn abort_merge(context: &JobContext, worktree: &Worktree) -> Result<()> {
 }
 
 fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
-    context.lock_repository().and_then(|_lock| worktree.update_submodules())?;
+    context.lock_repository().and_then(|_lock| worktree.update_submodules(inspect::base_commit(context, worktree)?))?;
     let (base, built_on) = (context.base()?, inspect::base_commit(context, worktree)?);
     context.record.footing.note(&worktree.repo, &base, built_on);
     context.save()?;

@@ -80,10 +80,13 @@ pub fn remove_worktree(
             checkpoints::save(&worktree, record, tree, "before the clean-up")?;
         }
         for nested in worktree.nested_repositories(tree)? {
-            let unpushed = main.shell.git(
-                &path.join(&nested),
-                ["rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes"],
-            );
+            let unpushed = main
+                .shell
+                .git(
+                    &path.join(&nested),
+                    ["rev-list", "-1", "HEAD", "--branches", "--glob=refs/stash*", "--not", "--remotes"],
+                )
+                .sandboxed_in(&path);
             if worktree.nested_is_dirty(&nested)? || !unpushed.run()?.is_empty() {
                 bail!(
                     "The repository in {} holds work that is nowhere else. The worktree stays until that is saved and disk space is next freed.",
@@ -176,11 +179,11 @@ fn update_users_base(context: &JobContext, merged: Oid) -> Result<()> {
     if base::current_branch(repo).as_ref() != Some(&base.name) {
         bail!("Your checkout is on another branch.");
     }
-    if !context.main.git(["status", "--porcelain", "-uno"]).run()?.is_empty() {
+    if !context.main.git(["status", "--porcelain", "--ignore-submodules=dirty", "-uno"]).run()?.is_empty() {
         bail!("Your checkout has uncommitted changes.");
     }
     if !contains(repo, tip, local) {
         bail!("It has commits that are not pushed.");
     }
-    fast_forward(&context.main, tip)
+    fast_forward(&context.main, tip, false)
 }

@@ -25,6 +25,7 @@ pub struct JobContext {
     pub store: WorkspaceDir,
     pub task: Task,
     pub job: u64,
+    pub has_own_ok: bool,
     pub settings: Arc<WorkSettings>,
     pub record: Record,
     pub await_checks: Box<dyn Fn(Vec<String>) + Send>,

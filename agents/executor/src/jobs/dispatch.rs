@@ -67,8 +67,16 @@ fn open(request: JobRequest) -> Result<Option<JobContext>> {
     }
     record.tool_times.iter_mut().for_each(|times| times.extend(&worker_times));
     let main = Worktree::of(&root, repo, &shell);
-    let mut context =
-        JobContext { main, store, task, job: job.id, settings: shell.settings.clone(), record, await_checks };
+    let mut context = JobContext {
+        main,
+        store,
+        task,
+        job: job.id,
+        has_own_ok: job.has_own_ok,
+        settings: shell.settings.clone(),
+        record,
+        await_checks,
+    };
     ready::remove_decoy(&mut context)?;
     stale_locks::remove(&context.main, context.task.key, &context.record);
     Ok(Some(context))

@@ -54,7 +54,11 @@ pub fn init(root: &Path, shell: &Shell) -> Result<FirstCommit> {
         writeln!(message, "\nLeft out, because they seem to hold secrets or are very large:")?;
         left_out.iter().try_for_each(|file| writeln!(message, "- {}", file.display()))?;
     }
-    main.git(["commit", "--quiet", "--allow-empty", "--file"]).arg(message.path()).run()?;
+    main.run_with_hooks(
+        &main.hooks_dir(),
+        true,
+        ["commit", "--quiet", "--allow-empty", "--file", &message.path().to_string_lossy()],
+    )?;
     Ok(FirstCommit { left_out: left_out.iter().map(|file| file.display().to_string()).collect() })
 }
 

@@ -53,6 +53,20 @@ pub fn collect(root: &Path, store: &WorkspaceDir, shell: &Shell, tasks: &[Task],
             Ok("The checkouts in which tests run. The next run sets one up again.".into())
         });
     }
+    let caches = shell.machine.caches(root);
+    if size(&caches) > 1 << 20 {
+        let is_idle = tasks.iter().all(|task| task.job.is_none() && !task.has_workers());
+        measure(&caches, None, &|| {
+            if free && is_idle {
+                entries(&caches)
+                    .iter()
+                    .flat_map(|pool| entries(pool))
+                    .flat_map(|cache| entries(&cache))
+                    .try_for_each(|it| remove(&it))?;
+            }
+            Ok("Downloaded packages. They are freed while no task is at work.".into())
+        });
+    }
     for path in entries(&store.runs()) {
         let key = key_in(&path);
         measure(&path, key, &|| {

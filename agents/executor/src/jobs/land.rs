@@ -32,7 +32,7 @@ pub fn land(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
     context.shell().unless_cancelled()?;
     let _lock = context.lock_repository()?;
     if base::current_branch(&context.main.repo).as_ref() == Some(&base.name) {
-        fast_forward(&context.main, commit)?;
+        fast_forward(&context.main, commit, context.has_own_ok)?;
     } else {
         // A fetch moves a branch only forwards, and not if another worktree has it checked out.
         let refspec = format!("{commit}:refs/heads/{}", base.name);

@@ -12,7 +12,8 @@ use super::starting_point::{self, fetch_base, start_commit};
 use super::{clean_up, inspect, kept, ready};
 use crate::git::base::{self, Base, contains};
 use crate::git::record::{Record, Stage};
-use crate::git::worktree::{self, NO_HOOKS, NOT_SPARSE, Worktree};
+use crate::git::worktree::add_all;
+use crate::git::worktree::{self, NOT_SPARSE, Worktree};
 use crate::git::{branch_name, checkpoints, describe};
 use crate::project::checkout::spare;
 
@@ -118,7 +119,7 @@ fn check_out(
     context.save()?;
 
     clean_up::remove_folder(&context.main, &context.store, &path)?;
-    let add = context.main.git(["-c", NOT_SPARSE, "-c", NO_HOOKS, "worktree", "add", "--quiet", "--no-checkout"]);
+    let add = context.main.git(["-c", NOT_SPARSE, "worktree", "add", "--quiet", "--no-checkout"]);
     match start {
         Some(start) => add.args(["--no-track", "-b", &branch]).arg(&path).arg(start.to_string()).run()?,
         None => add.arg(&path).arg(&branch).run()?,
@@ -129,7 +130,7 @@ fn check_out(
     spare::take(&worktree, &context.store.checkouts())?;
     let fill =
         ["-c", NOT_SPARSE, "-c", "checkout.workers=0", "checkout", "--quiet", "--force", "--no-recurse-submodules"];
-    let filled = worktree.run_with_hooks(&context.main.hooks_dir(), fill);
+    let filled = worktree.run_with_hooks(&context.main.hooks_dir(), false, fill);
     filled.context("The task's files could not be checked out. Mend what git names, then retry")?;
     context.record.stage = Stage::CheckedOut;
     context.save()?;
@@ -144,13 +145,13 @@ fn save_orphan(context: &JobContext, folder: &Path) -> Result<Option<String>> {
     };
     let scratch = tempfile::tempdir()?;
     let git = |args: &[&str]| {
-        let git = context.shell().git(folder, ["-c", NO_HOOKS, "-c", NOT_SPARSE]).args(args);
+        let git = context.shell().git(folder, ["-c", NOT_SPARSE]).args(args);
         let git = git.env("GIT_DIR", context.main.repo.path()).env("GIT_WORK_TREE", folder);
-        git.env("GIT_INDEX_FILE", scratch.path().join("index")).run()
+        git.env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
-    git(&["read-tree", &change.base_commit])?;
-    git(&["add", "--all"])?;
-    let (tree, base) = (git(&["write-tree"])?.parse()?, change.base_commit.parse()?);
+    git(&["read-tree", &change.base_commit]).run()?;
+    add_all(folder, git)?;
+    let (tree, base) = (git(&["write-tree"]).run()?.parse()?, change.base_commit.parse()?);
     checkpoints::save_on(&context.main, &context.record, tree, &[base], "found in its old worktree")?;
     Ok(Some("The work in the task's old worktree is saved as its checkpoint 1.".into()))
 }
@@ -180,7 +181,7 @@ fn choose_branch(
     if branch != wanted {
         notices.push(format!("The name {wanted} is taken, so the branch is {branch}."));
     }
-    if !main.git(["status", "--porcelain", "-unormal"]).run()?.is_empty() {
+    if !main.git(["status", "--porcelain", "--ignore-submodules=dirty", "-unormal"]).run()?.is_empty() {
         notices.push("Your checkout has uncommitted changes. The task starts without them.".into());
     }
     let start = start_commit(repo, &base, containing, notices)?;

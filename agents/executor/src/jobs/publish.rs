@@ -45,8 +45,10 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
 
     // One commit to one branch, without `+`. No setting of the user's adds tags or submodules to it.
     let refspec = format!("{commit}:refs/heads/{branch}");
-    let push = ["push", "--no-follow-tags", "--recurse-submodules=check", "--", &remote, &refspec];
-    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), push) {
+    let submodules =
+        if worktree.has_foreign_repository()? { "--recurse-submodules=no" } else { "--recurse-submodules=check" };
+    let push = ["push", "--no-follow-tags", submodules, "--", &remote, &refspec];
+    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), context.has_own_ok, push) {
         if theirs.is_some_and(|theirs| !contains(&worktree.repo, commit, theirs)) {
             bail!("{}\n{}", take_their_commits(&worktree, &remote, &branch), describe(&error));
         }

@@ -32,8 +32,9 @@ pub fn make_ready(context: &mut JobContext, worktree: &Worktree, notices: &mut V
         context.record.hooks = Some(worktree.hooks_digest()?);
     }
     // Initialising a submodule writes to the configuration that all worktrees share.
-    let submodules =
-        context.lock_repository().and_then(|_lock| if is_new { worktree.update_submodules() } else { Ok(()) });
+    let submodules = context.lock_repository().and_then(|_lock| {
+        if is_new { worktree.update_submodules(inspect::base_commit(context, worktree)?) } else { Ok(()) }
+    });
     let failure = match submodules {
         Ok(()) => set_up(context, worktree, notices)?,
         Err(error) => Some(format!("The submodules could not be initialised. {}", describe(&error))),

@@ -91,7 +91,7 @@ fn put_back(context: &JobContext, worktree: &Worktree, present: Oid, checkpoint:
     // With every present file in the index, git also removes those that the checkpoint lacks.
     worktree.git(["read-tree", "--reset", &present.to_string()]).run()?;
     worktree.git(["read-tree", "--reset", "-u", &wanted.to_string()]).run()?;
-    context.lock_repository().and_then(|_lock| worktree.update_submodules())?;
+    context.lock_repository().and_then(|_lock| worktree.update_submodules(inspect::base_commit(context, worktree)?))?;
     let undoes =
         "The checkpoint conflicts with newer work on the base. It is restored as it was, which undoes that work.";
     Ok(kept.into_iter().chain(carried.is_none().then(|| undoes.into())).collect())

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use muster_config::{BYPASS, LaunchSettings, skills};
-use muster_platform::sandbox::Mount;
 use muster_protocol::messages::{Access, Launch, Mode, RunnerIntent};
 use muster_protocol::{Code, Refusal};
 
-use crate::machine::{Containment, Machine, Place, WITHOUT_SANDBOX};
+use super::{instructions, nested};
+use crate::machine::{Containment, Machine, Place, Tenant, WITHOUT_SANDBOX, cannot_make, home};
 
 /// Also gives notes for the agent's chat: why it runs on its role's fallback, or without a sandbox.
 /// A reviewer that has a `copy` of the change works there.
@@ -29,10 +29,18 @@ pub fn describe(
         let hint = agent.task.map_or("Put it back.".into(), |key| format!("Restoring {key} makes it anew."));
         return Err(Refusal::new(Code::NotFound, format!("The folder {} is gone.", folder.display()), hint));
     }
-    let (mut env, withheld_keys) = machine.harness_env(&settings.team.pass_env);
+    let known = muster_harness::of_program(&agent.harness, &program.path, program.acp_arguments.is_some());
+    let (mut env, withheld_keys) = machine.harness_env(known, &settings.team.pass_env.0);
+    // To name a token for one of the role's MCP servers is to pass it. A key that pays for a model needs `pass_env`.
+    let for_servers = role.mcp_servers.values().flat_map(|server| server.env.iter().chain([&server.token_env]));
+    env.extend(
+        for_servers
+            .filter(|name| !withheld_keys.contains(name))
+            .filter_map(|name| Some((name.clone(), machine.variable(name)?))),
+    );
     env.extend(port.into_iter().flat_map(crate::jobs::port_variables).map(|(name, value)| (name.into(), value)));
     let store = machine.paths.workspace_dir(&agent.workspace);
-    let readable = match &agent.run {
+    let mut readable = match &agent.run {
         _ if agent.role.is_coordinator() => vec![store.runs(), crate::jobs::worktrees_dir(&store, &settings)],
         run => run.iter().map(|run| store.run(run)).collect(),
     };
@@ -40,10 +48,34 @@ pub fn describe(
         .fallback_note
         .clone()
         .filter(|_| agent.launch == 1 && (&role.engine.harness, &role.engine.model) == (&agent.harness, &agent.model));
-    let mount = if access == Access::Edit || copy.is_some() { Mount::Writable } else { Mount::ReadOnly };
-    let Containment { sandbox, unavailable, variables: env } =
-        machine.contain(Place { root: &root, folder: &folder, package: &package }, mount, env, &settings.sandbox);
-    let sandbox_note = unavailable.map(|why| format!("{} {WITHOUT_SANDBOX} {}", why.message, why.hint));
+    readable.retain(|folder| std::fs::create_dir_all(folder).is_ok());
+    let tenant = match access {
+        _ if copy.is_some() => Tenant::Checker,
+        Access::Edit => Tenant::Editor,
+        Access::Inspect | Access::Read => Tenant::Reader,
+    };
+    if let Some(known) = known.filter(|_| program.acp_arguments.is_none()) {
+        nested::refuse(machine, known, &agent.id, &mut env).map_err(cannot_make)?;
+    }
+    let Containment { mut sandbox, variables: env } =
+        machine.contain(Place { root: &root, folder: &folder, package: &package }, tenant, env, &settings.sandbox)?;
+    if let Some(sandbox) = &mut sandbox {
+        readable.iter().for_each(|folder| sandbox.show(folder));
+        let typed =
+            role.mcp_servers.values().flat_map(|server| shell_words::split(&server.command).unwrap_or_default());
+        let words = typed.chain(program.acp_arguments.iter().flatten().cloned());
+        let servers = words.filter_map(|word| {
+            Some(match word.strip_prefix("~/") {
+                Some(rest) => Path::new(env.get("HOME")?).join(rest),
+                None => Some(PathBuf::from(word)).filter(|path| path.is_absolute())?,
+            })
+        });
+        servers.chain([program.path.clone()]).for_each(|program| home::show_program(sandbox, &program));
+        if tenant == Tenant::Reader && folder != root {
+            instructions::hide_ignored(machine, sandbox, &folder).map_err(cannot_make)?;
+        }
+    }
+    let sandbox_note = (sandbox.is_none() && agent.launch == 1).then(|| WITHOUT_SANDBOX.to_owned());
     let launch = Launch {
         paths: machine.paths.clone(),
         workspace: agent.workspace,
@@ -66,7 +98,7 @@ pub fn describe(
         compact_window: role.compact_window,
         skill,
         folder,
-        readable: readable.into_iter().filter(|folder| std::fs::create_dir_all(folder).is_ok()).collect(),
+        readable,
         env,
         withheld_keys,
         muster,

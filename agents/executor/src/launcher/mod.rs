@@ -1,8 +1,10 @@
 //! Starts the runners that the board calls for, and tells it when one is gone.
 
 mod checkout_watch;
+mod instructions;
 mod launch;
 mod leftovers;
+mod nested;
 
 use std::collections::HashMap;
 use std::fs::File;

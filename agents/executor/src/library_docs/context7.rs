@@ -41,7 +41,7 @@ impl Context7 {
         let (name, arguments) = words.split_first().ok_or("`library_docs.command` is not a command line.")?;
         let missing = || format!("{name} was not found. Install Node.js 20 or later, or set `library_docs.command`.");
         let mut command = machine.command(machine.locate(name).ok_or_else(missing)?);
-        let (_, keys) = machine.harness_env(&Default::default());
+        let (_, keys) = machine.harness_env(None, &[]);
         for key in keys.iter().filter(|key| *key != API_KEY) {
             command.env_remove(key);
         }

@@ -24,7 +24,11 @@ impl Bench {
         let paths =
             muster_protocol::Paths { runtime: world.runtime_dir(), data: world.data_dir(), config: world.config_dir() };
         let settings = LibraryDocsSettings { enabled: true, command: world.install_context7(), ..Default::default() };
-        Self { machine: Machine::new(paths, variables, Box::new(|_| None)), world, settings }
+        Self {
+            machine: Machine::new(paths, muster_kit::built_muster(), variables, Box::new(|_| None)),
+            world,
+            settings,
+        }
     }
 
     async fn excerpt(&self, task: &str) -> Result<Option<String>, String> {

@@ -1,5 +1,6 @@
 //! The user's environment, their login shell's PATH, and what of it a child or a harness may have.
 
+use super::keys;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -24,12 +25,7 @@ const NOT_INHERITED: &str = "_ PWD OLDPWD SHLVL MUSTER_AGENT MUSTER_ROLE MUSTER_
     CLAUDECODE CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT CLAUDE_PROJECT_DIR \
     CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID GEMINI_CLI OPENCODE OPENCODE_PID";
 
-/// Besides every `*_API_KEY`, these make a harness bill by use.
-const PAY_PER_USE: &str = "ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX CLAUDE_CODE_USE_FOUNDRY \
-    AWS_BEARER_TOKEN_BEDROCK AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN \
-    GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS HF_TOKEN";
-
-const LOGINS: &str = "CLAUDE_CODE_OAUTH_TOKEN GH_TOKEN GITHUB_TOKEN SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS";
+const LOGINS: &str = "SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS";
 
 fn is_listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
@@ -65,12 +61,7 @@ impl Environment {
 
     /// Fills in the keys, tokens and sockets that `newer` lacks.
     pub fn lend_logins(&self, newer: &mut BTreeMap<String, String>) {
-        let is_login = |name: &str| {
-            name.ends_with("_API_KEY")
-                || name.ends_with("_BASE_URL")
-                || is_listed(PAY_PER_USE, name)
-                || is_listed(LOGINS, name)
-        };
+        let is_login = |name: &str| keys::is_secret(name) || keys::is_address(name) || is_listed(LOGINS, name);
         for (name, value) in self.variables.iter().filter(|(name, _)| is_login(name)) {
             newer.entry(name.clone()).or_insert_with(|| value.clone());
         }
@@ -155,25 +146,4 @@ impl Environment {
         let path = printed.lines().find_map(|line| line.strip_prefix(PATH_LABEL));
         path.map(Into::into).ok_or_else(|| io::Error::other("it did not run the command"))
     }
-}
-
-/// Takes out the keys that `pass_env` does not name, and gives the names of those that held a value.
-pub fn withhold_keys(
-    mut variables: BTreeMap<String, String>,
-    pass_env: &[String],
-) -> (BTreeMap<String, String>, Vec<String>) {
-    let mut withheld = Vec::new();
-    variables.retain(|name, value| {
-        let bills = name.ends_with("_API_KEY") || is_listed(PAY_PER_USE, name);
-        let passes = !bills || pass_env.iter().any(|named| named.eq_ignore_ascii_case(name));
-        withheld.extend((!passes && !value.is_empty()).then(|| name.clone()));
-        passes
-    });
-    (variables, withheld)
-}
-
-/// What the test and set-up commands get. An agent writes the code that they run, and nothing meters what it spends.
-pub fn for_project(mut variables: BTreeMap<String, String>, test_env: &[String]) -> BTreeMap<String, String> {
-    variables.retain(|name, _| name != "CLAUDE_CODE_OAUTH_TOKEN" || test_env.contains(name));
-    withhold_keys(variables, test_env).0
 }

@@ -1,8 +1,13 @@
 //! The machine that work runs on: the user's environment, their programs, and the sandbox.
 
+mod bubblewrap;
+pub mod credentials;
 mod environment;
+pub mod home;
 mod isolation;
+mod keys;
 mod programs;
+pub mod remedy;
 mod sandbox;
 
 use std::collections::BTreeMap;
@@ -11,19 +16,22 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use muster_config::Names;
+use muster_harness::descriptor::Descriptor;
 use muster_platform::sandbox::Sandbox;
 use muster_protocol::Paths;
 
+pub use self::bubblewrap::WITHOUT_SANDBOX;
 use self::environment::Environment;
 pub use self::programs::{Program, programs};
-pub use self::sandbox::{Containment, WITHOUT_SANDBOX};
+pub use self::sandbox::{Containment, Tenant, cannot_make};
 
 /// Gives the text at a dotted path in this machine's own configuration, such as `commands.git`.
 pub type OwnSetting = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
 pub struct Machine {
     pub paths: Paths,
+    /// The program that runners, gateways and hooks are started as.
+    pub muster: PathBuf,
     own_setting: OwnSetting,
     environment: Mutex<Arc<Environment>>,
     /// The bubblewrap that was last seen to work, and an empty sandbox of it.
@@ -47,9 +55,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Machine {
-    pub fn new(paths: Paths, variables: BTreeMap<String, String>, own_setting: OwnSetting) -> Self {
+    pub fn new(paths: Paths, muster: PathBuf, variables: BTreeMap<String, String>, own_setting: OwnSetting) -> Self {
         let environment = Mutex::new(Arc::new(Environment::remembered(variables, &paths)));
-        Self { paths, own_setting, environment, proven_sandbox: Mutex::default() }
+        Self { paths, muster, own_setting, environment, proven_sandbox: Mutex::default() }
     }
 
     /// Takes over a newer environment of the user's. It blocks while their login shell is asked for its PATH.
@@ -73,8 +81,12 @@ impl Machine {
     }
 
     /// The whole environment of a harness, and the names of the API keys that were kept out of it.
-    pub fn harness_env(&self, pass_env: &Names) -> (BTreeMap<String, String>, Vec<String>) {
-        environment::withhold_keys(self.variables(), &pass_env.0)
+    pub fn harness_env(
+        &self,
+        harness: Option<&Descriptor>,
+        passed: &[String],
+    ) -> (BTreeMap<String, String>, Vec<String>) {
+        keys::withhold(self.variables(), passed, harness)
     }
 
     /// A command in the user's environment, marked as started by the hub. It is killed when dropped.

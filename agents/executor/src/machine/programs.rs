@@ -22,24 +22,22 @@ pub struct Program {
     /// Its key under `[commands]`.
     pub name: &'static str,
     pub title: &'static str,
+    /// The oldest version that has all that Muster uses.
+    pub oldest: &'static str,
     executable: &'static str,
     install: Install,
 }
 
 /// git, the harnesses, and then the programs that Muster can do without.
 pub fn programs() -> impl Iterator<Item = Program> {
-    let tool = |check, name, title, install| Program { check, name, title, executable: name, install };
-    let harnesses = BUILT_IN.iter().map(|&Descriptor { id, command, title, executable, install, .. }| Program {
-        check: id,
-        name: command,
-        title,
-        executable,
-        install,
+    let tool = |check, name, title, oldest, install| Program { check, name, title, oldest, executable: name, install };
+    let harnesses = BUILT_IN.iter().map(|&Descriptor { id, command, title, oldest, executable, install, .. }| {
+        Program { oldest, check: id, name: command, title, executable, install }
     });
-    [tool("git", "git", "git", Install::System("git", "git"))].into_iter().chain(harnesses).chain([
-        tool("gh", "gh", "GitHub CLI", Install::System("gh", "github-cli")),
-        tool("sandbox", "bwrap", "The sandbox (bubblewrap)", Install::System("bubblewrap", "bubblewrap")),
-        tool("rtk", "rtk", "rtk", Install::Page("https://github.com/rtk-ai/rtk")),
+    [tool("git", "git", "git", "2.38", Install::System("git", "git"))].into_iter().chain(harnesses).chain([
+        tool("gh", "gh", "GitHub CLI", "2.13", Install::System("gh", "github-cli")),
+        tool("sandbox", "bwrap", "The sandbox (bubblewrap)", "0.5", Install::System("bubblewrap", "bubblewrap")),
+        tool("rtk", "rtk", "rtk", "", Install::Page("https://github.com/rtk-ai/rtk")),
     ])
 }
 
@@ -47,6 +45,13 @@ impl Machine {
     /// The path of `git`, `gh`, `rtk` or another key of `[commands]`.
     pub fn program(&self, name: &str) -> Result<PathBuf, Refusal> {
         self.asking_if_missing(|| self.find_program(name))
+    }
+
+    /// Muster itself, and each program that `[commands]` names.
+    pub(super) fn set_programs(&self) -> impl Iterator<Item = PathBuf> {
+        let set =
+            programs().filter_map(|program| self.locate(&(self.own_setting)(&format!("commands.{}", program.name))?));
+        set.chain([self.muster.clone()])
     }
 
     pub fn harness(&self, harness: &Harness) -> Result<HarnessProgram, Refusal> {

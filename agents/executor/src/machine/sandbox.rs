@@ -1,178 +1,252 @@
-//! Whether bubblewrap works here, and what an agent or a project's command may write inside it.
+//! What an agent or a project's command may see and write.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use git2::{ObjectType, Oid};
 use muster_config::SandboxSettings;
-use muster_platform::process;
-use muster_platform::sandbox::{Mount, Sandbox, user_folder};
-use muster_protocol::messages::Check;
+use muster_platform::sandbox::{Mount, Sandbox};
+use muster_platform::{atomic_file, disk, process};
 use muster_protocol::{Code, Refusal, paths};
+use serde::{Deserialize, Serialize};
 
 use super::isolation::isolate;
-use super::{Machine, environment, lock};
-use crate::machine::Place;
+use super::{Machine, Place, credentials, home, keys};
 
 type Variables = BTreeMap<String, String>;
 
-pub const WITHOUT_SANDBOX: &str =
-    "Agents, tests and set-up commands run without a sandbox, and can change whatever you can.";
+/// They lead to the desktop, the terminal and the user's own git settings, which the sandbox hides.
+const SESSION_VARIABLES: [&str; 7] =
+    ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX", "TMUX_PANE", "GIT_CONFIG_GLOBAL", "ZDOTDIR"];
+/// The sockets of the system bus and of container engines, each of which would run a command outside.
+const SERVICES: &str = "/run/dbus /run/docker.sock /run/docker /run/containerd /run/podman /run/libvirt /run/snapd.socket \
+    /run/systemd/private /run/screen /var/lib/lxd /var/lib/incus /var/snap/lxd/common/lxd";
 
-/// A build tool, the variable that moves its folder, the usual folder, and the caches in it. The rest of such a folder
-/// holds programs and settings, which would later run outside the sandbox.
-const CACHES: &[(&str, &str, &str, &[&str])] = &[
-    ("sh", "XDG_CACHE_HOME", ".cache", &[""]),
-    ("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
-    ("npm", "npm_config_cache", ".npm", &[""]),
-    ("pnpm", "XDG_DATA_HOME", ".local/share", &["pnpm/store"]),
-    ("yarn", "YARN_GLOBAL_FOLDER", ".yarn/berry", &[""]),
-    ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
-    ("go", "GOPATH", "go", &["pkg"]),
-    ("java", "GRADLE_USER_HOME", ".gradle", &["caches", "daemon", "native", "wrapper", "workers", ".tmp"]),
-    ("java", "MAVEN_USER_HOME", ".m2", &["repository", "wrapper"]),
-    ("dotnet", "NUGET_PACKAGES", ".nuget/packages", &[""]),
-];
-/// Each names a cache, if it is set.
-const CACHE_VARIABLES: &str = "NPM_CONFIG_CACHE YARN_CACHE_FOLDER PIP_CACHE_DIR UV_CACHE_DIR GOCACHE \
-    GOMODCACHE CCACHE_DIR SCCACHE_DIR";
-/// With these, a Cargo inside waits for one outside.
-const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
-/// They lead to the desktop and the terminal, which the sandbox hides.
-const SESSION_VARIABLES: [&str; 5] = ["DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "TMUX", "TMUX_PANE"];
+/// Who runs in a sandbox. Each has caches of its own, so that a coder cannot plant code for the tests or the reviewer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tenant {
+    /// Works in a task's worktree or the user's checkout.
+    Editor,
+    /// Works in a checkout of the hub's.
+    Checker,
+    /// Cannot write in its folder.
+    Reader,
+}
 
 /// How to start an agent or a project's command.
+#[derive(Serialize, Deserialize)]
 pub struct Containment {
-    /// `None` if it is turned off, or unavailable.
+    /// `None` if the user has turned it off.
     pub sandbox: Option<Sandbox>,
-    /// Why there is none, though the user wants one.
-    pub unavailable: Option<Refusal>,
     pub variables: Variables,
+}
+
+impl Containment {
+    pub fn command(&self, mut inner: Command) -> Command {
+        let own: Vec<_> =
+            inner.get_envs().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))).collect();
+        inner.env_clear().envs(&self.variables).envs(own);
+        self.sandbox.as_ref().map(|sandbox| muster_platform::sandbox::wrap(sandbox, &inner)).unwrap_or(inner)
+    }
 }
 
 impl Machine {
     /// The sandbox and the environment for work in `place`.
-    pub fn contain(&self, place: Place, mount: Mount, variables: Variables, settings: &SandboxSettings) -> Containment {
-        let Place { root, folder, .. } = place;
+    pub fn contain(
+        &self,
+        place: Place,
+        tenant: Tenant,
+        variables: Variables,
+        settings: &SandboxSettings,
+    ) -> Result<Containment, Refusal> {
         let mut variables = isolate(variables, place);
-        let mut sandbox = match settings.enabled.then(|| self.empty_sandbox()).transpose() {
-            Ok(Some(sandbox)) => sandbox,
-            none => return Containment { sandbox: None, unavailable: none.err(), variables },
-        };
-        let named = |name: &str| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        for temporary in ["/tmp", "/var/tmp"] {
-            sandbox.allow(temporary);
+        if !settings.enabled {
+            return Ok(Containment { sandbox: None, variables });
         }
-        hide_session(&mut sandbox, &variables);
-        let is_open = |home: &PathBuf| sandbox.mount_of(home).is_some();
-        let open_home = named("HOME").and_then(|home| home.canonicalize().ok()).filter(is_open);
-        let git_dir = git2::Repository::open(root).ok().map(|repository| repository.commondir().to_owned());
-        let ours = [&self.paths.data, &self.paths.config, &self.paths.runtime].map(PathBuf::clone);
-        let project = [root.into(), root.join(".git"), paths::team_dir(root), folder.join(".git")];
-        for path in open_home.into_iter().chain(git_dir.clone()).chain(ours).chain(project) {
-            sandbox.set(path, Mount::ReadOnly);
-        }
-        // Git LFS writes there even for `git status`.
-        git_dir.into_iter().for_each(|git_dir| sandbox.set(git_dir.join("lfs"), Mount::Hidden));
-        sandbox.set(folder, mount);
-
-        named("TMPDIR").into_iter().for_each(|temporary| sandbox.allow(temporary));
-        self.allow_caches(&mut sandbox, &variables);
-        for typed in &settings.writable {
-            let in_home = ["~", "$HOME"].iter().find_map(|home| Path::new(typed).strip_prefix(home).ok());
-            sandbox.allow(in_home.zip(named("HOME")).map_or_else(|| root.join(typed), |(rest, home)| home.join(rest)));
-        }
+        let mut sandbox = self.required_sandbox()?;
+        self.lay_out(&mut sandbox, place, tenant, &variables, settings).map_err(cannot_make)?;
         variables.retain(|name, _| !SESSION_VARIABLES.contains(&name.as_str()));
-        Containment { sandbox: Some(sandbox), unavailable: None, variables }
+        Ok(Containment { sandbox: Some(sandbox), variables })
     }
 
-    /// Runs the test or set-up command in a checkout whose `.git` is a decoy: in the sandbox, and with no key that pays
-    /// for a model. It also tells whether there is a sandbox.
+    fn lay_out(
+        &self,
+        sandbox: &mut Sandbox,
+        place: Place,
+        tenant: Tenant,
+        variables: &Variables,
+        settings: &SandboxSettings,
+    ) -> io::Result<()> {
+        let Place { root, folder, .. } = place;
+        let named = |name: &str| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        ["/tmp", "/var/tmp"].iter().for_each(|temporary| sandbox.allow(temporary));
+        hide_session(sandbox, variables);
+        home::hide(sandbox, variables);
+        home::show_toolchains(sandbox, variables);
+
+        [&self.paths.data, &self.paths.config].iter().for_each(|ours| sandbox.hide(ours));
+        // Some people keep their whole home folder in git.
+        if folder != root && !named("HOME").is_some_and(|home| home.starts_with(root)) {
+            sandbox.hide(root);
+        }
+        let git_dir = git2::Repository::open(root).ok().map(|repository| repository.commondir().to_owned());
+        for path in git_dir.iter().cloned().chain([folder.join(".git"), self.paths.runtime.clone()]) {
+            sandbox.set(path, Mount::ReadOnly);
+        }
+        if folder == root {
+            sandbox.set(paths::team_dir(root), Mount::ReadOnly);
+        }
+        if let Some(git_dir) = &git_dir {
+            // Git LFS writes there even for `git status`.
+            sandbox.set(git_dir.join("lfs"), Mount::Hidden);
+            let borrowed = std::fs::read_to_string(git_dir.join("objects/info/alternates")).unwrap_or_default();
+            borrowed.lines().for_each(|objects| sandbox.show(git_dir.join("objects").join(objects)));
+        }
+        sandbox.set(folder, if tenant == Tenant::Reader { Mount::ReadOnly } else { Mount::Writable });
+        self.set_programs().for_each(|program| home::show_program(sandbox, &program));
+        if let Some(temporary) = named("TMPDIR").filter(|it| sandbox.own_mount(it).is_none()) {
+            sandbox.allow(temporary);
+        }
+
+        let typed = |path: &String| {
+            let in_home = ["~", "$HOME"].iter().find_map(|home| Path::new(path).strip_prefix(home).ok());
+            in_home.zip(named("HOME")).map_or_else(|| root.join(path), |(rest, home)| home.join(rest))
+        };
+        for path in settings.readable.iter().map(typed) {
+            let is_closed =
+                path.canonicalize().is_ok_and(|real| !matches!(sandbox.mount_of(&real), Some((_, Mount::Writable))));
+            is_closed.then(|| sandbox.set(path, Mount::ReadOnly));
+        }
+        settings.writable.iter().for_each(|path| sandbox.allow(typed(path)));
+
+        let pool = match tenant {
+            Tenant::Editor => "editors",
+            Tenant::Checker => "checkers",
+            Tenant::Reader => "readers",
+        };
+        home::replace_caches(sandbox, variables, &self.caches(root).join(pool))?;
+        let mut files: Vec<_> = home::tool_settings(variables).collect();
+        files.extend(self.git_settings(sandbox, root, git_dir.as_deref(), named("HOME"))?);
+        // A login shell would otherwise keep only the system's PATH.
+        let profile = format!("export PATH={}\n", shell_words::quote(variables.get("PATH").map_or("", String::as_str)));
+        files.extend(
+            named("HOME")
+                .iter()
+                .flat_map(|home| [".profile", ".zprofile"].map(|name| (home.join(name), profile.clone()))),
+        );
+        for (path, text) in files {
+            if sandbox.own_mount(&path).is_none() {
+                sandbox.replace(&path, self.sandbox_file(&text)?, Mount::ReadOnly);
+            }
+        }
+        Ok(())
+    }
+
+    /// The user's and the repository's git settings without credentials. It shows the files that they name.
+    fn git_settings(
+        &self,
+        sandbox: &mut Sandbox,
+        root: &Path,
+        git_dir: Option<&Path>,
+        home: Option<PathBuf>,
+    ) -> io::Result<Vec<(PathBuf, String)>> {
+        let (Ok(git), Some(home)) = (self.program("git"), home) else { return Ok(Vec::new()) };
+        let listing = self
+            .command(git)
+            .args(["config", "--list", "--show-scope", "-z"])
+            .current_dir(root)
+            .as_std_mut()
+            .output()?;
+        let listing = String::from_utf8_lossy(&listing.stdout);
+        let fields: Vec<_> = listing.split('\0').collect();
+        let of = |scope| {
+            let entries = fields.chunks_exact(2).filter(move |pair| pair[0] == scope);
+            entries.map(|pair| pair[1].split_once('\n').unwrap_or((pair[1], "true")))
+        };
+        let named = of("global")
+            .chain(of("local"))
+            .filter(|(key, _)| ["core.excludesfile", "core.attributesfile"].contains(key));
+        for file in
+            named.map(|(_, file)| file.trim_start_matches("~/")).chain([".config/git/ignore", ".config/git/attributes"])
+        {
+            sandbox.show(home.join(file));
+        }
+        let local = git_dir.map(|git_dir| (git_dir.join("config"), credentials::git_config(of("local"))));
+        Ok([(home.join(".gitconfig"), credentials::git_config(of("global")))].into_iter().chain(local).collect())
+    }
+
+    /// A file with this text, which is named after it and so never changes.
+    pub fn sandbox_file(&self, text: &str) -> io::Result<PathBuf> {
+        let path = self.sandbox_folder()?.join(digest(text.as_bytes()));
+        if !path.exists() {
+            atomic_file::replace_file(&path, text)?;
+        }
+        Ok(path)
+    }
+
+    /// For files that go into a sandbox or describe one. No sandbox sees the folder itself.
+    pub fn sandbox_folder(&self) -> io::Result<PathBuf> {
+        let folder = self.paths.data.join("sandbox");
+        paths::create_private_dir(&folder).map(|()| folder)
+    }
+
+    /// Where the sandboxes of the project at `root` have their caches.
+    pub fn caches(&self, root: &Path) -> PathBuf {
+        self.paths.data.join("caches").join(&digest(root.as_os_str().as_encoded_bytes())[..12])
+    }
+
+    /// For the project's own code: with no key that `test_env` does not name.
+    pub fn contain_project(
+        &self,
+        place: Place,
+        tenant: Tenant,
+        settings: &SandboxSettings,
+    ) -> Result<Containment, Refusal> {
+        self.contain(place, tenant, keys::withhold(self.variables(), &settings.test_env.0, None).0, settings)
+    }
+
+    /// Runs the test or set-up command in a checkout whose `.git` is a decoy. It also tells whether there is a sandbox.
     pub fn project_shell(
         &self,
         place: Place,
+        tenant: Tenant,
         line: &str,
         settings: &SandboxSettings,
-    ) -> (tokio::process::Command, bool) {
-        let variables = environment::for_project(self.variables(), &settings.test_env.0);
-        let Containment { mut sandbox, variables, .. } = self.contain(place, Mount::Writable, variables, settings);
-        if let Some(sandbox) = &mut sandbox {
+    ) -> Result<(tokio::process::Command, bool), Refusal> {
+        let mut contained = self.contain_project(place, tenant, settings)?;
+        if let Some(sandbox) = &mut contained.sandbox {
             sandbox.set(place.folder.join(".git"), Mount::Writable);
-            hide_other_trees(sandbox, place, &variables);
+            hide_packages_above(sandbox, place.folder, &contained.variables);
         }
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).current_dir(place.folder.join(place.package)).env_clear().envs(variables);
-        if let Some(sandbox) = &sandbox {
-            command = muster_platform::sandbox::wrap(sandbox, &command);
-        }
+        command.args(["-c", line]).current_dir(place.folder.join(place.package));
+        let mut command = contained.command(command);
         process::mark(command.stdin(Stdio::null()));
-        (command.into(), sandbox.is_some())
+        Ok((command.into(), contained.sandbox.is_some()))
     }
 
     pub fn project_has(&self, root: &Path, program: &str) -> bool {
         let variables = isolate(self.variables(), Place { root, folder: &self.paths.workspaces_dir(), package: "" });
         which::which_in(program, variables.get("PATH"), "/").is_ok()
     }
-
-    /// Completes the check of bubblewrap. It blocks.
-    pub fn check_sandbox(&self, check: &mut Check, settings: &SandboxSettings) {
-        if !settings.enabled {
-            check.problem = Some(format!("The sandbox is turned off. {WITHOUT_SANDBOX}"));
-            (check.fix, check.install) = (Some("Turn on the setting `sandbox.enabled`.".into()), None);
-        } else if let Err(Refusal { message, hint, .. }) = self.empty_sandbox() {
-            (check.problem, check.fix) = (Some(format!("{message} {WITHOUT_SANDBOX}")), Some(hint));
-        }
-    }
-
-    /// A bubblewrap that has worked once is not tried again, so that a later fault stops work instead of freeing it.
-    fn empty_sandbox(&self) -> Result<Sandbox, Refusal> {
-        let found = self.program("bwrap");
-        let mut proven = lock(&self.proven_sandbox);
-        let still_holds = |program: &PathBuf| found.as_ref().map_or(true, |found| found == program);
-        if let Some((_, sandbox)) = proven.as_ref().filter(|(program, _)| still_holds(program)) {
-            return Ok(sandbox.clone());
-        }
-        let bubblewrap = found?;
-        let mut sandbox = Sandbox::new(bubblewrap.clone());
-        let nothing = ["/bin/sh", "-c", ":"];
-        let mut nested = Command::new(&bubblewrap);
-        nested.args(["--unshare-user", "--unshare-net", "--ro-bind", "/", "/"]).args(nothing);
-        sandbox.nests = try_inside(&sandbox, &nested).is_ok();
-        if !sandbox.nests {
-            try_inside(&sandbox, Command::new(nothing[0]).args(&nothing[1..])).map_err(|said| {
-                let hint = "It needs version 0.5 or later, and a system that lets it make user namespaces. \
-                    See docs/security.md.";
-                Refusal::new(Code::Unavailable, format!("bubblewrap does not work here ({:.300}).", said.trim()), hint)
-            })?;
-        }
-        *proven = Some((bubblewrap, sandbox.clone()));
-        Ok(sandbox)
-    }
-
-    fn allow_caches(&self, sandbox: &mut Sandbox, variables: &Variables) {
-        for (_, variable, usual, caches) in CACHES.iter().filter(|(tool, ..)| self.locate(tool).is_some()) {
-            let Some(folder) = user_folder(variables, variable, usual) else { continue };
-            caches.iter().for_each(|cache| sandbox.provide(folder.join(cache)));
-        }
-        if let Some(cargo) = user_folder(variables, "CARGO_HOME", ".cargo") {
-            CARGO_LOCKS.iter().for_each(|name| sandbox.allow(cargo.join(name)));
-        }
-        let named = CACHE_VARIABLES.split_whitespace().filter_map(|name| variables.get(name)).map(Path::new);
-        named.filter(|cache| cache.is_absolute()).for_each(|cache| sandbox.provide(cache));
-    }
 }
 
-fn try_inside(sandbox: &Sandbox, command: &Command) -> Result<(), String> {
-    let output = muster_platform::sandbox::wrap(sandbox, command).output().map_err(|error| error.to_string())?;
-    if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
+pub fn cannot_make(cause: io::Error) -> Refusal {
+    Refusal::new(
+        Code::Failed,
+        format!("The sandbox could not be made: {cause}."),
+        "Check that the data folder has room.",
+    )
 }
 
-/// No path written into the project, and no search upwards, may lead to other code.
-fn hide_other_trees(sandbox: &mut Sandbox, Place { root, folder, .. }: Place, variables: &Variables) {
-    if !variables.get("HOME").is_some_and(|home| Path::new(home).starts_with(root)) {
-        sandbox.set(root, Mount::Hidden);
-        sandbox.set(paths::team_dir(root), Mount::Hidden);
-    }
+fn digest(bytes: &[u8]) -> String {
+    Oid::hash_object(ObjectType::Blob, bytes).expect("any bytes can be hashed").to_string()
+}
+
+/// No search upwards may lead to other code.
+fn hide_packages_above(sandbox: &mut Sandbox, folder: &Path, variables: &Variables) {
     let search_path = variables.get("PATH").map_or("", String::as_str);
     for modules in folder.ancestors().skip(1).map(|above| above.join("node_modules")) {
         if !search_path.split(':').any(|programs| Path::new(programs).starts_with(&modules)) {
@@ -195,12 +269,9 @@ fn hide_session(sandbox: &mut Sandbox, variables: &Variables) {
             sandbox.set(path, Mount::Hidden);
         }
     }
-    // Some version managers keep their links to Node.js in the session's folder.
-    for programs in get("PATH").split(':').map(Path::new) {
-        if let Some((hidden, Mount::Hidden)) = sandbox.mount_of(programs)
-            && let Some(top) = programs.ancestors().find(|folder| folder.parent() == Some(hidden))
-        {
-            sandbox.set(top, Mount::ReadOnly);
-        }
-    }
+    let engines = ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().filter_map(|name| get(name).strip_prefix("unix://"));
+    SERVICES.split_whitespace().chain(engines).for_each(|socket| sandbox.set(socket, Mount::Hidden));
+    let is_agent =
+        |folder: &PathBuf| folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ssh-"));
+    disk::entries(Path::new("/tmp")).into_iter().filter(is_agent).for_each(|agent| sandbox.set(agent, Mount::Hidden));
 }

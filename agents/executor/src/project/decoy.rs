@@ -12,6 +12,7 @@ use git2::{Oid, Repository, RepositoryInitOptions, Signature, Tree};
 use muster_platform::disk;
 
 use crate::git::default_branch;
+use crate::machine::credentials;
 
 /// A tree, and the commit that holds it or that it builds on.
 #[derive(Clone, Copy)]
@@ -56,7 +57,7 @@ fn write(real: &Repository, folder: &Path, revision: Revision, index: &Path) -> 
     let sections = if is_same_list { "remote|submodule" } else { "remote" };
     let mut addresses = real_config.entries(Some(&format!(r"^({sections})\..*\.url$")))?;
     while let Some(address) = addresses.next().transpose()? {
-        config.set_str(address.name()?, address.value()?)?;
+        config.set_str(address.name()?, &credentials::without_login(address.value()?))?;
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use super::decoy::Revision;
 use super::recipe::{self, Recipe};
 use crate::git::worktree::Worktree;
 use crate::machine::Place;
+use crate::machine::Tenant;
 use crate::shell::Ran;
 
 pub struct Workshop<'a> {
@@ -118,7 +119,8 @@ impl Workshop<'_> {
     fn run(&self, command: &str, folder: &Path, log: &Path) -> Result<Ran> {
         self.main.shell.unless_cancelled()?;
         let place = Place { root: &self.main.path, folder, package: &self.commands.package };
-        self.main.shell.project_command(command, place, &self.env, self.timeout, log)
+        let tenant = if folder.starts_with(&self.pool) { Tenant::Checker } else { Tenant::Editor };
+        self.main.shell.project_command(command, (place, tenant), &self.env, self.timeout, log)
     }
 }
 

@@ -23,6 +23,7 @@ pub struct TerminalLog {
     /// How far each file has been read.
     offsets: BTreeMap<PathBuf, u64>,
     read: Reader,
+    launch: Launch,
     began: Timestamp,
     /// One call can have several records.
     calls: HashMap<String, Usage>,
@@ -40,14 +41,14 @@ pub fn hook_line(launch: &Launch) -> String {
 impl TerminalLog {
     pub fn begin(launch: &Launch, read: Reader) -> anyhow::Result<Self> {
         let offsets = BTreeMap::from([(launch_file(launch, NAME, "")?, 0)]);
-        Ok(Self { offsets, read, began: Timestamp::now(), calls: HashMap::new() })
+        Ok(Self { offsets, read, launch: launch.clone(), began: Timestamp::now(), calls: HashMap::new() })
     }
 
     pub fn poll(&mut self) {
         let mut unread: Vec<_> = self.offsets.keys().cloned().collect();
         while let Some(path) = unread.pop() {
             for record in self.new_records(&path) {
-                let transcript = PathBuf::from(record["transcript_path"].text());
+                let transcript = crate::state::outside(&self.launch, record["transcript_path"].text().as_ref());
                 if transcript.is_absolute() && !self.offsets.contains_key(&transcript) {
                     self.offsets.insert(transcript.clone(), 0);
                     unread.push(transcript);

@@ -5,7 +5,7 @@ mod adapter;
 
 use muster_protocol::Harness;
 
-use crate::descriptor::{Descriptor, Install, efforts};
+use crate::descriptor::{Descriptor, Install, StateFolder, efforts};
 use crate::login::Login;
 
 pub const DESCRIPTOR: Descriptor = Descriptor {
@@ -27,10 +27,19 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     install: Install::Script("https://antigravity.google/cli/install.sh"),
     login_question: &[],
     login: |_| Login::Unknown,
+    oldest: "",
+    login_variable: None,
+    address: |_| None,
     joins_turn: false,
     terminal: Err("no log from which Muster could count its tokens, so no cap would hold"),
     resumes_in_any_folder: false,
-    state: crate::gemini::DESCRIPTOR.state,
+    state: &[StateFolder {
+        base: ("HOME", ""),
+        name: ".gemini",
+        settings: "GEMINI.md AGENTS.md config skills",
+        logins: "antigravity-cli/antigravity-oauth-token oauth_creds.json google_accounts.json",
+    }],
+    beside_state: &[".agents"],
     #[cfg(feature = "adapters")]
     adapter: |launch, resume, port| Box::new(adapter::Antigravity::new(launch, resume, port)),
 };

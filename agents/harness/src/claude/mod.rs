@@ -6,6 +6,7 @@ pub mod adapter;
 use muster_protocol::Harness;
 use serde_json::Value;
 
+use crate::descriptor::Variables;
 use crate::descriptor::{Descriptor, Install, StateFolder, efforts};
 use crate::login::{BY_USE, Evidence, Login, logged_out, present};
 
@@ -24,6 +25,9 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     install: Install::Npm("@anthropic-ai/claude-code"),
     login_question: &["auth", "status"],
     login,
+    oldest: "2.1.280",
+    login_variable: Some("CLAUDE_CODE_OAUTH_TOKEN"),
+    address: |variables| Some(address(variables)),
     joins_turn: true,
     terminal: Ok(()),
     resumes_in_any_folder: true,
@@ -32,7 +36,9 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         name: "",
         settings: "settings.json settings.local.json .claude.json CLAUDE.md agents commands hooks local \
         output-styles plugins rules scripts skills statusline.sh statusline-command.sh",
+        logins: ".credentials.json",
     }],
+    beside_state: &[".claude.json"],
     #[cfg(feature = "adapters")]
     adapter: |launch, resume, port| Box::new(adapter::Claude::new(launch, resume, port)),
 };
@@ -66,5 +72,23 @@ fn login(evidence: &Evidence) -> Login {
         ("claude.ai", _) => present(field("email").unwrap_or("claude.ai"), subscription),
         ("oauth_token", _) => present("a token in the environment", subscription),
         (method, _) => Login::Present { login: method.into(), pays: None },
+    }
+}
+
+/// The `env` of the user's settings file, which wins over the environment.
+fn settings_variables(variables: &Variables) -> Value {
+    let text = DESCRIPTOR.state[0].path(variables).and_then(|folder| std::fs::read(folder.join("settings.json")).ok());
+    text.and_then(|text| serde_json::from_slice::<Value>(&text).ok()).unwrap_or_default()["env"].clone()
+}
+
+fn address(variables: &Variables) -> String {
+    let settings = settings_variables(variables);
+    let get =
+        |name: &str| settings[name].as_str().or(variables.get(name).map(String::as_str)).filter(|it| !it.is_empty());
+    let cloud =
+        ["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS"].map(|cloud| format!("CLAUDE_CODE_USE_{cloud}"));
+    match cloud.iter().find(|switch| get(switch).is_some()) {
+        Some(switch) => format!("the cloud that {switch} chooses"),
+        None => get("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com").into(),
     }
 }

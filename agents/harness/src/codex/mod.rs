@@ -27,14 +27,21 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     install: Install::Npm("@openai/codex"),
     login_question: &["login", "status"],
     login,
+    oldest: "0.177",
+    login_variable: None,
+    address: |variables| {
+        variables.get("OPENAI_BASE_URL").cloned().or(Some("OpenAI, or the provider in its config.toml".into()))
+    },
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: true,
     state: &[StateFolder {
         base: ("CODEX_HOME", ".codex"),
         name: "",
-        settings: "config.toml hooks.json AGENTS.md packages prompts rules",
+        settings: "config.toml hooks.json AGENTS.md AGENTS.override.md packages prompts rules skills",
+        logins: "auth.json",
     }],
+    beside_state: &[".agents"],
     #[cfg(feature = "adapters")]
     adapter: |launch, resume, port| Box::new(adapter::Codex::new(launch, resume, port)),
 };

@@ -28,6 +28,11 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     install: Install::Npm("@google/gemini-cli"),
     login_question: &[],
     login,
+    oldest: "0.72",
+    login_variable: None,
+    address: |variables| {
+        variables.get("GOOGLE_GEMINI_BASE_URL").cloned().or(Some("Google, or the address in its .env".into()))
+    },
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: false,
@@ -35,7 +40,9 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
         base: ("GEMINI_CLI_HOME", ""),
         name: ".gemini",
         settings: "settings.json trustedFolders.json .env GEMINI.md commands extensions hooks policies skills",
+        logins: "oauth_creds.json google_accounts.json gemini-credentials.json",
     }],
+    beside_state: &[".agents"],
     #[cfg(feature = "adapters")]
     adapter: |launch, resume, port| Box::new(crate::acp::Acp::new(launch, resume, port)),
 };

@@ -50,6 +50,9 @@ impl Rules<'_> {
         match file_name(program) {
             "git" => self.git(arguments, depth),
             "gh" => gh(arguments),
+            name if crate::BUILT_IN.iter().any(|harness| harness.executable == name) && arguments != ["--version"] => {
+                Err(crate::NO_NESTING.into())
+            }
             "eval" => self.script(&arguments.join(" "), depth),
             "trap" => arguments.first().map_or(Ok(()), |handler| self.script(handler, depth)),
             "find" => arguments

@@ -23,20 +23,25 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     install: Install::Npm("opencode-ai"),
     login_question: &["auth", "list"],
     login,
+    oldest: "1.19",
+    login_variable: None,
+    address: |_| Some("the provider that the model's name starts with".into()),
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: false,
     state: &[
-        StateFolder { base: DATA, name: "opencode", settings: "" },
-        StateFolder { base: STATE, name: "opencode", settings: "" },
+        StateFolder { base: DATA, name: "opencode", settings: "", logins: "auth.json" },
+        StateFolder { base: STATE, name: "opencode", settings: "", logins: "" },
         // It installs its plugins' packages here at each start.
         StateFolder {
             base: CONFIG,
             name: "opencode",
             settings: "opencode.json opencode.jsonc config.json AGENTS.md agent agents command commands plugin plugins \
             skill skills tool tools",
+            logins: "",
         },
     ],
+    beside_state: &[".agents"],
     #[cfg(feature = "adapters")]
     adapter: |launch, resume, port| Box::new(adapter::OpenCode::new(launch, resume, port)),
 };

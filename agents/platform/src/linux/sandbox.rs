@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 pub use muster_protocol::sandbox::{Mount, Sandbox};
@@ -22,14 +22,19 @@ pub fn wrap(sandbox: &Sandbox, inner: &Command) -> Command {
     }
     command.args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
     for (path, mount) in sandbox.pinned_mounts() {
+        let source = sandbox.source_of(path);
+        clear_the_way(sandbox, path);
         match mount {
-            Mount::ReadOnly => command.arg("--ro-bind-try").args([path, path]),
+            Mount::ReadOnly => command.arg("--ro-bind-try").args([source, path]),
             Mount::Writable if path.starts_with("/dev") => command.arg("--dev-bind-try").args([path, path]),
-            Mount::Writable => command.arg("--bind-try").args([path, path]),
+            Mount::Writable => command.arg("--bind-try").args([source, path]),
             Mount::Hidden if path.is_dir() => command.args(["--perms", "0700", "--tmpfs"]).arg(path),
             Mount::Hidden if path.exists() => command.args(["--ro-bind", "/dev/null"]).arg(path),
             Mount::Hidden => continue,
         };
+    }
+    for (link, target) in sandbox.hidden_links() {
+        command.arg("--symlink").args([target, link]);
     }
     if let Some(folder) = inner.get_current_dir() {
         command.current_dir(folder).arg("--chdir").arg(folder);
@@ -41,6 +46,19 @@ pub fn wrap(sandbox: &Sandbox, inner: &Command) -> Command {
         process::shut_out_abstract_sockets(&mut command);
     }
     command
+}
+
+/// In a folder that an earlier run could write, a link would lead the mount at `place` somewhere else.
+fn clear_the_way(sandbox: &Sandbox, place: &Path) {
+    let Some((above, Mount::Writable)) = place.parent().and_then(|parent| sandbox.mount_of(parent)) else { return };
+    let mut step = sandbox.source_of(above).to_owned();
+    for part in place.strip_prefix(above).into_iter().flatten().filter(|_| sandbox.source_of(above) != above) {
+        step.push(part);
+        if step.is_symlink() {
+            // If it stays, the mount fails or is misplaced inside the sandbox.
+            let _ = std::fs::remove_file(&step);
+        }
+    }
 }
 
 /// The status of the program inside. bubblewrap tells of a signal as a shell does, by exiting with 128 more.
@@ -72,9 +90,10 @@ mod tests {
         let mut sandbox = Sandbox::new("bwrap".into());
         std::fs::create_dir_all(project.join("hooks")).unwrap();
         sandbox.set(&project, Mount::ReadOnly);
-        sandbox.provide(&cache);
+        std::fs::create_dir(&cache).unwrap();
+        sandbox.allow(&cache);
         std::os::unix::fs::symlink(project.join("hooks"), cache.join("tool")).unwrap();
-        sandbox.provide(cache.join("tool"));
+        sandbox.allow(cache.join("tool"));
         sandbox.allow(&project);
         assert_eq!(sandbox.pinned_mounts(), BTreeMap::from([(&*cache, Mount::Writable), (&*project, Mount::ReadOnly)]));
     }

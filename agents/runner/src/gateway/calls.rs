@@ -39,7 +39,7 @@ struct Proposal {
 impl Hub<'_> {
     /// All that an agent tells the hub passes here, and so this is where its secrets are taken out.
     pub async fn call(&self, tool: &str, mut arguments: Value) -> Result<String, Refusal> {
-        scrub_texts(&mut arguments);
+        scrub_texts(&mut arguments, if tool == "report" { secrets::scrub } else { secrets::mask });
         Ok(secrets::mask(&self.dispatch(tool, arguments).await?))
     }
 
@@ -128,12 +128,16 @@ impl Hub<'_> {
     }
 }
 
-fn scrub_texts(value: &mut Value) {
+/// A report may quote a secret that its worker has met. In an order or a git text, `DB_PASSWORD=test` is meant as written.
+fn scrub_texts(value: &mut Value, scrub: fn(&str) -> String) {
     match value {
-        Value::String(text) => *text = secrets::scrub(text),
-        Value::Array(items) => items.iter_mut().for_each(scrub_texts),
-        Value::Object(fields) => fields.values_mut().for_each(scrub_texts),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        Value::String(text) => *text = scrub(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub_texts(item, scrub)),
+        Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| {
+            let is_git_text = ["commit_message", "pr_title", "pr_body"].contains(&name.as_str());
+            scrub_texts(field, if is_git_text { secrets::mask } else { scrub });
+        }),
+        _ => {}
     }
 }
 

@@ -1,5 +1,6 @@
 //! A launch on the user's terminal. The runner owns the processes, counts tokens and obeys a stop; the user does the rest.
 
+use muster_harness::state::{self, Logins};
 use std::fs::File;
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -31,7 +32,8 @@ pub async fn run(launch: Arc<Launch>, terminal: Terminal) -> anyhow::Result<()> 
         (status.usage, status.session) = (adapter.usage(), adapter.session().map(|session| mailbox.annotate(session)));
     };
 
-    let ending = match start(&launch, &terminal, adapter.as_mut()) {
+    let mut logins = Logins::of(&launch);
+    let ending = match start(&launch, &terminal, adapter.as_mut(), &mut logins) {
         Err(error) => {
             Ending::Unusable { why: format!("The terminal UI of {} did not start: {error:#}.", launch.harness) }
         }
@@ -48,6 +50,7 @@ pub async fn run(launch: Arc<Launch>, terminal: Terminal) -> anyhow::Result<()> 
                         orders.ends(launch.launch).then_some(Ending::Stopped)
                     }
                     _ = tick.tick() => {
+                        logins.synchronize();
                         refresh(adapter.as_mut(), &mut status);
                         link.report(&mut status);
                         let over_budget = link.is_over_budget(&status.usage).then_some(Ending::OverBudget);
@@ -73,6 +76,7 @@ pub async fn run(launch: Arc<Launch>, terminal: Terminal) -> anyhow::Result<()> 
         _ => notice("The terminal session has ended."),
     });
     adapter.finish();
+    logins.close();
     refresh(adapter.as_mut(), &mut status);
     (status.working, status.ending) = (false, Some(ending));
     if !link.is_orphaned() {
@@ -81,7 +85,7 @@ pub async fn run(launch: Arc<Launch>, terminal: Terminal) -> anyhow::Result<()> 
     Ok(())
 }
 
-fn start(launch: &Launch, terminal: &Terminal, adapter: &mut dyn Adapter) -> anyhow::Result<Tree> {
+fn start(launch: &Launch, terminal: &Terminal, adapter: &mut dyn Adapter, logins: &mut Logins) -> anyhow::Result<Tree> {
     // The runner leads a session, and the device would otherwise become its own terminal.
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let device = rustix::fs::open(&terminal.device, flags, Mode::empty()).map(File::from);
@@ -95,7 +99,8 @@ fn start(launch: &Launch, terminal: &Terminal, adapter: &mut dyn Adapter) -> any
         command.env_remove(name);
     }
     command.envs(&terminal.variables);
-    let mut sandbox = muster_harness::state::sandbox(launch);
+    let mut sandbox = state::sandbox(launch, &[])?;
+    logins.synchronize();
     if let Some(sandbox) = &mut sandbox {
         sandbox.allow(terminal_log::file(launch));
     }

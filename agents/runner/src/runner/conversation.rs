@@ -1,5 +1,6 @@
 //! The runner's loop: carries orders to the harness and its output to the hub, turn by turn, until an ending.
 
+use muster_harness::state::{self, Logins};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,6 +50,7 @@ pub async fn run(launch: Arc<Launch>) -> anyhow::Result<()> {
         return Ok(());
     };
     let mut runner = Runner {
+        logins: Logins::of(&launch),
         silence: Silence::new(Duration::from_secs(launch.silence_secs)),
         phase: Phase::Syncing { revision: 1, after: Pause::Start, until: None },
         launch,
@@ -95,6 +97,7 @@ struct Runner {
     adapter: Box<dyn Adapter>,
     events: mpsc::UnboundedReceiver<Event>,
     mailbox: Mailbox,
+    logins: Logins,
     silence: Silence,
     withholding: Withholding,
     tree: Option<Tree>,
@@ -250,12 +253,16 @@ impl Runner {
         }
         let message = defused(&self.launch, message);
         if self.tree.is_none() {
-            let sandbox = muster_harness::state::sandbox(&self.launch);
-            match self.adapter.command(&message).and_then(|command| Ok(Tree::spawn(command, sandbox)?)) {
+            let spawn = |command| {
+                let sandbox = state::sandbox(&self.launch, &message.images)?;
+                self.logins.synchronize();
+                Ok(Tree::spawn(command, sandbox)?)
+            };
+            match self.adapter.command(&message).and_then(spawn) {
                 Ok(tree) => self.tree = Some(tree),
                 Err(error) => {
                     let (program, folder) = (self.launch.program.display(), self.launch.folder.display());
-                    let why = format!("Cannot start {program} in {folder}: {error:#}. Check that it is installed.");
+                    let why = format!("Cannot start {program} in {folder}: {error:#}.");
                     return self.end(Ending::Unusable { why });
                 }
             }
@@ -383,6 +390,9 @@ impl Runner {
 
     async fn look_around(&mut self) {
         self.adapter.poll();
+        if self.tree.is_some() {
+            self.logins.synchronize();
+        }
         if self.link.is_orphaned() {
             self.end(Ending::Stopped);
         }
@@ -432,11 +442,16 @@ impl Runner {
                 let until = local.map(|at| at.strftime(" until %b %-d, %H:%M %Z").to_string()).unwrap_or_default();
                 self.notice(&format!("{} has reached its usage limit{until}.", self.launch.harness), true);
             }
+            Ending::ModelLimit { family, .. } => {
+                self.notice(&format!("The usage limit for {family} is reached."), true)
+            }
+            Ending::Overage { .. } => self.notice("Stopped, since the subscription has turned to paid overage.", true),
             Ending::OverBudget => self.notice("Stopped at the spending cap. The work so far is kept.", true),
             Ending::SessionLost => self.notice("The harness no longer has this conversation.", true),
             Ending::Unusable { why } | Ending::Failed { why } | Ending::Outage { why } => self.notice(why, true),
         }
         self.adapter.finish();
+        self.logins.close();
         self.drain_events();
         self.refresh_status();
         self.status.session.take_if(|_| ending == Ending::SessionLost);

@@ -16,7 +16,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const LAST_WORD_WAIT: Duration = Duration::from_secs(5);
 /// Beyond this many unsent live messages, more are dropped. Watchers see the gap and read the file.
 const LIVE_BACKLOG: usize = 128;
-/// Only the hub adds up what all agents spend. Once it has been away this long, each may use this share of its budget.
+/// Only the hub adds up what all agents spend. Once it is gone, or silent this long, each may use this share of what
+/// was left.
 const AWAY_AFTER: Duration = Duration::from_secs(10);
 const UNBOOKED_SHARE: u32 = 10;
 
@@ -32,7 +33,9 @@ pub struct Link {
 #[derive(Default)]
 struct Booked {
     usage: Usage,
+    budget: Budget,
     unanswered_since: Option<Instant>,
+    is_cut_off: bool,
 }
 
 pub struct Heard {
@@ -46,19 +49,28 @@ impl Link {
         let (status, statuses) = watch::channel(RunnerStatus::default());
         let (live, backlog) = mpsc::channel(LIVE_BACKLOG);
         let (sink, heard) = mpsc::channel(4);
-        let (book, booked) = watch::channel(Booked { unanswered_since: Some(Instant::now()), ..Booked::default() });
+        let (book, booked) = watch::channel(Booked {
+            budget: launch.budget,
+            unanswered_since: Some(Instant::now()),
+            ..Booked::default()
+        });
         tokio::spawn(serve(launch.clone(), statuses, backlog, book, sink));
         Self { launch, status, live, booked, heard }
     }
 
     /// Whether a launch that has spent `usage` must stop.
     pub fn is_over_budget(&self, usage: &Usage) -> bool {
-        let (budget, booked) = (&self.launch.budget, self.booked.borrow());
+        let booked = self.booked.borrow();
+        let budget = &booked.budget;
         let share = Budget {
-            cost: budget.cost.map(|cost| cost / f64::from(UNBOOKED_SHARE)),
-            unpriced: budget.unpriced.map(|tokens| tokens.div_ceil(UNBOOKED_SHARE.into())),
+            cost: budget.cost.map(|cost| (cost - booked.usage.cost) / f64::from(UNBOOKED_SHARE)),
+            unpriced: budget
+                .unpriced
+                .map(|tokens| tokens.saturating_sub(booked.usage.unpriced).div_ceil(UNBOOKED_SHARE.into())),
+            ..*budget
         };
-        let hub_is_away = booked.unanswered_since.is_some_and(|since| since.elapsed() > AWAY_AFTER);
+        let hub_is_away =
+            booked.is_cut_off || booked.unanswered_since.is_some_and(|since| since.elapsed() > AWAY_AFTER);
         budget.is_spent_by(usage) || (hub_is_away && share.is_spent_by(&usage.since(&booked.usage)))
     }
 
@@ -121,8 +133,20 @@ async fn serve(
             Err(_hub_is_away) => sleep(RETRY_PAUSE).await,
         }
     };
+    let renew = |orders: &Orders| {
+        let renewed = orders.budget.filter(|_| orders.launch == launch.launch);
+        book.send_modify(|booked| booked.budget = renewed.unwrap_or(booked.budget));
+    };
+    let notice_cut = async {
+        let mut connection = bus.connection();
+        while connection.changed().await.is_ok() {
+            book.send_modify(|booked| booked.is_cut_off = !*connection.borrow());
+        }
+        std::future::pending::<()>().await
+    };
     let listen = async {
         while let Some(orders) = published.next().await {
+            renew(&orders);
             sink.send(Heard { orders, answers: 0 }).await.ok()?;
         }
         std::future::pending::<Option<()>>().await
@@ -140,7 +164,8 @@ async fn serve(
             book.send_modify(|booked| _ = booked.unanswered_since.get_or_insert_with(Instant::now));
             match bus.request(&launch.workspace, &status).await {
                 Ok(orders) => {
-                    book.send_replace(Booked { usage: status.usage, unanswered_since: None });
+                    book.send_modify(|booked| (booked.usage, booked.unanswered_since) = (status.usage, None));
+                    renew(&orders);
                     sink.send(Heard { orders, answers: status.revision }).await.ok()?;
                 }
                 Err(refusal) => {
@@ -161,6 +186,7 @@ async fn serve(
         () = stream => {}
         _ = listen => {}
         _ = report => {}
+        () = notice_cut => {}
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Check {
     pub login: Option<String>,
     /// Which account would pay.
     pub pays: Option<String>,
+    /// Where the requests of an agent on this harness go.
+    pub address: Option<String>,
     /// `None` when all is well.
     pub problem: Option<String>,
     pub fix: Option<String>,

@@ -15,6 +15,9 @@ pub struct Job {
     pub id: u64,
     /// Tests, set-up and waiting end early; a git write under way finishes. The outcome is reported either way.
     pub cancelled: bool,
+    /// The user has approved this very change themselves, so its hooks run as them.
+    #[serde(default)]
+    pub has_own_ok: bool,
     #[serde(flatten)]
     pub work: Work,
 }

@@ -104,6 +104,9 @@ pub struct Session {
 pub struct Budget {
     pub cost: Option<f64>,
     pub unpriced: Option<u64>,
+    /// It may go on when a subscription turns to paid overage.
+    #[serde(default)]
+    pub allows_overage: bool,
 }
 
 impl Budget {
@@ -129,6 +132,9 @@ pub struct Orders {
     #[serde(default)]
     pub signalled: u64,
     pub stop: bool,
+    /// Replaces the launch's.
+    #[serde(default)]
+    pub budget: Option<Budget>,
 }
 
 impl Orders {
@@ -184,6 +190,15 @@ pub enum Ending {
     /// On the hub's order, or on SIGTERM.
     Stopped,
     UsageLimit {
+        resets_at: Option<Timestamp>,
+    },
+    /// A limit on the models whose names hold `family`.
+    ModelLimit {
+        resets_at: Timestamp,
+        family: String,
+    },
+    /// The subscription's limit is reached, and further calls are billed.
+    Overage {
         resets_at: Option<Timestamp>,
     },
     /// The provider is down, overloaded or out of reach, and the harness's own retries are used up.

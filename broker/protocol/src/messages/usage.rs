@@ -112,6 +112,12 @@ pub struct Limit {
     /// What the harness said, if the cause is an outage and no limit.
     #[serde(default)]
     pub outage: Option<String>,
+    /// It holds only the models that have this in their names.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// The harness would go on at a price, if the user allowed it.
+    #[serde(default)]
+    pub is_overage: bool,
 }
 
 request!(Cmd "limit" "lift": LiftLimit => Ack);

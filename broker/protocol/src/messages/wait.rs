@@ -77,6 +77,12 @@ pub enum Wait {
         why: String,
     },
     Stopped,
+    Overage {
+        harness: Harness,
+        local_time: String,
+    },
+    /// The Coordinator keeps setting workers going with no word from the user.
+    CoordinatorLooping,
     NoRepository,
     /// A worker that was given a worktree of its own.
     WorkerUnfinished {
@@ -225,7 +231,7 @@ impl Wait {
             | Self::PipelineChangedNothing => Remedy::Retry,
             Self::NoRepository => Remedy::InitRepository,
             Self::NoTeam | Self::Untrusted { .. } | Self::CoordinatorFailing { .. } => Remedy::StartTeam,
-            Self::DayCap { .. } | Self::TaskCap { .. } => Remedy::Spend,
+            Self::DayCap { .. } | Self::TaskCap { .. } | Self::Overage { .. } => Remedy::Spend,
             Self::Prompt { .. } => Remedy::Answer,
             Self::PipelineProposed { .. } | Self::StageUnfinished { .. } | Self::StageOver { .. } => Remedy::Next,
             Self::SetupProposed { .. } => Remedy::AcceptSetup,

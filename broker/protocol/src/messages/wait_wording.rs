@@ -59,6 +59,8 @@ impl Wait {
                     some_of(lines)
                 )
             }
+Self::Overage { harness, local_time } => format!("{harness} has used up your subscription, and further work is billed as extra usage. Unless you allow that, the work goes on at {local_time}."),
+Self::CoordinatorLooping => "The Coordinator has set workers going several times without a word from you. It starts no more until you write to it.".into(),
             Self::DayCap { cap } => format!("Today's spending has reached {cap}. All work is kept."),
             Self::TaskCap { task, cap } => format!("{task} has reached {cap}. Its work is kept."),
             Self::Prompt { agent, ask } => format!("{agent} asks: {}", shorten(&ask.to_string(), 500)),
@@ -175,6 +177,7 @@ impl Wait {
                  `{muster} config set --project team.setup_command …`."
             ),
             Self::Untrusted { .. } => format!("`{muster} start` trusts them."),
+            Self::Overage { .. } => format!("`{muster} usage allow` allows it until then, within your caps."),
             Self::DayCap { .. } => format!("`{muster} usage allow` allows as much again."),
             Self::TaskCap { .. } => format!("{retry} allows as much again."),
             Self::Prompt { .. } => format!("Answer with `{muster} inbox`."),

@@ -153,9 +153,11 @@ fn from_list(file: &Path) -> Result<Vec<(Item, TaskOrigin)>> {
 }
 
 async fn from_github(session: &Session, labels: Vec<String>, limit: u16) -> Result<Vec<(Item, TaskOrigin)>> {
-    let (host, root) = (Host::new(session.paths.clone()), session.workspace().await?.path.clone());
+    let (host, root) =
+        (Host::new(session.paths.clone(), std::env::current_exe()?), session.workspace().await?.path.clone());
     let shell = Shell::new(
         host.machine.clone(),
+        &root,
         host.settings(&root).for_work(),
         tokio::runtime::Handle::current(),
         Default::default(),

@@ -90,7 +90,7 @@ fn CheckRow(check: Check, on_installed: Callback) -> Element {
         Some(_) => (Tone::Plain, Glyph::Info),
     };
     let fix = check.fix.as_deref().filter(|_| check.install.is_none()).unwrap_or_default();
-    let facts: Vec<_> = [&check.login, &check.pays].into_iter().flatten().map(String::as_str).collect();
+    let facts: Vec<_> = [&check.login, &check.pays, &check.address].into_iter().flatten().map(String::as_str).collect();
     rsx! {
         div { class: "check", aria_label: "{check.title}",
             span { "data-tone": tone.id(), Icon { glyph } }

@@ -165,6 +165,8 @@ impl Board {
                 self.snapshot();
             }
         }
+        // The runners go on without the hub, so they must know of a cap that was lowered a moment ago.
+        self.tick().await?;
         self.snapshot();
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, join_all};
 use muster_bus::off_thread;
 use muster_config::Settings;
-use muster_executor::machine::{Program, programs};
+use muster_executor::machine::{Program, credentials, programs};
 use muster_harness::login::{Evidence, Ran};
 use muster_protocol::messages::{Check, Installed};
 use muster_protocol::{Code, Harness, Refusal};
@@ -85,14 +85,14 @@ impl Host {
         let is_needed = |role| !muster_config::skills::is_of_pipeline(role);
         let runs_a_role =
             settings.roles.iter().any(|(role, it)| is_needed(role) && it.engine.harness.as_str() == check.name);
-        check.required = runs_a_role || check.name == "git";
-        let is_harness = muster_harness::built_in(&check.name).is_some();
+        check.required |= runs_a_role || check.name == "git";
+        let harness = muster_harness::built_in(&check.name);
         // Nothing is known of an ACP agent's options, and one that lacks `--version` may take it for a prompt.
-        let is_known = check.name != SANDBOX_CHECK && programs().any(|program| program.check == check.name);
-        let Some(path) = check.path.clone().filter(|_| is_known) else { return check };
+        let known = programs().find(|program| program.check == check.name && check.problem.is_none());
+        let Some((path, known)) = check.path.clone().zip(known) else { return check };
 
-        let (variables, withheld) = if is_harness {
-            self.machine.harness_env(&settings.team.pass_env)
+        let (variables, withheld) = if harness.is_some() {
+            self.machine.harness_env(harness, &settings.team.pass_env.0)
         } else {
             (self.machine.variables(), vec![])
         };
@@ -115,6 +115,13 @@ impl Host {
                     read(&Evidence { answer: answer.unwrap_or_default(), variables: &variables }),
                     &withheld,
                 );
+            }
+            check.address =
+                harness.and_then(|harness| (harness.address)(&variables)).map(|it| credentials::without_login(&it));
+            if let Some(version) = check.version.as_ref().filter(|version| numbers(version) < numbers(known.oldest)) {
+                check.problem =
+                    Some(format!("{} {version} is too old. Muster needs {} or later.", check.title, known.oldest));
+                check.fix = Some("Update it.".into());
             }
         } else {
             check.problem = Some(format!("{} does not run: {:.400}", check.title, version.output.trim()));
@@ -153,6 +160,10 @@ impl Host {
         output.extend(problem.iter().filter(|_| succeeded).map(|problem| format!("\n{problem}")));
         Ok(Installed { command: line, succeeded: succeeded && problem.is_none(), output })
     }
+}
+
+fn numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect()
 }
 
 fn located(name: &str, title: &str, found: Result<PathBuf, Refusal>) -> Check {

@@ -58,14 +58,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Host {
-    pub fn new(paths: Paths) -> Self {
+    pub fn new(paths: Paths, muster: PathBuf) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
         };
-        Self::with_environment(paths, std::env::vars_os().filter_map(text).collect())
+        Self::with_environment(paths, muster, std::env::vars_os().filter_map(text).collect())
     }
 
-    pub fn with_environment(paths: Paths, variables: BTreeMap<String, String>) -> Self {
+    pub fn with_environment(paths: Paths, muster: PathBuf, variables: BTreeMap<String, String>) -> Self {
         // It must exist to be watched. If it cannot be made, a save reports why.
         let _ = std::fs::create_dir_all(&paths.config);
         let (files, watcher) = (Arc::<Mutex<ConfigFiles>>::default(), Arc::new(Watcher::start()));
@@ -73,7 +73,7 @@ impl Host {
             let (file, files, watcher) = (paths.config_file(), files.clone(), watcher.clone());
             move |key: &str| lock(&files).read(&file, Scope::User, &watcher).text(key).map(String::from)
         };
-        let machine = Arc::new(Machine::new(paths.clone(), variables, Box::new(own_setting)));
+        let machine = Arc::new(Machine::new(paths.clone(), muster, variables, Box::new(own_setting)));
         Self {
             paths,
             machine,

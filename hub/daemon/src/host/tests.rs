@@ -51,7 +51,7 @@ impl Machine {
 
     fn host(&self, more: &[(&str, &str)]) -> Arc<Host> {
         let paths = Paths { runtime: self.path("run"), data: self.path("data"), config: self.path("config") };
-        Arc::new(Host::with_environment(paths, self.variables(more)))
+        Arc::new(Host::with_environment(paths, "muster".into(), self.variables(more)))
     }
 }
 
@@ -211,7 +211,10 @@ fn a_harness_gets_no_key_that_pass_env_does_not_name() {
                  MUSTER_AGENT GIT_DIR CLAUDECODE NATS_PASSWORD PWD";
     let host = machine.host(&[("STALE", "x")]);
     host.refresh(machine.variables(&names.split_whitespace().map(|name| (name, "made-up")).collect::<Vec<_>>()), false);
-    let (variables, withheld) = host.machine.harness_env(&host.settings(&machine.path("project")).team.pass_env);
+    let (variables, withheld) = host.machine.harness_env(
+        Some(&muster_harness::claude::DESCRIPTOR),
+        &host.settings(&machine.path("project")).team.pass_env.0,
+    );
     assert_eq!(
         variables.into_keys().collect::<Vec<_>>().join(" "),
         "CLAUDE_CODE_OAUTH_TOKEN HOME MUSTER_CONFIG_DIR MUSTER_DATA_DIR MUSTER_RUNTIME_DIR OPENAI_API_KEY PATH SSH_AUTH_SOCK"

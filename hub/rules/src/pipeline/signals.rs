@@ -15,6 +15,8 @@ const MAX_EDITED_FILES: usize = 300;
 const MAX_OVERLAPS: usize = 30;
 /// After this many, a slot's questions go to the user even in full auto.
 const MAX_AUTO_ANSWERS: usize = 5;
+/// Questions and instructions that one slot may send in a stage, so that no two keep each other going.
+const MAX_EXCHANGES: u32 = 25;
 const MAX_CONSULT_CHARS: usize = 2000;
 
 /// A tool call.
@@ -55,6 +57,12 @@ fn check(tx: &Transaction, slot_ref: SlotRef, signal: &SlotSignal) -> Result<(),
         SlotSignal::Dispatch { .. } | SlotSignal::StageDone { .. } if !slot_ref.get(tx).manager => {
             Err(forbidden("Only the stage's manager dispatches, or ends the stage.", "Finish your part with `report`."))
         }
+        SlotSignal::Ask { .. } | SlotSignal::Dispatch { .. } if slot_ref.progress(tx).exchanges >= MAX_EXCHANGES => {
+            Err(conflict(
+                format!("You have sent {MAX_EXCHANGES} questions or instructions in this stage."),
+                "Finish with `report`: `blocked` asks the user.",
+            ))
+        }
         SlotSignal::Ask { question } => text::required("question", question).map(drop),
         SlotSignal::Dispatch { to, text } => {
             text::required("instruction", text).and(addressees(tx, slot_ref, to).map(drop))
@@ -92,6 +100,9 @@ fn passed_on(text: &str) -> String {
 
 pub(super) fn take(tx: &mut Transaction, slot_ref: SlotRef, id: &AgentId, signal: SlotSignal) {
     let who = Who::Agent(id.clone());
+    if matches!(signal, SlotSignal::Ask { .. } | SlotSignal::Dispatch { .. }) {
+        slot_ref.progress_mut(tx).exchanges += 1;
+    }
     match signal {
         SlotSignal::Ask { question } => ask(tx, slot_ref, id, passed_on(&question)),
         SlotSignal::Dispatch { to, text } => {

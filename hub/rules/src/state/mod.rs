@@ -10,6 +10,7 @@ mod queue;
 mod setup;
 mod task;
 
+use jiff::Zoned;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 
@@ -42,7 +43,10 @@ pub struct State {
 pub struct Shared {
     pub last_agent: u64,
     pub last_message: u64,
-    pub limits: BTreeMap<Harness, Limit>,
+    /// By harness, or by `harness/model`.
+    pub limits: BTreeMap<String, Limit>,
+    /// Until when the user has allowed paid overage.
+    pub overage_until: Option<Timestamp>,
     /// Limits hit since the harness last finished a turn, for the back-off.
     pub limit_strikes: BTreeMap<Harness, u32>,
     pub spending: Spending,
@@ -52,14 +56,20 @@ pub struct Shared {
 #[serde(default)]
 pub struct Spending {
     pub day: Date,
+    /// The midnight of the time zone in which the day began. A change of zone does not end the day.
+    pub ends_at: Option<Timestamp>,
     pub usage: Usage,
     /// What had been spent when the user last allowed another cap's worth.
     pub allowed: Usage,
 }
 
 impl Shared {
-    pub fn spending_on(&self, day: Date) -> Spending {
-        if self.spending.day == day { self.spending.clone() } else { Spending { day, ..Spending::default() } }
+    pub fn spending_at(&self, now: &Zoned) -> Spending {
+        if self.spending.ends_at.map_or(now.date() <= self.spending.day, |end| now.timestamp() < end) {
+            return self.spending.clone();
+        }
+        let midnight = now.tomorrow().and_then(|tomorrow| tomorrow.start_of_day());
+        Spending { day: now.date(), ends_at: midnight.ok().map(|it| it.timestamp()), ..Spending::default() }
     }
 }
 
@@ -100,6 +110,8 @@ pub struct TeamInfo {
     pub open_run: Option<String>,
     pub setup: Box<SetupRecord>,
     pub removed: bool,
+    /// How much the Coordinator has set going since the user last wrote to it, by task. See `rounds`.
+    pub rounds: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

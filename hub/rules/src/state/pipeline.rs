@@ -69,6 +69,9 @@ pub struct SlotProgress {
     /// For the manager: another slot has ended since it last heard of them.
     pub has_news: bool,
     pub ended_stage: bool,
+    /// How many questions and instructions it has sent.
+    #[serde(default)]
+    pub exchanges: u32,
 }
 
 /// Why a slot may rest without a report.

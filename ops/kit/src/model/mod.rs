@@ -155,7 +155,20 @@ impl State {
             return protocol.failure(failure, http).send(out);
         }
 
-        http::begin_events(out)?;
+        let overage = step.overage_until.iter().flat_map(|reset| {
+            [
+                ("status", "rejected".into()),
+                ("reset", reset.to_string()),
+                ("representative-claim", "five_hour".into()),
+                ("overage-status", "allowed".into()),
+            ]
+        });
+        http::begin_events(
+            out,
+            &overage
+                .map(|(name, value)| format!("anthropic-ratelimit-unified-{name}: {value}\r\n"))
+                .collect::<String>(),
+        )?;
         let pace = *self.pace.lock();
         for event in protocol.stream(&protocol::Answer::new(number, &step, &http.body)) {
             out.write_all(event.wire.as_bytes())?;
@@ -177,10 +190,22 @@ impl State {
         }
         let step = match request.purpose {
             Purpose::Conversation => scripts.answer(&request),
-            Purpose::Compaction => Some(say(format!("<summary>{COMPACTION_SUMMARY}</summary>"))),
+            Purpose::Compaction => {
+                // It reads the whole conversation once more.
+                let before = self
+                    .record
+                    .lock()
+                    .iter()
+                    .rfind(|it| it.session == request.session)
+                    .and_then(|it| it.billed)
+                    .unwrap_or_default();
+                Some(say(format!("<summary>{COMPACTION_SUMMARY}</summary>")).usage(before))
+            }
             Purpose::Housekeeping => Some(say("Scripted")),
         };
         request.unscripted = step.is_none();
+        let is_failure = step.as_ref().is_some_and(|step| matches!(step.action, Action::Fail(_)));
+        request.billed = (!is_failure).then(|| step.as_ref().and_then(|step| step.usage).unwrap_or_default());
         let mut record = self.record.lock();
         record.push(request);
         (record.len(), step.unwrap_or_else(|| say(UNSCRIPTED_ANSWER)))

@@ -21,6 +21,8 @@ pub struct Request {
     pub purpose: Purpose,
     /// No script had an answer, so the request got a plain end of turn.
     pub unscripted: bool,
+    /// The tokens that its answer reports. `None` if the answer is a failure.
+    pub billed: Option<super::step::Usage>,
     pub body: Value,
 }
 

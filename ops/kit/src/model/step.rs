@@ -17,6 +17,7 @@ pub struct Step {
     pub(super) paused_by: Option<Gate>,
     pub(super) flagged: Option<String>,
     pub(super) once: bool,
+    pub(super) overage_until: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -37,10 +38,17 @@ pub(super) enum Call {
 
 #[derive(Clone)]
 pub(super) enum Failure {
-    UsageLimit { resets_at: i64 },
+    /// `claim` is Anthropic's name for the limit.
+    UsageLimit {
+        resets_at: i64,
+        claim: &'static str,
+    },
     Unauthorized,
     Overloaded,
-    Raw { status: u16, body: Value },
+    Raw {
+        status: u16,
+        body: Value,
+    },
 }
 
 /// The tokens that one answer reports. `input` does not include `cached`.
@@ -94,7 +102,12 @@ pub fn tool(name: impl Into<String>, input: Value) -> Step {
 
 /// The account's usage limit, which lifts at `resets_at` (seconds since the epoch).
 pub fn usage_limit(resets_at: i64) -> Step {
-    Step::new(Action::Fail(Failure::UsageLimit { resets_at }))
+    Step::new(Action::Fail(Failure::UsageLimit { resets_at, claim: "five_hour" }))
+}
+
+/// Claude's weekly limit on Opus alone.
+pub fn opus_limit(resets_at: i64) -> Step {
+    Step::new(Action::Fail(Failure::UsageLimit { resets_at, claim: "seven_day_opus" }))
 }
 
 /// A 401.
@@ -118,7 +131,16 @@ pub fn computed(compute: impl Fn(&Request) -> Step + Send + Sync + 'static) -> S
 
 impl Step {
     fn new(action: Action) -> Self {
-        Self { action, text: String::new(), usage: None, held_by: None, paused_by: None, flagged: None, once: false }
+        Self {
+            action,
+            text: String::new(),
+            usage: None,
+            held_by: None,
+            paused_by: None,
+            flagged: None,
+            once: false,
+            overage_until: None,
+        }
     }
 
     /// Words that come before the tool call.
@@ -149,6 +171,11 @@ impl Step {
         Self { flagged: Some(explanation.into()), ..self }
     }
 
+    /// Claude's subscription is used up until `resets_at`, and the answer is billed as extra usage.
+    pub fn as_overage(self, resets_at: i64) -> Self {
+        Self { overage_until: Some(resets_at), ..self }
+    }
+
     /// A failure also answers the harness's retries, unless it is marked with this.
     pub fn once(self) -> Self {
         Self { once: true, ..self }
@@ -165,6 +192,7 @@ impl Step {
             paused_by: inner.paused_by.or(self.paused_by),
             flagged: inner.flagged.or(self.flagged),
             once: inner.once || self.once,
+            overage_until: inner.overage_until.or(self.overage_until),
         }
     }
 }

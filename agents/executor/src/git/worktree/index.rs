@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-use super::{NO_HOOKS, NOT_SPARSE, Worktree};
+use super::{NOT_SPARSE, Worktree};
 use crate::shell::Call;
 
 /// In the worktree's git folder. The copy in it is named after the state of the real index.
@@ -41,9 +41,11 @@ impl<'a> ScratchIndex<'a> {
 
     pub fn git(&self, args: &[&str]) -> Call<'_> {
         // A split index would leave a new shared file in the git folder each time.
-        let call = self.worktree.git(["-c", "core.splitIndex=false", "-c", NO_HOOKS, "--literal-pathspecs"]);
+        let call = self.worktree.git(["-c", "core.splitIndex=false", "--literal-pathspecs"]);
         // In a sparse worktree git would refuse a new file outside the chosen folders.
         let call = call.args(["-c", NOT_SPARSE]);
+        // While a set-up runs, the worktree's `.git` is its to replace.
+        let call = call.env("GIT_DIR", self.worktree.repo.path()).env("GIT_WORK_TREE", &self.worktree.path);
         call.args(args).env("GIT_INDEX_FILE", &self.path)
     }
 

@@ -1,6 +1,7 @@
 //! A task's checkout, and the tree that names its content.
 
 mod index;
+mod nested;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -12,19 +13,21 @@ use anyhow::{Context, Result};
 use git2::{ObjectType, Oid, Repository, TreeWalkMode, TreeWalkResult};
 
 pub use self::index::ScratchIndex;
+pub use self::nested::add_all;
 use super::base::merge_head;
 use super::{hook_shims, links, watched_objects};
+use crate::contained::Entrance;
 use crate::shell::{Call, Shell};
 
 pub const TEAM_DIR: &str = ".team";
-/// For Muster's own bookkeeping, which comes before anyone has approved the hooks that a worktree holds.
-pub const NO_HOOKS: &str = "core.hooksPath=/dev/null";
 pub const NOT_SPARSE: &str = "core.sparseCheckout=false";
 
 pub struct Worktree {
     pub path: PathBuf,
     /// The user's own checkout.
     project: PathBuf,
+    /// For a repository nested in a task's worktree, that worktree. An agent may have written its settings.
+    nested_in: Option<PathBuf>,
     pub repo: Repository,
     pub shell: Shell,
 }
@@ -37,7 +40,7 @@ impl Worktree {
     }
 
     pub fn of(path: &Path, repo: Repository, shell: &Shell) -> Self {
-        Self { path: path.into(), project: path.into(), repo, shell: shell.clone() }
+        Self { path: path.into(), project: path.into(), nested_in: None, repo, shell: shell.clone() }
     }
 
     /// One of this checkout's linked worktrees. The link between the two is mended if either has moved.
@@ -68,13 +71,37 @@ impl Worktree {
     }
 
     pub fn git<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Call<'_> {
-        self.shell.git(&self.path, args)
+        let call = self.shell.git(&self.path, args);
+        match &self.nested_in {
+            Some(worktree) => call.sandboxed_in(worktree),
+            None => call,
+        }
     }
 
-    /// Runs git with the hooks in `hooks`, as they would run in the user's own checkout.
-    pub fn run_with_hooks<'a>(&self, hooks: &Path, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
-        let shims = hook_shims::make(hooks, self.repo.path())?;
-        self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).run()
+    /// Runs git with the hooks in `hooks`. They may call what an agent wrote, so only the user's own OK lets them out of
+    /// the sandbox.
+    pub fn run_with_hooks<'a>(
+        &self,
+        hooks: &Path,
+        has_own_ok: bool,
+        args: impl IntoIterator<Item = &'a str>,
+    ) -> Result<String> {
+        let is_contained =
+            !has_own_ok && self.shell.settings.sandbox.enabled && hook_shims::active(hooks).next().is_some();
+        let entrance = is_contained.then(|| self.entrance_for(hooks)).transpose()?;
+        let shims = hook_shims::make(hooks, self.repo.path(), entrance.as_ref())?;
+        let (name, value) = self.no_lazy_fetch()?;
+        self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).env(name, value).run()
+    }
+
+    fn entrance_for(&self, hooks: &Path) -> Result<Entrance> {
+        let mut containment = self.shell.contain(&self.path)?;
+        if let Some(sandbox) = &mut containment.sandbox {
+            // Husky's hooks, in `_`, call the scripts in the folder above.
+            sandbox.show(hooks.parent().filter(|_| hooks.ends_with("_")).unwrap_or(hooks));
+            hook_shims::active(hooks).for_each(|hook| sandbox.show(hook));
+        }
+        Entrance::to(&containment, &self.shell.machine)
     }
 
     pub fn head(&self) -> Result<Oid> {
@@ -104,7 +131,7 @@ impl Worktree {
     fn snapshot_into(&self, objects: &Path, left_out: &BTreeSet<String>) -> Result<Oid> {
         let index = ScratchIndex::of(self)?;
         let git = |args: &[&str]| index.git(args).env("GIT_OBJECT_DIRECTORY", objects);
-        git(&["add", "--all"]).run()?;
+        add_all(&self.path, git)?;
         let tree = git(&["write-tree"]).run()?.parse()?;
         let own = self.own_files(tree, left_out)?;
         if own.is_empty() {
@@ -146,39 +173,13 @@ impl Worktree {
 
     /// The files that the index marks as conflicted.
     pub fn unmerged(&self) -> Result<Vec<String>> {
-        let paths = self.git(["diff", "--name-only", "--diff-filter=U", "-z"]).paths()?;
+        let paths = self.git(["diff", "--name-only", "--diff-filter=U", "--ignore-submodules=dirty", "-z"]).paths()?;
         Ok(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
     }
 
     /// Puts a merge back in progress. git has no command for it.
     pub fn resume_merge(&self, merging: Oid) -> Result<()> {
         Ok(fs::write(self.repo.path().join("MERGE_HEAD"), format!("{merging}\n"))?)
-    }
-
-    /// Checks out the commits that the index names. A submodule left behind would read as a change that undoes them.
-    pub fn update_submodules(&self) -> Result<()> {
-        if self.path.join(".gitmodules").exists() {
-            self.git(["submodule", "update", "--init", "--recursive"]).run()?;
-        }
-        Ok(())
-    }
-
-    /// The submodules and other nested repositories of `tree` that are checked out.
-    pub fn nested_repositories(&self, tree: Oid) -> Result<Vec<String>> {
-        let mut nested = Vec::new();
-        self.repo.find_tree(tree)?.walk(TreeWalkMode::PreOrder, |folder, entry| {
-            if entry.kind() == Some(ObjectType::Commit) {
-                nested.push(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
-            }
-            TreeWalkResult::Ok
-        })?;
-        nested.retain(|path| self.path.join(path).join(".git").exists());
-        Ok(nested)
-    }
-
-    /// Whether the checkout at `path` below this one has edits that are not committed there.
-    pub fn nested_is_dirty(&self, path: &str) -> Result<bool> {
-        Ok(!self.shell.git(&self.path.join(path), ["status", "--porcelain", "-unormal"]).run()?.is_empty())
     }
 
     /// Where git looks for this worktree's hooks.

@@ -123,8 +123,13 @@ impl Bench {
             (read(paths.config_file(), Scope::User), read(project_file(&world.repo()), Scope::Project));
         let settings = Layers { user: user.clone(), project, ..Layers::default() }.resolve(&|_| true).for_work();
         let variables = world.env().into_iter().map(|(name, value)| (name, value.into_string().unwrap()));
-        let machine = Machine::new(paths, variables.collect(), Box::new(move |key| user.text(key).map(String::from)));
-        Shell::new(Arc::new(machine), settings, self.runtime.handle().clone(), cancel)
+        let machine = Machine::new(
+            paths,
+            muster_kit::built_muster(),
+            variables.collect(),
+            Box::new(move |key| user.text(key).map(String::from)),
+        );
+        Shell::new(Arc::new(machine), &world.repo(), settings, self.runtime.handle().clone(), cancel)
     }
 
     fn store(&self) -> WorkspaceDir {
@@ -141,7 +146,7 @@ impl Bench {
         (task.test_command, task.setup_command) = (team.test_command.or(task.test_command), team.setup_command);
         JobRequest {
             // The task's `attempts` stands in for the board's count of jobs.
-            job: Job { id: task.attempts.into(), cancelled: false, work },
+            job: Job { id: task.attempts.into(), cancelled: false, has_own_ok: true, work },
             task,
             shell,
             root,

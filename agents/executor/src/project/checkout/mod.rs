@@ -14,12 +14,11 @@ use super::decoy::{self, Revision};
 use super::installed::{self, Installed};
 use super::listing::Listing;
 use crate::git::included;
-use crate::git::worktree::{NO_HOOKS, NOT_SPARSE, Worktree};
+use crate::git::worktree::{NOT_SPARSE, Worktree};
 use crate::shell::{Call, end_commands_in, open_lock};
 
 /// With these, git notices every changed file and writes every file, whatever the user has set.
-const PLAIN_GIT: [&str; 9] = [
-    NO_HOOKS,
+const PLAIN_GIT: [&str; 8] = [
     NOT_SPARSE,
     "index.sparse=false",
     "core.splitIndex=false",
@@ -79,7 +78,7 @@ impl Checkout {
         fs::write(self.home.join("manifests"), &self.listing.digest)?;
         self.remove_untracked(main)?;
         decoy::make(&main.repo, &self.path, revision, &self.home.join("index"))?;
-        self.fill_submodules(main).context("The submodules could not be checked out")?;
+        self.fill_submodules(main, revision).context("The submodules could not be checked out")?;
         included::copy(&included::for_tests(main)?, &main.path, &self.path).map(drop)
     }
 
@@ -101,7 +100,7 @@ impl Checkout {
     }
 
     /// Their repositories are kept beside the checkout, out of reach of what runs in it.
-    fn fill_submodules(&self, main: &Worktree) -> Result<()> {
+    fn fill_submodules(&self, main: &Worktree, revision: Revision) -> Result<()> {
         for folder in self.listing.submodules.iter().map(|path| self.path.join(path)) {
             disk::remove(&folder)?;
             fs::create_dir(&folder)?;
@@ -109,8 +108,12 @@ impl Checkout {
         if !self.listing.submodules.is_empty() && self.path.join(".gitmodules").exists() {
             fs::create_dir_all(self.home.join("modules"))?;
             std::os::unix::fs::symlink(self.home.join("modules"), self.path.join(".git/modules"))?;
-            let update = ["-c", NO_HOOKS, "submodule", "update", "--init", "--recursive", "--force"];
-            main.shell.git(&self.path, update).interruptible().run()?;
+            let update = ["submodule", "update", "--init", "--recursive", "--force"];
+            let update = main.shell.git(&self.path, update).interruptible();
+            let list =
+                |tree| main.repo.find_tree(tree).map(|tree| tree.get_name(".gitmodules").map(|entry| entry.id()));
+            let is_bases = list(revision.tree)? == list(main.tree_of(revision.commit)?)?;
+            if is_bases { update } else { update.without_credentials() }.run()?;
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ use crate::adapter::{
     Adapter, Event, Exit, Input, Json, Outcome, Port, Steering, Streamed, failure, permissions, with_skill,
 };
 
+const SIGN_IN: &str = "The sandbox hides the keyring, where it keeps its login by default. Over SSH it uses a file \
+    instead, so sign in with `SSH_CLIENT=1 agy`";
 const NAME: &str = "Antigravity";
 
 pub struct Antigravity {
@@ -113,7 +115,7 @@ impl Antigravity {
             return Some(failure::quota_reached(said));
         }
         let logged_out = lower.contains("authentication required") || lower.contains("authentication failed");
-        logged_out.then(|| failure::not_logged_in(&self.launch, NAME, said, "Run `agy` in a terminal and sign in"))
+        logged_out.then(|| failure::not_logged_in(&self.launch, NAME, said, SIGN_IN))
     }
 }
 

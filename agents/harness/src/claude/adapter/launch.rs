@@ -17,6 +17,7 @@ pub enum Start<'a> {
 }
 
 pub fn command(launch: &Launch, start: Start) -> anyhow::Result<Command> {
+    refuse_gateway_without_key(launch)?;
     let mut settings = claude_settings(&launch.muster, launch.rtk.as_deref());
     // `--add-dir` would let it write there too.
     let reads = launch.readable.iter().map(|folder| format!("Read(/{}/**)", folder.display()));
@@ -68,6 +69,21 @@ pub fn command(launch: &Launch, start: Start) -> anyhow::Result<Command> {
         command.args(["--max-budget-usd", &budget.to_string()]);
     }
     Ok(command)
+}
+
+/// An address in Claude Code's own settings cannot be withheld with its key, and would be sent the saved login.
+fn refuse_gateway_without_key(launch: &Launch) -> anyhow::Result<()> {
+    let settings = crate::claude::settings_variables(&launch.env);
+    let keys = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
+    let has_key = keys.iter().any(|key| launch.env.contains_key(*key) || settings[key].is_string());
+    let has_saved_login =
+        crate::claude::DESCRIPTOR.state[0].path(&launch.env).is_some_and(|it| it.join(".credentials.json").exists());
+    match launch.withheld_keys.iter().find(|key| keys.contains(&key.as_str())) {
+        Some(key) if settings["ANTHROPIC_BASE_URL"].is_string() && has_saved_login && !has_key => anyhow::bail!(
+            "its settings name a gateway, which would be sent your subscription's login. Name {key} in `[team] pass_env`"
+        ),
+        _ => Ok(()),
+    }
 }
 
 /// No list has subagents, schedules or worktrees: those would outlive a turn or escape the accounts.

@@ -1,12 +1,23 @@
 //! Counts Claude Code's tokens and cost, each once.
 //!
 //! Claude Code prices a turn only at its end, and a worker's whole job is one turn. Until then each model call is
-//! estimated, so that a cap holds and a killed turn is not free.
+//! estimated, and Claude Code is asked for its total, so that a cap holds and a killed turn is not free.
 
 use muster_protocol::messages::Usage;
 use serde_json::Value;
 
 use crate::adapter::Json;
+
+/// A part of a model's name, its dollars per million input tokens, and the share of that for a cached one.
+const PRICES: [(&str, f64, f64); 7] = [
+    ("haiku-4", 1.0, 0.1),
+    ("haiku", 0.1, 0.05),
+    ("sonnet-4", 3.0, 0.1),
+    ("sonnet", 2.0, 0.05),
+    ("fable", 8.0, 0.025),
+    ("opus-4", 5.0, 0.1),
+    ("", 4.0, 0.05),
+];
 
 #[derive(Default)]
 pub struct Meter {
@@ -17,6 +28,8 @@ pub struct Meter {
     call: Call,
     /// `total_cost_usd` as last seen. It is unknown after a resume, when it goes on from an earlier value or from zero.
     total: Option<f64>,
+    /// What Claude Code has said that the turn has cost so far.
+    heard: f64,
     /// The figures are list prices that nobody is billed, or include a turn that never ended.
     pub estimated: bool,
 }
@@ -24,8 +37,11 @@ pub struct Meter {
 #[derive(Default)]
 struct Call {
     dollars_per_input_token: f64,
+    cached_share: f64,
     input: u64,
     cache_written: u64,
+    /// The part of `cache_written` that is kept for an hour, which costs more.
+    cache_written_long: u64,
     cache_read: u64,
     output: u64,
 }
@@ -36,7 +52,7 @@ impl Meter {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { estimated: self.estimated, ..[self.settled, self.earlier, self.call.usage()].into_iter().sum() }
+        Usage { estimated: self.estimated, ..[self.settled, self.turn()].into_iter().sum() }
     }
 
     /// Keeps the estimate of a turn that will get no `result`, so that the next process's does not replace it.
@@ -47,16 +63,40 @@ impl Meter {
         self.total = None;
     }
 
+    fn turn(&self) -> Usage {
+        let estimate: Usage = [self.earlier, self.call.usage()].into_iter().sum();
+        Usage { cost: estimate.cost.max(self.heard), ..estimate }
+    }
+
     fn take_turn(&mut self) -> Usage {
-        [std::mem::take(&mut self.earlier), std::mem::take(&mut self.call).usage()].into_iter().sum()
+        let turn = self.turn();
+        (self.earlier, self.call, self.heard) = Default::default();
+        turn
+    }
+
+    pub fn lacks_total(&self) -> bool {
+        self.total.is_none()
+    }
+
+    /// Takes the answer to `get_session_cost`, whose first line ends in the total.
+    pub fn hear_total(&mut self, answer: &str) {
+        let figure =
+            answer.lines().next().and_then(|line| line.split_once('$')?.1.split(' ').next()?.parse::<f64>().ok());
+        let Some(total) = figure.filter(|total| (0.0..1e9).contains(total)) else { return };
+        match self.total {
+            // It is rounded to cents, and between turns that would be all that is left of it.
+            Some(before) if self.turn().tokens() > 0 => self.heard = self.heard.max(total - before - 0.005),
+            Some(_) => {}
+            None => self.total = Some(total).filter(|_| self.turn().tokens() == 0),
+        }
     }
 
     pub fn start_call(&mut self, message: &Value) {
         self.earlier += self.call.usage();
         let model = message["model"].text();
-        let prices = [("haiku", 0.1), ("sonnet", 2.0), ("fable", 8.0)];
-        let per_million = prices.iter().find(|(family, _)| model.contains(family)).map_or(4.0, |(_, price)| *price);
-        self.call = Call { dollars_per_input_token: per_million / 1e6, ..Call::default() };
+        let (_, per_million, cached_share) =
+            PRICES.into_iter().find(|(part, ..)| model.contains(part)).unwrap_or_default();
+        self.call = Call { dollars_per_input_token: per_million / 1e6, cached_share, ..Call::default() };
         self.call.update(&message["usage"]);
     }
 
@@ -102,12 +142,20 @@ impl Call {
     fn update(&mut self, usage: &Value) {
         self.input = self.input.max(usage["input_tokens"].count());
         self.cache_written = self.cache_written.max(usage["cache_creation_input_tokens"].count());
+        self.cache_written_long =
+            self.cache_written_long.max(usage["cache_creation"]["ephemeral_1h_input_tokens"].count());
         self.cache_read = self.cache_read.max(usage["cache_read_input_tokens"].count());
         self.output = self.output.max(usage["output_tokens"].count());
     }
 
     fn usage(&self) -> Usage {
-        let weighted = [(self.input, 1.0), (self.cache_written, 1.25), (self.cache_read, 0.05), (self.output, 5.0)];
+        let weighted = [
+            (self.input, 1.0),
+            (self.cache_written, 1.25),
+            (self.cache_written_long, 0.75),
+            (self.cache_read, self.cached_share),
+            (self.output, 5.0),
+        ];
         Usage {
             input: self.input + self.cache_written,
             cached: self.cache_read,
@@ -124,6 +172,24 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    /// The figures are Claude Code's own.
+    #[test]
+    fn a_call_with_an_hours_cache_is_priced_as_claude_code_prices_it() {
+        let usage = json!({"cache_creation_input_tokens": 20_000, "cache_creation": {"ephemeral_1h_input_tokens": 20_000}, "cache_read_input_tokens": 60_000, "output_tokens": 1000});
+        let prices = [
+            ("opus", 0.192),
+            ("sonnet", 0.096),
+            ("fable", 0.372),
+            ("claude-sonnet-4-6", 0.153),
+            ("claude-haiku-4-5", 0.051),
+        ];
+        for (model, dollars) in prices {
+            let mut meter = Meter::from_zero();
+            meter.start_call(&json!({"model": model, "usage": usage}));
+            assert!((meter.usage().cost - dollars).abs() < 1e-9, "{model}: {}", meter.usage().cost);
+        }
+    }
 
     #[test]
     fn the_result_of_the_next_process_does_not_refund_a_killed_turn() {

@@ -48,6 +48,7 @@ struct Turn {
     /// The `error` and `api_error` of the CLI's own failure message.
     error: (String, String),
     limit_resets_at: Option<Timestamp>,
+    limited_family: Option<String>,
     denied: Vec<String>,
 }
 
@@ -74,7 +75,10 @@ impl Claude {
         match event["subtype"].text() {
             "hook_response" => self.guard_ready |= event["stderr"].text().contains(guard::CANARY),
             "init" => self.init(event),
-            "compact_boundary" => self.port.emit(Event::Compacted),
+            "compact_boundary" => {
+                self.port.emit(Event::Compacted);
+                self.ask_for_cost();
+            }
             "permission_denied" => self.turn.denied.push(event["tool_name"].text().into()),
             // A bad key would be tried for three minutes. An expired token gets its one refresh.
             "api_retry" if event["error_status"] == 401 && event["attempt"].count() > 2 => {
@@ -131,10 +135,28 @@ impl Claude {
         match event["type"].text() {
             "message_start" => self.meter.start_call(&event["message"]),
             "message_delta" => self.meter.update_call(&event["usage"]),
+            "message_stop" => self.ask_for_cost(),
             "content_block_delta" if event["delta"]["type"] == "text_delta" => {
                 self.port.emit(Event::Delta(event["delta"]["text"].text().into()));
             }
             _ => {}
+        }
+    }
+
+    /// Its own figure has what the stream lacks, such as the calls of a compaction.
+    fn ask_for_cost(&self) {
+        self.port.write(json!({"type": "control_request", "request_id": Uuid::new_v4(), "request": {"subtype": "get_session_cost"}}));
+    }
+
+    /// A passing throttle is `rejected` too, but has no reset time.
+    fn rate_limit(&mut self, info: &Value) {
+        let seconds = info["resetsAt"].as_i64().filter(|_| info["status"] == "rejected");
+        let resets_at = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok());
+        let family =
+            info["rateLimitType"].text().strip_prefix("seven_day_").filter(|it| crate::claude::is_claude_model(it));
+        (self.turn.limit_resets_at, self.turn.limited_family) = (resets_at, family.map(String::from));
+        if info["isUsingOverage"] == true && !self.launch.budget.allows_overage {
+            self.port.end(Ending::Overage { resets_at });
         }
     }
 
@@ -209,7 +231,10 @@ impl Claude {
             _ if result["subtype"] == "error_max_budget_usd" => Ending::OverBudget,
             _ if said.starts_with("No conversation found") => Ending::SessionLost,
             "rate_limit" if turn.limit_resets_at.is_some() || api_error == "usage_limit_reached" || worded_as_limit => {
-                Ending::UsageLimit { resets_at: turn.limit_resets_at }
+                match turn.limit_resets_at.zip(turn.limited_family.clone()) {
+                    Some((resets_at, family)) => Ending::ModelLimit { resets_at, family },
+                    None => Ending::UsageLimit { resets_at: turn.limit_resets_at },
+                }
             }
             "authentication_failed" => self.not_logged_in(&said),
             "rate_limit" | "server_error" => failure::outage(NAME, &said),
@@ -254,6 +279,9 @@ impl Adapter for Claude {
         });
         let content: Vec<_> = images.chain([json!({"type": "text", "text": message.text})]).collect();
         let uuid = Uuid::new_v4().to_string();
+        if self.meter.lacks_total() {
+            self.ask_for_cost();
+        }
         // `client_composed` keeps `/commands` and `@files` in the text from being expanded.
         self.port.write(json!({
             "type": "user", "uuid": uuid, "client_composed": true, "message": {"role": "user", "content": content},
@@ -274,12 +302,8 @@ impl Adapter for Claude {
                 self.requests.remove(event["request_id"].text());
                 self.port.emit(Event::Withdrawn { id: event["request_id"].text().into() });
             }
-            // A passing throttle is `rejected` too, but has no reset time.
-            "rate_limit_event" => {
-                let info = &event["rate_limit_info"];
-                let seconds = info["resetsAt"].as_i64().filter(|_| info["status"] == "rejected");
-                self.turn.limit_resets_at = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok());
-            }
+            "rate_limit_event" => self.rate_limit(&event["rate_limit_info"]),
+            "control_response" => self.meter.hear_total(event["response"]["response"]["text"].text()),
             "result" => self.result(&event),
             _ => {}
         }

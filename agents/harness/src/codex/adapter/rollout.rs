@@ -18,7 +18,7 @@ impl Rollout {
     pub fn new(launch: &Launch) -> Self {
         let folder = |name| launch.env.get(name).map(PathBuf::from);
         let home = folder("CODEX_HOME").or(folder("HOME").map(|home| home.join(".codex"))).unwrap_or_default();
-        Self { sessions: home.join("sessions"), file: None, offset: 0 }
+        Self { sessions: crate::state::outside(launch, &home.join("sessions")), file: None, offset: 0 }
     }
 
     /// Passes over what earlier processes wrote.

@@ -85,10 +85,10 @@ impl Protocol for Anthropic {
             Response::json(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
         };
         match failure {
-            Failure::UsageLimit { resets_at } => error(429, "rate_limit_error", "Usage limit reached")
+            Failure::UsageLimit { resets_at, claim } => error(429, "rate_limit_error", "Usage limit reached")
                 .header("anthropic-ratelimit-unified-status", "rejected")
                 .header("anthropic-ratelimit-unified-reset", resets_at)
-                .header("anthropic-ratelimit-unified-representative-claim", "five_hour")
+                .header("anthropic-ratelimit-unified-representative-claim", claim)
                 .header("anthropic-ratelimit-unified-5h-status", "rejected")
                 .header("anthropic-ratelimit-unified-5h-reset", resets_at)
                 .header("anthropic-ratelimit-unified-5h-utilization", "1.0")

@@ -53,7 +53,7 @@ impl Protocol for ChatCompletions {
     fn failure(&self, failure: &Failure, _: &HttpRequest) -> Response {
         let error = |status, message| Response::json(status, json!({"error": {"message": message}}));
         match failure {
-            Failure::UsageLimit { resets_at } => {
+            Failure::UsageLimit { resets_at, .. } => {
                 error(429, "Usage limit reached").header("retry-after", seconds_until(*resets_at))
             }
             Failure::Unauthorized => error(401, "Incorrect API key provided"),

@@ -44,7 +44,7 @@ impl Protocol for Gemini {
             Response::json(code, json!({"error": {"code": code, "status": status, "message": message}}))
         };
         match failure {
-            Failure::UsageLimit { resets_at } => {
+            Failure::UsageLimit { resets_at, .. } => {
                 let wait = seconds_until(*resets_at);
                 let message =
                     format!("Individual quota reached. Resets in {}h{}m{}s.", wait / 3600, wait / 60 % 60, wait % 60);

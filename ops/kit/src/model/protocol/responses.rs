@@ -59,7 +59,7 @@ impl Protocol for Responses {
     fn failure(&self, failure: &Failure, _: &HttpRequest) -> Response {
         let error = |status, error| Response::json(status, json!({"error": error}));
         match failure {
-            Failure::UsageLimit { resets_at } => {
+            Failure::UsageLimit { resets_at, .. } => {
                 error(429, json!({"type": "usage_limit_reached", "plan_type": "plus", "resets_at": resets_at}))
                     .header("x-codex-primary-used-percent", 100)
                     .header("x-codex-primary-window-minutes", 300)
