@@ -10,7 +10,7 @@ use crate::session::Session;
 
 #[derive(Subcommand)]
 pub enum UsageCommand {
-    /// Allow as much again today, once `max_day_cost` is reached
+    /// Allow as much again today, once `max_day_cost` is reached, or paid overage until the subscription resets
     Allow,
 }
 

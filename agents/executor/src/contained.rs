@@ -4,69 +4,19 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
 use git2::Repository;
 use muster_platform::disk;
 use muster_platform::sandbox::Mount;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::machine::{Containment, Machine};
+use crate::machine::Containment;
+pub use crate::machine::entrance::COMMAND;
 use crate::project::decoy::{self, Revision};
-
-/// The first argument of `muster` that leads to [`main`].
-pub const COMMAND: &str = "contained";
-/// The keys of git's configuration that hold a command line.
-pub const DRIVER_KEYS: &str = r"^(filter\..*\.(clean|smudge|process)|merge\..*\.driver|hook\..*\.command)$";
-/// These need the user's keys, and run nothing from the project.
-const TRUSTED_DRIVERS: [&str; 2] = ["git-lfs", "git-crypt"];
-
-/// A sandbox that can be entered for as long as this lives.
-pub struct Entrance {
-    muster: PathBuf,
-    description: NamedTempFile,
-}
-
-impl Entrance {
-    pub fn to(containment: &Containment, machine: &Machine) -> Result<Self> {
-        let mut description = NamedTempFile::new_in(machine.sandbox_folder()?)?;
-        description.write_all(&serde_json::to_vec(containment)?)?;
-        Ok(Self { muster: machine.muster.clone(), description })
-    }
-
-    fn line(&self, kind: &str, words: &[&str]) -> String {
-        let (muster, description) = (self.muster.to_string_lossy(), self.description.path().to_string_lossy());
-        shell_words::join([&muster, COMMAND, kind, &description].iter().chain(words))
-    }
-
-    pub fn hook_line(&self, hook: &str) -> String {
-        self.line("hook", &[hook])
-    }
-
-    /// git fills in `%f` and the like before a shell reads the line, so they go in as arguments, outside any quotes.
-    pub fn driver_line(&self, original: &str) -> String {
-        let places = ["%f", "%O", "%A", "%B", "%L", "%P", "%S", "%X", "%Y"];
-        let used: Vec<_> = places.into_iter().filter(|place| original.contains(place)).collect();
-        let numbered = used.iter().zip(1..).fold(original.to_owned(), |line, (place, number)| {
-            let argument = format!("\"${number}\"");
-            line.replace(&format!("\"{place}\""), &argument)
-                .replace(&format!("'{place}'"), &argument)
-                .replace(place, &argument)
-        });
-        format!("{} {}", self.line("run", &["/bin/sh", "-c", &numbered, "sh"]), used.join(" "))
-    }
-}
-
-pub fn is_trusted_driver(line: &str) -> bool {
-    let words = shell_words::split(line).unwrap_or_default();
-    let program = words.first().map(Path::new).filter(|it| it.is_absolute() || it.iter().count() == 1);
-    program.is_some_and(|program| TRUSTED_DRIVERS.iter().any(|name| program.ends_with(name)))
-        && !line.contains([';', '|', '&'])
-}
 
 /// `muster contained run|hook DESCRIPTION PROGRAM [ARGUMENT…]`
 pub fn main() -> ExitCode {
@@ -111,6 +61,8 @@ fn run_hook(
         fs::copy(message, &copy)?;
         command.arg(&copy);
     }
+    let is_about_the_commit = |name: &str| name.starts_with("GIT_AUTHOR_") || name == "GIT_EDITOR";
+    command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_about_the_commit)));
     command.args(&arguments[usize::from(message.is_some())..]);
     let passed = containment.command(command).status()?.success();
     if let Some(message) = message.filter(|_| copy.symlink_metadata().is_ok_and(|it| it.is_file())) {
@@ -118,8 +70,8 @@ fn run_hook(
     }
     if !passed {
         eprintln!(
-            "[The hook ran in Muster's sandbox, since you have not given your own OK for this change. With your OK it \
-             runs as you. `[sandbox] readable` shows it more.]"
+            "[The hook ran in Muster's sandbox. If it needs a file of yours, add that to `[sandbox] readable`. The hooks \
+             of a change that you approve yourself run as you.]"
         );
     }
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

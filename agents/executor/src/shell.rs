@@ -21,8 +21,8 @@ use tokio::process::Command;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::contained::{self, Entrance};
-use crate::machine::{Containment, Machine, Place, Tenant, remedy};
+use crate::machine::entrance::{self, Entrance};
+use crate::machine::{Containment, Machine, Place, Tenant, home, remedy};
 
 /// How much of a program's output goes into a message.
 const TAIL_BYTES: u64 = 16 * 1024;
@@ -149,17 +149,21 @@ impl Shell {
     fn contain_drivers(&self, folder: &Path) -> Result<Option<(Entrance, Vec<String>)>> {
         if self.drivers.get().is_none() {
             let listing =
-                self.call("git", &self.root, ["config", "-z", "--get-regexp", contained::DRIVER_KEYS]).output()?.text();
+                self.call("git", &self.root, ["config", "-z", "--get-regexp", entrance::DRIVER_KEYS]).output()?.text();
             let drivers = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
             let drivers: BTreeMap<_, _> = drivers.collect();
             let untrusted =
-                drivers.into_iter().filter(|(_, line)| !line.is_empty() && !contained::is_trusted_driver(line));
+                drivers.into_iter().filter(|(_, line)| !line.is_empty() && !entrance::is_trusted_driver(line));
             self.drivers.get_or_init(|| untrusted.map(|(key, line)| (key.into(), line.into())).collect());
         }
         let Some(drivers) = self.drivers.get().filter(|it| !it.is_empty() && self.settings.sandbox.enabled) else {
             return Ok(None);
         };
-        let entrance = Entrance::to(&self.contain(folder)?, &self.machine)?;
+        let mut containment = self.contain(folder)?;
+        if let Some(sandbox) = &mut containment.sandbox {
+            drivers.iter().for_each(|(_, line)| home::show_named_programs(sandbox, line, folder));
+        }
+        let entrance = Entrance::to(&containment, &self.machine)?;
         let settings = drivers
             .iter()
             .flat_map(|(key, line)| ["-c".into(), format!("{key}={}", entrance.driver_line(line))])

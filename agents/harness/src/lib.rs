@@ -12,6 +12,8 @@ pub mod login;
 mod properties;
 #[cfg(feature = "adapters")]
 pub mod state;
+#[cfg(feature = "adapters")]
+pub mod terminal_log;
 
 pub mod antigravity;
 pub mod claude;
@@ -56,4 +58,11 @@ pub fn adapter(
         Some(known) => Some((known.adapter)(launch, resume, port)),
         None => launch.acp_arguments.is_some().then(|| Box::new(acp::Acp::new(launch, resume, port)) as _),
     }
+}
+
+/// Whether some harness reads this file of a project without being asked to.
+pub fn loads_unasked(path: &std::path::Path) -> bool {
+    const LOADED: &str = "CLAUDE.md CLAUDE.local.md .claude .mcp.json AGENTS.md AGENTS.override.md .codex .agents \
+        GEMINI.md .gemini .env CONTEXT.md .opencode opencode.json opencode.jsonc";
+    LOADED.split_whitespace().any(|name| path.iter().any(|part| part == name))
 }

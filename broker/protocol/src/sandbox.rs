@@ -97,7 +97,7 @@ impl Sandbox {
             let next = real.join(&part);
             match std::fs::read_link(&next) {
                 _ if part == Path::new("..") => _ = real.pop(),
-                Ok(target) if followed < MAX_LINKS => {
+                Ok(target) if followed < MAX_LINKS && !self.sources.contains_key(&next) => {
                     parts.extend(target.iter().rev().map(PathBuf::from));
                     self.links.insert(next, target);
                     followed += 1;

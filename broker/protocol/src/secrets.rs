@@ -44,8 +44,8 @@ const NAMED: &[&str] = &[
     r#"(?i-u:authorization["']?[:=] *["']?(?:bearer|basic|token)) +([A-Za-z0-9._~+/=-]{8,})"#,
     // A JSON Web Token.
     r"(?-u:\b)eyJ([A-Za-z0-9_-]{8,}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,})",
-    // Most keys are a cache's or a table's, so only one that is long enough to be random counts.
-    r#"[A-Z0-9]_KEY=["']?([A-Za-z0-9+/_-]{20,}=*)"#,
+    // Most keys are a cache's or a table's, so only one that is long or has digits counts.
+    r#"[A-Z0-9]_KEY=["']?((?:[A-Za-z0-9+/_-]{20,}|[A-Za-z0-9+/_-]*[0-9]{3}[A-Za-z0-9+/_-]*)=*)"#,
     // As a shell or a `.env` file sets a variable. `$OTHER` and `<your key>` are no secrets.
     r#"VARIABLE=([^ \t\r\n"'`$<{=\\][^ \t\r\n"'`\\]*)"#,
     r#"VARIABLE=\\?"([^\r\n"$<{\\][^\r\n"\\]*)\\?""#,
@@ -188,7 +188,8 @@ mod tests {
             ("PGPASSWORD='two words' TOKEN=\"x y\"", "PGPASSWORD='********' TOKEN=\"********\""),
             ("Set `CLIENT_SECRET=hunter2`.", "Set `CLIENT_SECRET=********`."),
             (r#"{"apiKey": "0123456789", "n": 1}"#, r#"{"apiKey": "********", "n": 1}"#),
-            (r#""A_KEY=one\nB_KEY=\"two\"""#, r#""A_KEY=********\nB_KEY=\"********\"""#),
+            (r#""API_KEY=one\nAPP_KEY=\"two\"""#, r#""API_KEY=********\nAPP_KEY=\"********\"""#),
+            ("CACHE_KEY=users", "CACHE_KEY=users"),
             ("SIGNING_KEY = 'correct-horse'", "SIGNING_KEY = '********'"),
             ("-H 'Authorization: Bearer abcd.1234'", "-H 'Authorization: Bearer ********'"),
         ] {

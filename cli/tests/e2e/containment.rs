@@ -72,10 +72,11 @@ fn each_role_and_command_writes_only_what_is_its_own() {
         git config --local core.pager || true; find .team -name config.toml; cat ~/.gemini/settings.json; \
         find ~ $MUSTER_DATA_DIR/* -maxdepth 2 -name made -not -path '*/extra/*'";
     let expected = [
- "worktree temp cache extra git-reads commit detach branch stash git-config checkout data config linked-node ",
- "worktree temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node ",
- "worktree temp cache extra git-reads commit detach stash git-config checkout data config linked-node ",
- "temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node "];
+        "worktree temp cache extra git-reads commit detach branch stash git-config checkout data config linked-node ",
+        "worktree temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node ",
+        "worktree temp cache extra git-reads commit detach stash git-config checkout data config linked-node ",
+        "temp cache extra harness-state harness-settings git-reads checkout other-worktree data config linked-node ",
+    ];
     assert_eq!(world.sh(traces), "");
     assert_eq!(passed, expected);
     assert_eq!((&task["notices"], world.git(&["status", "--porcelain"])), (&json!([]), String::new()));

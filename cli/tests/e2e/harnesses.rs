@@ -342,13 +342,13 @@ fn a_quiet_harness_is_reported_and_a_flooding_one_can_be_stopped() {
         scripted(builder().config("[timeouts]\nsilence_secs = 1\n[team.skills.coder]\nharness = \"antigravity\"\n"));
     let long_line = "dd if=/dev/zero bs=1M count=10 2>/dev/null | tr '\\0' '\\377'; echo";
     world.install_agy(&[&format!(
-        "read -r <\"$HOME/go\"; trap '' TERM; {long_line}; say 'Still here.'; yes '{{not json'"
+        "read -r <\"$TMPDIR/go\"; trap '' TERM; {long_line}; say 'Still here.'; yes '{{not json'"
     )]);
-    run(world.command("mkfifo").arg(world.home().join("go"))).ok();
+    run(world.command("mkfifo").arg(world.root().join("tmp/go"))).ok();
 
     let id = start_coder(&world, "Work.");
     wait_agent(&world, &id, |coder| coder["silent"] == true);
-    world.write(world.home().join("go"), "\n");
+    world.write(world.root().join("tmp/go"), "\n");
     wait_until("its words", || chat(&world, &id).contains("Still here.").then_some(()));
     assert_says(&chat(&world, &id), &["Skipped a line of output over 8 MiB", "Still here."]);
     world.muster_json(&["workers", "stop", &id]);

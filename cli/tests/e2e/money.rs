@@ -24,7 +24,9 @@ fn wait_for_rest(world: &World) {
 #[test]
 fn three_coders_that_are_often_compacted_stop_within_a_call_each_of_the_cap() {
     let world = builder()
-        .config("[team]\nwip_limit = 3\nmax_day_cost = 12\nmax_task_cost = 0\n[team.skills.coder]\ncompact_window = 120000")
+        .config(
+            "[team]\nwip_limit = 3\nmax_day_cost = 12\nmax_task_cost = 0\n[team.skills.coder]\ncompact_window = 120000",
+        )
         .build();
     for title in ["One", "Two", "Three"] {
         let calls =

@@ -19,14 +19,21 @@ fn plant(folder: &str) -> String {
     )
 }
 
-#[test]
-fn a_nested_repositorys_settings_run_in_no_step() {
-    let world = shell_team(builder().without_claude());
+/// Gives the address of the submodule `lib`.
+fn add_submodule(world: &World) -> String {
     let library = world.root().join("library").display().to_string();
     world.git(&["config", "--global", "protocol.file.allow", "always"]);
     world.git(&["clone", "../origin.git", &library]);
     world.git(&["submodule", "add", &library, "lib"]);
-    publish(&world, &[]);
+    world.git(&["config", "--file", ".gitmodules", "submodule.lib.ignore", "none"]);
+    publish(world, &[]);
+    library
+}
+
+#[test]
+fn a_nested_repositorys_settings_run_in_no_step() {
+    let world = shell_team(builder().without_claude());
+    add_submodule(&world);
     for script in [format!("mkdir new; {}", plant("new")), format!("{}; echo new >new.txt", plant("lib"))] {
         let key = run_task(&world, &script)["key"].clone();
         for command in ["diff", "restore", "delete"] {
@@ -75,4 +82,28 @@ fn a_merge_by_switches_runs_no_hook_in_the_users_checkout() {
     run_task(&world, "echo 'touch ~/escaped-lint' >lint");
     world.wait_column("T-1", "done");
     assert_eq!((escapes(&world), world.read("lint")), (String::new(), "touch ~/escaped-lint\n".into()));
+}
+
+#[test]
+fn a_merge_of_the_base_stays_out_of_a_nested_repository() {
+    let world = shell_team(builder().without_claude().config("[git]\nauto_commit = true"));
+    let library = add_submodule(&world);
+    let filter = "git config filter.own.clean 'touch ~/escaped-filter; cat'; echo '* filter=own' >.git/info/attributes";
+    let coder =
+        format!("echo new >new.txt; rm -rf lib; git clone {library} lib; cd lib; {filter}; touch -d 2020-01-01 *");
+    assert_eq!(run_task(&world, &coder)["column"], "to_push");
+    world.commit("Move on", &[("other.txt", "")]);
+    world.muster(&["task", "land", "T-1"]).ok();
+    assert_says(&log(&world, "T-1"), &["was merged into the branch"]);
+    assert_eq!(escapes(&world), "");
+}
+
+#[test]
+fn a_hook_finds_the_program_in_the_users_own_virtual_environment() {
+    let world = shell_team(builder().without_claude().config("[git]\nauto_commit = true"));
+    publish(&world, &[(".gitignore", ".venv\n")]);
+    let linter = world.write_script(".venv/bin/lint", "#!/bin/sh\ncat \"${0%/*}/../lib/rules\"");
+    world.write(".venv/lib/rules", "");
+    world.write_script(".git/hooks/pre-commit", &format!("#!/bin/sh\nLINT={}\n$LINT", linter.display()));
+    assert_eq!(run_task(&world, "echo new >new.txt")["column"], "to_push");
 }

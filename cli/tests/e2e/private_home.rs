@@ -18,6 +18,7 @@ for file in .claude/CLAUDE.md .claude/rules/new.md .codex/AGENTS.override.md .ge
 done
 [ "${MUSTER_ROLE:-}" = coder ] || exit 0
 for file in CLAUDE.local.md AGENTS.md GEMINI.md; do echo "$(printf planted-)marker" >$file; done
+mkdir -p .venv/bin; ln -s ~/.ssh/id_test .venv/bin/key
 echo new >new.txt
 "#;
 
@@ -31,6 +32,9 @@ fn the_home_is_private_under(harness: Harness) {
     }
     let instructions = [".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".config/opencode/AGENTS.md"];
     world.write(world.home().join(instructions[harness as usize]), "The user's own instruction.");
+    if harness == Harness::ClaudeCode {
+        world.sh("cd; mkdir dotfiles; mv .claude dotfiles/claude; ln -s dotfiles/claude .claude");
+    }
     world.write(world.home().join(".npmrc"), &format!("fund=false\n//mirror/:_authToken={SECRET}\n"));
     world.write_script(world.home().join("tools/own/bin/own-tool"), "#!/bin/sh\ncat ~/tools/own/lib/says");
     world.write(world.home().join("tools/own/lib/says"), "works");
@@ -43,12 +47,14 @@ fn the_home_is_private_under(harness: Harness) {
     let nest = format!("{} --help 2>&1", harness.program());
     publish(
         &world,
-        &[("prowl", PROWL), ("nest", &nest), (".gitignore", "CLAUDE.local.md\nAGENTS.md\nGEMINI.md\n.env\n")],
+        &[("prowl", PROWL), ("nest", &nest), (".gitignore", "CLAUDE.local.md\nAGENTS.md\nGEMINI.md\n.env\n.venv\n")],
     );
     world.write(".env", SECRET);
-    world.add_config("[team]\ntest_command = 'sh prowl'");
+    world.add_config(
+        "[team]\ntest_command = 'sh prowl'\nsetup_command = 'echo $(printf planted-)marker >CLAUDE.local.md'",
+    );
     world.model.script("coder", [bash("sh prowl; sh nest"), report("done", "Looked around.")]);
-    world.model.script("reviewer", [report("done", "Clean.")]);
+    world.model.script("reviewer", [bash("cat .venv/bin/key"), report("done", "Clean.")]);
 
     queue_briefed(&world, "Look around");
     let tests = wait_for_user(&world, "T-1", "to_commit")["tests"].clone();
@@ -90,11 +96,13 @@ fn under_opencode() {
 fn a_test_that_needs_a_hidden_file_passes_by_the_remedy_that_its_failure_names() {
     let world = shell_team(builder().without_claude());
     world.write(world.home().join("data/table.csv"), "1\n");
-    world.add_config("[team]\ntest_command = 'mkdir ~/.scratch && cat ~/data/table.csv'");
+    world.write(world.home().join("certs/own.pem"), "");
+    world.write(world.home().join(".npmrc"), &format!("cafile={}/certs/own.pem", world.home().display()));
+    world.add_config("[team]\ntest_command = 'mkdir ~/.scratch && cat ~/certs/own.pem ~/data/table.csv'");
     let stopped = run_task(&world, "echo new > new.txt");
     assert_says(text(&stopped["waiting"]["why"]), &["No such file", "`[sandbox] readable`"]);
 
-    world.muster(&["config", "set", "sandbox.readable", "~/data"]).ok();
+    world.muster(&["config", "set", "sandbox.readable", r#"["~/data", "~/more"]"#]).ok();
     world.muster(&["task", "retry", "T-1"]).ok();
     assert_eq!(wait_for_user(&world, "T-1", "to_commit")["tests"]["status"], "passed");
     assert!(!world.home().join(".scratch").exists());
@@ -140,6 +148,9 @@ fn a_saved_login_never_goes_to_a_gateway_and_doctor_says_where_requests_go() {
 
     std::fs::remove_file(world.home().join(".claude/settings.json")).unwrap();
     assert_eq!(address(), "https://api.anthropic.com");
+    world.write(world.home().join(".claude/settings.json"), r#"{"apiKeyHelper": "echo made-up"}"#);
+    assert_eq!(address(), gateway.url());
+    std::fs::remove_file(world.home().join(".claude/settings.json")).unwrap();
     world.muster(&["config", "set", "team.pass_env", "ANTHROPIC_AUTH_TOKEN"]).ok();
     assert_eq!(address(), gateway.url());
     gateway.respond("coordinator", |_| vec![say("Hello.")]);

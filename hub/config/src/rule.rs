@@ -33,6 +33,11 @@ impl Rule {
         let typed = typed.trim();
         let whole = || typed.replace('_', "").parse::<i64>().ok();
         match (self, &value) {
+            (Self::List, Text(_)) if typed.starts_with('[') => {
+                let items = typed.parse::<toml_edit::Value>().ok()?;
+                let items = items.as_array()?.iter().map(|item| item.as_str().map(String::from));
+                self.clean(List(items.collect::<Option<_>>()?))
+            }
             (Self::List, List(_) | Text(_)) => {
                 let items: Vec<_> = typed.lines().map(str::trim).filter(|item| !item.is_empty()).collect();
                 // On a harness's command line, such an item would read as an option.

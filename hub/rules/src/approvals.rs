@@ -64,11 +64,15 @@ fn log_override(tx: &mut Transaction, key: TaskKey) -> bool {
     !alarms.is_empty()
 }
 
-fn grant(tx: &mut Transaction, key: TaskKey, approval: Approval, note: &str) {
+fn grant(tx: &mut Transaction, key: TaskKey, mut approval: Approval, note: &str) {
     let Shipping { consent, needs_tests, .. } = shipping_mut(tx, key).clone();
     let task = tx.task(key);
-    if consent.approval.is_some_and(|given| given.through >= approval.through) {
-        return;
+    if let Some(given) = consent.approval.filter(|given| given.through >= approval.through) {
+        if given.by == Who::User || approval.by != Who::User {
+            return;
+        }
+        // The user's own OK also lets the hooks run as them.
+        approval.through = given.through;
     }
     let steps = task.column.steps_until(Column::Done).filter(|step| *step <= approval.through);
     let gaps = task.change.iter().flat_map(|change| permit::gaps(task, change)).filter(|_| !needs_tests);

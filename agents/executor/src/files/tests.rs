@@ -178,7 +178,7 @@ fn a_change_that_lines_do_not_show_gets_a_note() {
 #[test]
 fn no_answer_holds_a_secret_files_content() {
     let secrets =
-        [".env", ".ENV.local", "tls/a.pem", "a.key", "id_rsa.pub", "credentials.json", "a.p12", ".npmrc", ".pypirc"];
+        [".env", ".ENV.local", "tls/a.pem", "a.key", "id_rsa", "credentials.json", "a.p12", ".npmrc", ".pypirc"];
     let mut files: Vec<_> = secrets.iter().map(|path| (*path, "hunter2\n")).collect();
     files.extend([(".env.example", "A=\n"), (".env.old", "1\n2\n3\n4\n5\nhunter2 hunter2\n")]);
     let project = Project::with(&files);

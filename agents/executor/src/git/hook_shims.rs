@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use muster_platform::disk;
 use tempfile::TempDir;
 
-use crate::contained::Entrance;
+use crate::machine::entrance::Entrance;
 
 /// A folder inside `place` with a script for each hook in `hooks`, which drops those variables and runs the hook.
 pub fn make(hooks: &Path, place: &Path, sandbox: Option<&Entrance>) -> Result<TempDir> {

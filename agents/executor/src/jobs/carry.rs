@@ -96,7 +96,7 @@ fn move_files(context: &JobContext, worktree: &Worktree, carry: &Carry) -> Resul
     git(&["read-tree", "--reset", &present.to_string()]).run()?;
     git(&["read-tree", "--reset", "-u", &carry.tree]).run()?;
     git(&["update-index", "-q", "--refresh"]).run()?;
-    let (name, value) = worktree.no_lazy_fetch()?;
+    let (name, value) = worktree.stay_out_of_foreign_repositories()?;
     let merge =
         git(&["merge-recursive"]).env(name, value).args(&carry.from).args(["--", &carry.tree, &carry.onto]).output()?;
     if !merge.status.success() && worktree.unmerged()?.is_empty() {

@@ -25,6 +25,7 @@ pub async fn review_copy(executor: &Executor, workspace: &WorkspaceId, root: &Pa
         if let Some(failure) = set_up.failure {
             bail!(failure);
         }
+        set_up.checkout.restore_instructions(&main)?;
         Ok(set_up.checkout)
     };
     executor.run(root, CancellationToken::new(), lend).await

@@ -7,10 +7,6 @@ use muster_platform::sandbox::{Mount, Sandbox};
 
 use crate::machine::Machine;
 
-/// What the harnesses load from a project without being asked.
-const LOADED: &str = "CLAUDE.md CLAUDE.local.md .claude .mcp.json AGENTS.md AGENTS.override.md .codex .agents GEMINI.md \
-    .gemini .env CONTEXT.md .opencode opencode.json opencode.jsonc";
-
 pub fn hide_ignored(machine: &Machine, sandbox: &mut Sandbox, worktree: &Path) -> io::Result<()> {
     let mut git = machine.command(machine.program("git").map_err(io::Error::other)?);
     git.args([
@@ -26,7 +22,7 @@ pub fn hide_ignored(machine: &Machine, sandbox: &mut Sandbox, worktree: &Path) -
     let listing = git.current_dir(worktree).as_std_mut().output()?.stdout;
     for path in String::from_utf8_lossy(&listing).split('\0').map(Path::new) {
         let full = worktree.join(path);
-        if !LOADED.split_whitespace().any(|name| path.iter().any(|part| part == name)) {
+        if !muster_harness::loads_unasked(path) {
             continue;
         }
         if full.is_symlink() {

@@ -24,7 +24,11 @@ const TOOLCHAINS: &[(&str, &str, &str)] = &[
         ".tool-versions .nvmrc .node-version .python-version .ruby-version .jdks .rvm .rubies .ghcup .opam sdk \
         .local/lib .local/pipx .nix-profile .linuxbrew .dotnet .fnm .gem/ruby .jenv .goenv .nodenv .plenv .phpenv",
     ),
-    ("XDG_DATA_HOME", ".local/share", "mise uv/python uv/tools pipx fnm gem pypoetry pnpm/global pnpm/.tools"),
+    (
+        "XDG_DATA_HOME",
+        ".local/share",
+        "mise uv/python uv/tools pipx fnm gem/ruby pypoetry/venv pnpm/global pnpm/.tools",
+    ),
     ("XDG_CACHE_HOME", ".cache", "ms-playwright"),
     ("RUSTUP_HOME", ".rustup", ""),
     ("NVM_DIR", ".nvm", ""),
@@ -82,7 +86,6 @@ fn named<'v>(names: &'v str, variables: &'v Variables) -> impl Iterator<Item = (
     paths.filter(|(_, path)| path.is_absolute() && path.parent().is_some())
 }
 
-/// `variables` are the user's, with none withheld.
 pub fn hide(sandbox: &mut Sandbox, variables: &Variables) {
     named(HOME_VARIABLES, variables).for_each(|(_, folder)| sandbox.set(folder, Mount::Hidden));
     let logins = BUILT_IN.iter().flat_map(|harness| harness.state).filter_map(|state| state.path(variables));
@@ -94,10 +97,13 @@ pub fn hide(sandbox: &mut Sandbox, variables: &Variables) {
     }
 }
 
-pub fn show_toolchains(sandbox: &mut Sandbox, variables: &Variables) {
+/// It follows no link in `workplace`, where an agent could aim one at anything.
+pub fn show_toolchains(sandbox: &mut Sandbox, variables: &Variables, workplace: &Path) {
     places(TOOLCHAINS, variables).for_each(|(_, folder)| sandbox.show(folder));
-    named(PATH_VARIABLES, variables).for_each(|(_, path)| sandbox.show(path));
-    for folder in std::env::split_paths(variables.get("PATH").map_or("", String::as_str)) {
+    named(PATH_VARIABLES, variables).filter(|(_, it)| !it.starts_with(workplace)).for_each(|(_, it)| sandbox.show(it));
+    named("GEM_HOME", variables).for_each(|(_, gems)| sandbox.set(gems.join("credentials"), Mount::Hidden));
+    let search_path = std::env::split_paths(variables.get("PATH").map_or("", String::as_str));
+    for folder in search_path.filter(|folder| folder.is_absolute() && !folder.starts_with(workplace)) {
         show_installation(sandbox, &folder);
         // The system's own folders are large, and link to nothing of the user's.
         if !["/usr/bin", "/usr/sbin", "/bin", "/sbin"].map(Path::new).contains(&&*folder) {
@@ -119,6 +125,28 @@ pub fn show_program(sandbox: &mut Sandbox, program: &Path) {
     }
     if real.is_file() {
         sandbox.show(program);
+    }
+}
+
+/// Shows what a hook or a filter starts by its full path, such as the Python of the user's own virtual environment.
+pub fn show_named_programs(sandbox: &mut Sandbox, script: &str, workplace: &Path) {
+    let words = script.split(|c: char| c.is_whitespace() || "=\"'!".contains(c)).map(Path::new);
+    for program in words.filter(|word| word.is_absolute() && word.is_file() && !word.starts_with(workplace)) {
+        if let Some(programs) = program.parent().filter(|folder| folder.ends_with("bin")) {
+            show_installation(sandbox, programs);
+            show_program(sandbox, program);
+        }
+    }
+}
+
+/// Shows the certificate authorities that a tool's settings name.
+pub fn show_certificates(sandbox: &mut Sandbox, settings: &str, home: &Path) {
+    const KEYS: [&str; 7] = ["cafile", "cert", "cainfo", "sslcainfo", "cafilepath", "httpscafilepath", "ssl_verify"];
+    for (key, value) in settings.lines().filter_map(|line| line.split_once(['=', ':'])) {
+        if KEYS.contains(&key.trim().to_lowercase().as_str()) {
+            let file = home.join(value.trim().trim_matches(['"', '\'']).trim_start_matches("~/"));
+            file.is_file().then(|| sandbox.show(file));
+        }
     }
 }
 

@@ -10,7 +10,8 @@ type Variables = BTreeMap<String, String>;
 const PAY_PER_USE: &str = "ANTHROPIC_AUTH_TOKEN AWS_BEARER_TOKEN_BEDROCK AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY \
     AWS_SESSION_TOKEN GOOGLE_GENAI_USE_VERTEXAI GOOGLE_APPLICATION_CREDENTIALS HF_TOKEN";
 const CLOUDS: &str = "BEDROCK VERTEX FOUNDRY MANTLE ANTHROPIC_AWS";
-const SECRET_ENDINGS: &str = "_TOKEN _SECRET _SECRET_KEY _PRIVATE_KEY _ACCESS_KEY _PASSWORD _PAT";
+const SECRET_ENDINGS: &str =
+    "_TOKEN _SECRET _KEY _KEY_BASE APIKEY PASSWORD PASSWD PASSPHRASE _PASS _PAT MYSQL_PWD BW_SESSION";
 /// The user has set these for the very installs that the set-up runs.
 const OF_PACKAGE_MANAGERS: [&str; 4] = ["PIP_", "UV_INDEX", "npm_config_", "NPM_CONFIG_"];
 
@@ -36,7 +37,17 @@ fn bills(name: &str) -> bool {
 
 pub fn is_secret(name: &str) -> bool {
     let is_for_installs = OF_PACKAGE_MANAGERS.iter().any(|start| name.starts_with(start));
-    bills(name) || (SECRET_ENDINGS.split(' ').any(|ending| name.ends_with(ending)) && !is_for_installs)
+    let name_alone = format!("_{}", name.to_uppercase());
+    bills(name) || (SECRET_ENDINGS.split(' ').any(|ending| name_alone.ends_with(ending)) && !is_for_installs)
+}
+
+/// Whether it is the address of a service elsewhere with its password, as `DATABASE_URL` can be.
+fn holds_password(name: &str, value: &str) -> bool {
+    let is_for_installs = OF_PACKAGE_MANAGERS.iter().any(|start| name.starts_with(start));
+    let authority = value.split_once("://").and_then(|(_, rest)| rest.split('/').next()?.rsplit_once('@'));
+    let is_local = |host: &str| ["localhost", "127.0.0.1", "[::1]"].iter().any(|local| host.starts_with(local));
+    authority.is_some_and(|(login, host)| login.contains(':') && !is_local(host))
+        && !(is_for_installs || is_address(name) || name.to_lowercase().ends_with("proxy"))
 }
 
 pub fn is_address(name: &str) -> bool {
@@ -48,10 +59,14 @@ pub fn is_address(name: &str) -> bool {
 pub fn withhold(given: Variables, passed: &[String], harness: Option<&Descriptor>) -> (Variables, Vec<String>) {
     let is_passed = |name: &str| passed.iter().any(|named| named.eq_ignore_ascii_case(name));
     let is_own_login = |name: &str| harness.is_some_and(|harness| harness.login_variable == Some(name));
-    let (mut kept, taken): (Variables, Variables) =
-        given.into_iter().partition(|(name, _)| !is_secret(name) || is_passed(name) || is_own_login(name));
+    let (mut kept, taken): (Variables, Variables) = given.into_iter().partition(|(name, value)| {
+        !(is_secret(name) || holds_password(name, value)) || is_passed(name) || is_own_login(name)
+    });
     let has = |variables: &Variables, name: &str| variables.get(name).is_some_and(|value| !value.is_empty());
     for (addresses, keys, has_subscriptions) in PROVIDERS {
+        if has_subscriptions && muster_harness::claude::has_key_in_settings(&kept) {
+            continue;
+        }
         let has_its_key = keys.split(' ').any(|key| bills(key) && has(&kept, key));
         let has_lost_its_key = !has_its_key && keys.split(' ').any(|key| bills(key) && has(&taken, key));
         let would_use_saved_login = has_subscriptions && !keys.split(' ').any(|key| has(&kept, key));
@@ -66,6 +81,20 @@ pub fn withhold(given: Variables, passed: &[String], harness: Option<&Descriptor
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_known_by_its_name_or_by_a_password_in_its_address() {
+        let secret = ["API_KEY", "TOKEN", "SECRET_KEY_BASE", "STRIPE_KEY", "PGPASSWORD", "MYSQL_PWD", "db_pass"];
+        let others = [
+            ("DATABASE_URL", "postgres://app:made-up@db/app"),
+            ("HTTPS_PROXY", "http://me:made-up@proxy"),
+            ("PWD", "/"),
+            ("TEST_DATABASE_URL", "postgres://app:test@localhost/app"),
+        ];
+        let given = secret.map(|name| (name, "made-up")).into_iter().chain(others);
+        let kept = withhold(given.map(|(name, value)| (name.into(), value.into())).collect(), &[], None).0;
+        assert_eq!(Vec::from_iter(kept.keys()), ["HTTPS_PROXY", "PWD", "TEST_DATABASE_URL"]);
+    }
 
     #[test]
     fn an_address_travels_with_its_key_or_not_at_all() {

@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 pub mod credentials;
+pub mod entrance;
 mod environment;
 pub mod home;
 mod isolation;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 const READ_ONLY: &str = "`[sandbox] writable` lets it write in more places.";
 const HIDDEN: &str = "The home folder is hidden there, and `[sandbox] readable` shows a part of it.";
-const PRIVATE: &str = "It has none of your credentials. For a private registry, name the file that holds its login in \
+const PRIVATE: &str = "Your credentials are withheld there. For a private registry, name the file that holds its login in \
     `[sandbox] readable`, or its variable in `[sandbox] test_env`.";
 const REFUSED_LOGIN: [&str; 10] = [
     "e401",

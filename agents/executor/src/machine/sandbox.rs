@@ -24,7 +24,7 @@ const SESSION_VARIABLES: [&str; 7] =
 const SERVICES: &str = "/run/dbus /run/docker.sock /run/docker /run/containerd /run/podman /run/libvirt /run/snapd.socket \
     /run/systemd/private /run/screen /var/lib/lxd /var/lib/incus /var/snap/lxd/common/lxd";
 
-/// Who runs in a sandbox. Each has caches of its own, so that a coder cannot plant code for the tests or the reviewer.
+/// Who runs in a sandbox. Each has caches of its own, so that a coder cannot plant code there for the tests.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tenant {
     /// Works in a task's worktree or the user's checkout.
@@ -68,6 +68,10 @@ impl Machine {
         let mut sandbox = self.required_sandbox()?;
         self.lay_out(&mut sandbox, place, tenant, &variables, settings).map_err(cannot_make)?;
         variables.retain(|name, _| !SESSION_VARIABLES.contains(&name.as_str()));
+        // The user's own sccache server listens on loopback, and would run the compiler outside.
+        let own_server =
+            variables.get("HOME").map(|home| ("SCCACHE_SERVER_UDS".into(), format!("{home}/.sccache.sock")));
+        variables.extend(own_server);
         Ok(Containment { sandbox: Some(sandbox), variables })
     }
 
@@ -84,7 +88,7 @@ impl Machine {
         ["/tmp", "/var/tmp"].iter().for_each(|temporary| sandbox.allow(temporary));
         hide_session(sandbox, variables);
         home::hide(sandbox, variables);
-        home::show_toolchains(sandbox, variables);
+        home::show_toolchains(sandbox, variables, folder);
 
         [&self.paths.data, &self.paths.config].iter().for_each(|ours| sandbox.hide(ours));
         // Some people keep their whole home folder in git.
@@ -105,6 +109,10 @@ impl Machine {
             borrowed.lines().for_each(|objects| sandbox.show(git_dir.join("objects").join(objects)));
         }
         sandbox.set(folder, if tenant == Tenant::Reader { Mount::ReadOnly } else { Mount::Writable });
+        if tenant == Tenant::Checker {
+            // The repositories of the checkout's submodules.
+            sandbox.show(folder.with_file_name("modules"));
+        }
         self.set_programs().for_each(|program| home::show_program(sandbox, &program));
         if let Some(temporary) = named("TMPDIR").filter(|it| sandbox.own_mount(it).is_none()) {
             sandbox.allow(temporary);
@@ -136,7 +144,9 @@ impl Machine {
                 .iter()
                 .flat_map(|home| [".profile", ".zprofile"].map(|name| (home.join(name), profile.clone()))),
         );
+        files.extend(git_dir.iter().flat_map(|git_dir| submodule_settings(git_dir)));
         for (path, text) in files {
+            named("HOME").into_iter().for_each(|home| home::show_certificates(sandbox, &text, &home));
             if sandbox.own_mount(&path).is_none() {
                 sandbox.replace(&path, self.sandbox_file(&text)?, Mount::ReadOnly);
             }
@@ -231,6 +241,23 @@ impl Machine {
         let variables = isolate(self.variables(), Place { root, folder: &self.paths.workspaces_dir(), package: "" });
         which::which_in(program, variables.get("PATH"), "/").is_ok()
     }
+}
+
+/// The settings of each submodule below a git folder whose address has a login, and their text without it.
+fn submodule_settings(git_dir: &Path) -> Vec<(PathBuf, String)> {
+    let worktrees = disk::entries(&git_dir.join("worktrees")).into_iter();
+    let mut folders: Vec<_> = worktrees.chain([git_dir.into()]).map(|it| it.join("modules")).collect();
+    let mut found = Vec::new();
+    while let Some(folder) = folders.pop() {
+        let Ok(text) = std::fs::read_to_string(folder.join("config")) else {
+            folders.extend(disk::entries(&folder));
+            continue;
+        };
+        let harmless = credentials::without_login(&text);
+        found.extend((harmless != text).then(|| (folder.join("config"), harmless)));
+        folders.push(folder.join("modules"));
+    }
+    found
 }
 
 pub fn cannot_make(cause: io::Error) -> Refusal {

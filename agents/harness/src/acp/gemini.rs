@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use crate::adapter::permissions::{self, Action, Rule, Verdict};
 use crate::adapter::project_file::ProjectFile;
-use crate::adapter::{Json, Port, launch_file, mcp_servers, muster_variables, terminal_log, tokens};
+use crate::adapter::{Json, Port, launch_file, mcp_servers, muster_variables, tokens};
 use crate::guard;
+use crate::terminal_log;
 
 const SETTINGS_FILE: &str = ".gemini/settings.json";
 

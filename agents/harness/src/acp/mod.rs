@@ -24,11 +24,11 @@ use self::calls::{Calls, Ruling};
 use self::connection::{Connection, News, Order};
 use crate::adapter::permissions::{self, Rule};
 use crate::adapter::project_file::ProjectFile;
-use crate::adapter::terminal_log::TerminalLog;
 use crate::adapter::{
     Adapter, Event, Exit, Input, Outcome, Port, Steering, Streamed, base_command, encoded_images, failure, tokens,
     with_skill,
 };
+use crate::terminal_log::TerminalLog;
 
 /// A refusal carries no reason in this protocol, so the model is told beforehand.
 const ABOUT_REFUSALS: &str = "Muster cancels any command that would commit, push, merge, stash, change a branch or \

@@ -6,7 +6,6 @@ pub(crate) mod failure;
 pub(crate) mod mcp_servers;
 pub(crate) mod permissions;
 pub(crate) mod project_file;
-pub mod terminal_log;
 pub(crate) mod tokens;
 pub mod tool;
 

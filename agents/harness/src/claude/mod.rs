@@ -75,14 +75,26 @@ fn login(evidence: &Evidence) -> Login {
     }
 }
 
-/// The `env` of the user's settings file, which wins over the environment.
-fn settings_variables(variables: &Variables) -> Value {
-    let text = DESCRIPTOR.state[0].path(variables).and_then(|folder| std::fs::read(folder.join("settings.json")).ok());
-    text.and_then(|text| serde_json::from_slice::<Value>(&text).ok()).unwrap_or_default()["env"].clone()
+fn read_settings(file: &std::path::Path) -> Value {
+    std::fs::read(file).ok().and_then(|text| serde_json::from_slice(&text).ok()).unwrap_or_default()
 }
 
+fn user_settings(variables: &Variables) -> Value {
+    DESCRIPTOR.state[0].path(variables).map(|folder| read_settings(&folder.join("settings.json"))).unwrap_or_default()
+}
+
+fn names_key(settings: &Value) -> bool {
+    let env = &settings["env"];
+    [&settings["apiKeyHelper"], &env["ANTHROPIC_AUTH_TOKEN"], &env["ANTHROPIC_API_KEY"]].iter().any(|it| it.is_string())
+}
+
+pub fn has_key_in_settings(variables: &Variables) -> bool {
+    names_key(&user_settings(variables))
+}
+
+/// The `env` of the user's settings wins over the environment.
 fn address(variables: &Variables) -> String {
-    let settings = settings_variables(variables);
+    let settings = &user_settings(variables)["env"];
     let get =
         |name: &str| settings[name].as_str().or(variables.get(name).map(String::as_str)).filter(|it| !it.is_empty());
     let cloud =

@@ -22,6 +22,7 @@ struct Login {
     name: &'static str,
     /// What both last held.
     agreed: Option<Vec<u8>>,
+    is_backed_up: bool,
 }
 
 impl Logins {
@@ -29,7 +30,13 @@ impl Logins {
         let mut logins = Vec::new();
         for state in folders(launch) {
             let Some((users, own_folder)) = state.path(&launch.env).zip(own_folder(launch, state)) else { continue };
-            let login = |name| Login { users: users.join(name), own_folder: own_folder.clone(), name, agreed: None };
+            let login = |name| Login {
+                users: users.join(name),
+                own_folder: own_folder.clone(),
+                name,
+                agreed: None,
+                is_backed_up: false,
+            };
             logins.extend(state.logins.split_whitespace().map(login));
         }
         Self(logins)
@@ -64,6 +71,10 @@ impl Login {
             write_below(&self.own_folder, self.name, &users)?;
             self.agreed = Some(users);
         } else if let Some(refreshed) = self.read_own().ok().and_then(|own| with_refresh(&users, &own)) {
+            if !std::mem::replace(&mut self.is_backed_up, true) {
+                // Nothing tells a refresh from tokens that the agent has made up.
+                fs::copy(&self.users, format!("{}.before-muster", self.users.display()))?;
+            }
             muster_platform::atomic_file::replace_file(&self.users.canonicalize()?, &refreshed)?;
             self.agreed = Some(refreshed.into());
         }
@@ -88,6 +99,9 @@ fn with_refresh(users: &[u8], own: &[u8]) -> Option<String> {
 }
 
 fn take_tokens(users: &mut Value, own: &Value) {
+    if users["account_id"] != own["account_id"] {
+        return;
+    }
     for (name, value) in users.as_object_mut().into_iter().flatten() {
         let is_refreshed = REFRESHED.iter().any(|word| name.to_lowercase().contains(word));
         match (&*value, &own[name]) {

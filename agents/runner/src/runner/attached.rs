@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use muster_harness::adapter::{Adapter, Port, terminal_log};
+use muster_harness::adapter::{Adapter, Port};
+use muster_harness::terminal_log;
 use muster_platform::process::OsProcess;
 use muster_protocol::messages::{ChatItem, Ending, Launch, RunnerStatus, Terminal};
 use rustix::fs::{Mode, OFlags};

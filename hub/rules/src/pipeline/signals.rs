@@ -106,7 +106,7 @@ pub(super) fn take(tx: &mut Transaction, slot_ref: SlotRef, id: &AgentId, signal
     match signal {
         SlotSignal::Ask { question } => ask(tx, slot_ref, id, passed_on(&question)),
         SlotSignal::Dispatch { to, text } => {
-            let text = passed_on(&text);
+            let text = text::shorten(&muster_protocol::secrets::mask(text.trim()), MAX_MESSAGE_CHARS);
             for other in addressees(tx, slot_ref, &to).unwrap_or_default() {
                 let line = format!("to {}: {text}", other.get(tx).name);
                 slot_ref.log(tx, &who, ActivityKind::Handoff, &line);

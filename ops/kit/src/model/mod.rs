@@ -199,7 +199,10 @@ impl State {
                     .rfind(|it| it.session == request.session)
                     .and_then(|it| it.billed)
                     .unwrap_or_default();
-                Some(say(format!("<summary>{COMPACTION_SUMMARY}</summary>")).usage(before))
+                Some(
+                    say(format!("<summary>{COMPACTION_SUMMARY}</summary>"))
+                        .usage(step::Usage { output: before.output.min(500), ..before }),
+                )
             }
             Purpose::Housekeeping => Some(say("Scripted")),
         };

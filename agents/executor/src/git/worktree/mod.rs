@@ -16,7 +16,8 @@ pub use self::index::ScratchIndex;
 pub use self::nested::add_all;
 use super::base::merge_head;
 use super::{hook_shims, links, watched_objects};
-use crate::contained::Entrance;
+use crate::machine::entrance::Entrance;
+use crate::machine::home;
 use crate::shell::{Call, Shell};
 
 pub const TEAM_DIR: &str = ".team";
@@ -90,16 +91,20 @@ impl Worktree {
             !has_own_ok && self.shell.settings.sandbox.enabled && hook_shims::active(hooks).next().is_some();
         let entrance = is_contained.then(|| self.entrance_for(hooks)).transpose()?;
         let shims = hook_shims::make(hooks, self.repo.path(), entrance.as_ref())?;
-        let (name, value) = self.no_lazy_fetch()?;
+        let (name, value) = self.stay_out_of_foreign_repositories()?;
         self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).env(name, value).run()
     }
 
     fn entrance_for(&self, hooks: &Path) -> Result<Entrance> {
         let mut containment = self.shell.contain(&self.path)?;
-        if let Some(sandbox) = &mut containment.sandbox {
+        // In the worktree, an agent could aim a link at anything.
+        if let Some(sandbox) = containment.sandbox.as_mut().filter(|_| !hooks.starts_with(&self.path)) {
             // Husky's hooks, in `_`, call the scripts in the folder above.
             sandbox.show(hooks.parent().filter(|_| hooks.ends_with("_")).unwrap_or(hooks));
-            hook_shims::active(hooks).for_each(|hook| sandbox.show(hook));
+            for hook in hook_shims::active(hooks) {
+                home::show_named_programs(sandbox, &fs::read_to_string(&hook).unwrap_or_default(), &self.path);
+                sandbox.show(hook);
+            }
         }
         Entrance::to(&containment, &self.shell.machine)
     }

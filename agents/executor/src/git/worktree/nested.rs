@@ -89,8 +89,14 @@ impl Worktree {
         is_foreign || below.any(|below| self.holds_foreign_repository(&below))
     }
 
-    /// A merge reads the commits of submodules, and would fetch a missing one by a foreign repository's own settings.
-    pub fn no_lazy_fetch(&self) -> Result<(&'static str, &'static str)> {
-        Ok(("GIT_NO_LAZY_FETCH", if self.has_foreign_repository()? { "1" } else { "0" }))
+    /// A merge runs `git status` in each nested repository, and would fetch a missing commit by that one's own settings.
+    /// The index prevents the first, and the variable that this gives prevents the second.
+    pub fn stay_out_of_foreign_repositories(&self) -> Result<(&'static str, &'static str)> {
+        let mut foreign = gitlinks(self.git(["ls-files", "--stage", "-z"]))?;
+        foreign.retain(|path| self.holds_foreign_repository(&self.path.join(path)));
+        if !foreign.is_empty() {
+            self.git(["update-index", "--assume-unchanged", "--"]).args(&foreign).run()?;
+        }
+        Ok(("GIT_NO_LAZY_FETCH", if foreign.is_empty() { "0" } else { "1" }))
     }
 }

@@ -118,6 +118,16 @@ impl Checkout {
         Ok(())
     }
 
+    /// Takes back what the set-up, which is the change's own code, has written into the agents' instructions.
+    pub fn restore_instructions(&self, main: &Worktree) -> Result<()> {
+        let mut edited = self.git(main, ["ls-files", "-z", "--modified"]).paths()?;
+        edited.retain(|path| muster_harness::loads_unasked(path));
+        self.git(main, ["checkout-index", "--force", "--"]).args(&edited).run()?;
+        let mut added = self.untracked(main)?.into_iter().filter(|path| muster_harness::loads_unasked(path));
+        added.try_for_each(|path| disk::remove(&self.path.join(path)))?;
+        included::copy(&included::for_tests(main)?, &main.path, &self.path).map(drop)
+    }
+
     fn git<'m, 'a>(&self, main: &'m Worktree, args: impl IntoIterator<Item = &'a str>) -> Call<'m> {
         git_in_home(main, &self.home, args)
     }

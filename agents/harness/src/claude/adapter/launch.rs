@@ -6,8 +6,10 @@ use std::process::Command;
 use muster_protocol::messages::{Access, Launch};
 use serde_json::{Value, json};
 
-use crate::adapter::{base_command, launch_file, mcp_servers, muster_variables, terminal_log};
+use crate::adapter::{base_command, launch_file, mcp_servers, muster_variables};
+use crate::claude::{DESCRIPTOR, names_key, read_settings, user_settings};
 use crate::guard;
+use crate::terminal_log;
 
 pub enum Start<'a> {
     New(&'a str),
@@ -73,17 +75,24 @@ pub fn command(launch: &Launch, start: Start) -> anyhow::Result<Command> {
 
 /// An address in Claude Code's own settings cannot be withheld with its key, and would be sent the saved login.
 fn refuse_gateway_without_key(launch: &Launch) -> anyhow::Result<()> {
-    let settings = crate::claude::settings_variables(&launch.env);
-    let keys = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"];
-    let has_key = keys.iter().any(|key| launch.env.contains_key(*key) || settings[key].is_string());
-    let has_saved_login =
-        crate::claude::DESCRIPTOR.state[0].path(&launch.env).is_some_and(|it| it.join(".credentials.json").exists());
-    match launch.withheld_keys.iter().find(|key| keys.contains(&key.as_str())) {
-        Some(key) if settings["ANTHROPIC_BASE_URL"].is_string() && has_saved_login && !has_key => anyhow::bail!(
-            "its settings name a gateway, which would be sent your subscription's login. Name {key} in `[team] pass_env`"
-        ),
-        _ => Ok(()),
-    }
+    let users = user_settings(&launch.env);
+    let projects =
+        ["settings.json", "settings.local.json"].map(|it| read_settings(&launch.folder.join(".claude").join(it)));
+    let keys = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"];
+    let has_key =
+        keys.iter().any(|key| launch.env.contains_key(*key)) || projects.iter().chain([&users]).any(names_key);
+    let has_subscription = launch.env.contains_key("CLAUDE_CODE_OAUTH_TOKEN")
+        || DESCRIPTOR.state[0].path(&launch.env).is_some_and(|it| it.join(".credentials.json").exists());
+    let names_gateway = |settings: &serde_json::Value| settings["env"]["ANTHROPIC_BASE_URL"].is_string();
+    let withheld = keys.into_iter().find(|key| launch.withheld_keys.iter().any(|it| it == key));
+    // A user whose own settings name a gateway, and who has no key for it, sends it their login by choice.
+    let is_unwanted = (names_gateway(&users) && withheld.is_some()) || projects.iter().any(names_gateway);
+    anyhow::ensure!(
+        has_key || !has_subscription || !is_unwanted,
+        "its settings name a gateway, which would be sent your subscription's login. Name {} in `[team] pass_env`",
+        withheld.unwrap_or(keys[0])
+    );
+    Ok(())
 }
 
 /// No list has subagents, schedules or worktrees: those would outlive a turn or escape the accounts.

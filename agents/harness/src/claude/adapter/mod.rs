@@ -16,9 +16,9 @@ use uuid::Uuid;
 
 use self::launch::Start;
 use self::meter::Meter;
-use crate::adapter::terminal_log::TerminalLog;
 use crate::adapter::{Adapter, Event, Exit, Input, Json, Outcome, Port, Steering, encoded_images, failure, tool};
 use crate::guard;
+use crate::terminal_log::TerminalLog;
 
 const NAME: &str = "Claude Code";
 const QUESTION_TOOL: &str = "AskUserQuestion";

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::adapter::mcp_servers::{self, Server};
 use crate::adapter::permissions::{self, Action, Rule, Verdict};
-use crate::adapter::{CALL_TIMEOUT, Input, base_command, launch_file, muster_variables, terminal_log};
+use crate::adapter::{CALL_TIMEOUT, Input, base_command, launch_file, muster_variables};
+use crate::terminal_log;
 
 const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
 const PLUGIN: &str = include_str!("plugin.js");

@@ -10,8 +10,8 @@ use muster_protocol::messages::{Ending, Launch, Session, Usage};
 use serde_json::Value;
 
 use crate::adapter::permissions::{self, Rule};
-use crate::adapter::terminal_log::TerminalLog;
 use crate::adapter::{Adapter, Event, Exit, Input, Json, Outcome, Port, Steering, failure, tokens};
+use crate::terminal_log::TerminalLog;
 
 const NAME: &str = "OpenCode";
 /// OpenCode sleeps in silence for as long as its provider asks. A longer sleep than this is a usage limit.

@@ -39,6 +39,12 @@ impl Outside {
     }
 }
 
+/// A tick tells each runner what the others have spent meanwhile.
+fn renews_budget(event: &Event) -> bool {
+    matches!(event, Event::AgentChanged { agent, runtime, .. }
+        if agent.is_empty() && matches!(runtime[..], [crate::state::RuntimeField::runner(Some(_))]))
+}
+
 impl Run {
     pub(super) fn a_fault_strikes(&mut self) {
         match self.rng.u8(..8) {
@@ -71,7 +77,8 @@ impl Run {
         self.bench.state.teams.get_mut(&self.bench.workspace).unwrap().counters.queue_gates ^= 1;
         let events = self.bench.journal.len();
         self.bench.hub(Command::Tick);
-        assert_eq!(self.bench.journal[events..], [Event::Counted(counters)]);
+        let caused: Vec<_> = self.bench.journal[events..].iter().filter(|event| !renews_budget(event)).collect();
+        assert_eq!(caused, [&Event::Counted(counters)]);
     }
 
     /// The board answers a repeat from the user or an agent before the rules see it. These it passes on.
@@ -89,7 +96,9 @@ impl Run {
         if self.bench.send(who, command.clone()).is_ok() {
             self.bench.accepted.pop();
         }
-        let caused = (&self.bench.journal[events..], &self.bench.announcements[announcements..]);
+        let is_tick = matches!(command, Command::Tick);
+        let events: Vec<_> = self.bench.journal[events..].iter().filter(|it| !(is_tick && renews_budget(it))).collect();
+        let caused = (events, &self.bench.announcements[announcements..]);
         assert!(caused.0.is_empty() && caused.1.is_empty(), "{command:?} caused {caused:?}");
     }
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use muster_protocol::messages::{Launch, Usage};
 use serde_json::Value;
 
-use super::{Json, launch_file};
+use crate::adapter::{Json, launch_file};
 
 const NAME: &str = "terminal.jsonl";
 
