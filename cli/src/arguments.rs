@@ -89,6 +89,16 @@ pub enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Leave the team to settle by itself what needs no judgement. It grants no git step
+    Away(crate::away::AwayCommand),
+    /// End your time away, and show the summary
+    Back,
+    /// Show what landed, what is ready, what needs you, and the cost
+    Summary {
+        /// Such as 22:00, 8h or 2030-01-07 [default: when you last went away, or a day ago]
+        #[arg(long, value_name = "TIME", value_parser = crate::moment::past)]
+        since: Option<jiff::Timestamp>,
+    },
     /// Hand over to a fresh Coordinator
     Reset {
         /// What it should know ("-" for stdin)

@@ -24,7 +24,7 @@ pub enum InboxCommand {
         /// For the agent to read
         reason: Vec<String>,
     },
-    /// Answer an agent's questions, with one argument for each
+    /// Answer a blocked worker, or an agent's questions with one argument for each
     Answer {
         item: String,
         #[arg(required = true)]
@@ -62,11 +62,14 @@ pub async fn run(session: &Session, command: Option<InboxCommand>) -> Result<()>
         (Some(agent), Some(prompt), _, _, answer) => {
             send(session, item, AnswerPrompt { agent, prompt: prompt.id.clone(), answer }).await
         }
-        (_, _, Some(key), Some(Remedy::Approve), Answer::Allow) => {
+        (_, _, Some(key), Some(Remedy::Approve | Remedy::AcceptPlan), Answer::Allow) => {
             send(session, item, ApproveTask::next_step(key)).await
         }
         (_, _, Some(key), Some(Remedy::Retry | Remedy::Spend), Answer::Allow) => {
-            send(session, item, RetryTask { key }).await
+            send(session, item, RetryTask::new(key)).await
+        }
+        (_, _, Some(key), Some(Remedy::Retry | Remedy::Close), Answer::Reply { answers }) => {
+            send(session, item, RetryTask { text: answers.join(" "), ..RetryTask::new(key) }).await
         }
         (_, _, Some(key), Some(Remedy::Next), Answer::Allow) => send(session, item, NextStage { key }).await,
         (_, _, Some(key), Some(Remedy::Next), Answer::Deny { .. }) => send(session, item, StopPipeline { key }).await,
@@ -92,7 +95,9 @@ fn find<'a>(items: &'a [InboxItem], typed: &str, here: Option<&WorkspaceId>) -> 
     let key = typed.parse::<TaskKey>().ok();
     let has_key =
         |item: &InboxItem| key.is_some() && item.task == key && here.is_none_or(|here| item.workspace == *here);
-    let mut found = items.iter().filter(|item| item.id.eq_ignore_ascii_case(typed.trim()) || has_key(item));
+    let is_named = |name: &str| name.eq_ignore_ascii_case(typed.trim());
+    let has_asker = |item: &InboxItem| matches!(&item.cause, Wait::Blocked { agent, .. } if is_named(agent.as_str()));
+    let mut found = items.iter().filter(|item| is_named(&item.id) || has_key(item) || has_asker(item));
     let refusal = |message| Refusal::new(Code::NotFound, message, "Use an id that `muster inbox` lists.");
     let first = found.next().ok_or_else(|| refusal(format!("Nothing called {typed:?} waits for you.")))?;
     match found.find(|other| other.id != first.id) {

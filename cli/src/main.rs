@@ -3,6 +3,7 @@
 mod analyzer;
 mod arguments;
 mod attach;
+mod away;
 mod backup;
 mod bus;
 mod chat;
@@ -11,6 +12,7 @@ mod hub;
 mod inbox;
 mod input;
 mod manual;
+mod moment;
 mod output;
 mod pipeline;
 mod repository;
@@ -18,6 +20,7 @@ mod runs;
 mod session;
 mod settings;
 mod setup;
+mod summary;
 mod task;
 mod team;
 mod usage;
@@ -93,6 +96,9 @@ async fn run(Arguments { command, workspace, json }: Arguments, output: Output) 
         Command::Inbox { command } => inbox::run(&connect().await?, command).await,
         Command::Pause { all } => team::pause(&connect().await?, true, all).await,
         Command::Resume { all } => team::pause(&connect().await?, false, all).await,
+        Command::Away(command) => away::go(&connect().await?, command).await,
+        Command::Back => away::come_back(&connect().await?).await,
+        Command::Summary { since } => summary::show(&connect().await?, since).await,
         Command::Reset { summary } => team::reset(&connect().await?, &summary).await,
         Command::Run(command) => runs::run(&connect().await?, command).await,
         Command::Usage { command } => usage::run(&connect().await?, command).await,

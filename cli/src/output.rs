@@ -77,6 +77,10 @@ pub fn local_time(at: Timestamp) -> String {
     at.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
+pub fn short_time(at: Timestamp) -> String {
+    at.to_zoned(jiff::tz::TimeZone::system()).strftime("%a %d %b %H:%M").to_string()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -18,7 +18,7 @@ pub async fn init(session: &Session) -> Result<()> {
     let mut tasks = session.list(ListTasks::default()).await?;
     tasks.retain(|task| task.waiting.as_ref().is_some_and(|waiting| waiting.remedy == Some(Remedy::InitRepository)));
     for task in &mut tasks {
-        *task = session.request(&RetryTask { key: task.key }).await?;
+        *task = session.request(&RetryTask::new(task.key)).await?;
     }
     session.output.show(&tasks, |tasks| {
         let going_on: String = tasks.iter().map(|task| format!(" {} goes on.", task.key)).collect();

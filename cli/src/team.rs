@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::StreamExt;
 use muster_protocol::messages::*;
-use muster_protocol::{Code, Harness, Refusal, WorkspaceId};
+use muster_protocol::{Code, Refusal, WorkspaceId};
 
 use crate::input::read_text;
 use crate::session::Session;
@@ -48,8 +48,13 @@ pub async fn get_ready(session: &Session, trusts: bool) -> Result<Workspace> {
         ));
     }
     let workspace = session.bus.request(&id, &StartTeam { trust }).await?;
-    let claude = CheckProgram { name: Harness::CLAUDE_CODE.into() };
-    match session.bus.request_within(&id, &claude, RunDoctor::WAIT).await? {
+    let Some(agent) = workspace.coordinator.clone() else { return Ok(workspace) };
+    let harness = session.bus.request(&id, &GetAgent { agent }).await?.harness;
+    // An ACP agent of the user's own cannot be asked how it is.
+    if muster_harness::built_in(harness.as_str()).is_none() {
+        return Ok(workspace);
+    }
+    match session.bus.request_within(&id, &CheckProgram { name: harness.to_string() }, RunDoctor::WAIT).await? {
         Check { problem: Some(problem), fix, .. } => {
             Err(Refusal::new(Code::Failed, problem, fix.unwrap_or_default()).into())
         }

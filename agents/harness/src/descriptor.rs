@@ -40,6 +40,8 @@ pub struct Descriptor {
     pub login_variable: Option<&'static str>,
     /// Where its requests go, if that can be told from outside.
     pub address: fn(&Variables) -> Option<String>,
+    /// It says what its calls cost, at least for models whose price it knows.
+    pub reports_cost: bool,
     /// It takes a message in the middle of a turn.
     pub joins_turn: bool,
     /// What it lacks for `muster attach`, if anything.

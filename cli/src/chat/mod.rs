@@ -40,6 +40,10 @@ pub async fn say(session: &Session, SayCommand { text, to, wait }: SayCommand) -
         }
         Err(error) => return Err(error),
     };
+    if let Some(key) = task_blocked_on(session, &agent).await? {
+        let asker = session.request(&say).await?;
+        return session.output.show(&asker, |_| format!("{key} goes on, and a fresh worker gets your answer."));
+    }
     if wait {
         let mut chat = Chat::open(session, agent, 1, Shown::Nothing).await?;
         chat.send(say).await?;
@@ -50,6 +54,13 @@ pub async fn say(session: &Session, SayCommand { text, to, wait }: SayCommand) -
         None if agent.role.is_coordinator() => "Sent. `muster chat` shows the answer.".into(),
         None => format!("Sent. `muster chat {}` shows the answer.", agent.id),
     })
+}
+
+async fn task_blocked_on(session: &Session, id: &AgentId) -> Result<Option<muster_protocol::TaskKey>> {
+    let Some(key) = session.request(&GetAgent { agent: id.clone() }).await?.task else { return Ok(None) };
+    // A deleted task is blocked on nobody.
+    let waiting = session.request(&GetTask { key }).await.ok().and_then(|task| task.waiting);
+    Ok(waiting.is_some_and(|it| matches!(it.cause, Wait::Blocked { agent, .. } if agent == *id)).then_some(key))
 }
 
 /// The agent named, or the Coordinator, started if there is none.

@@ -75,12 +75,12 @@ pub enum TaskCommand {
         #[arg(long, default_value = "", hide_default_value = true)]
         reason: String,
     },
-    /// Give your OK for the next git step
+    /// Give your OK for the next git step, or for a task's Details
     #[command(after_help = FOLLOWS)]
     Approve(Approve),
     /// Show what the workers reported, findings first
     Result { key: TaskKey },
-    /// Comment on a task. The Coordinator reads it like a chat message
+    /// Comment on a task. It answers a worker that waits for you, and else the Coordinator reads it
     Comment {
         key: TaskKey,
         #[arg(required = true)]
@@ -94,12 +94,13 @@ pub enum TaskCommand {
     },
     /// Try again what a task waits on. After a cap, allow as much again
     Retry {
-        #[arg(required = true)]
-        keys: Vec<TaskKey>,
+        key: TaskKey,
+        /// An answer for whoever carries on, or more keys, such as T-8
+        text: Vec<String>,
     },
     /// Stop a task's worker or tests, and keep the work
     Stop { key: TaskKey },
-    /// Merge a committed task into your local base branch, with no push or pull request
+    /// Commit a task if need be, and merge it into your local base branch, with no push or pull request
     #[command(after_help = FOLLOWS)]
     Land(Land),
     /// Delete a task. Its work stays in a checkpoint
@@ -144,7 +145,7 @@ pub struct Fields {
     /// low, normal, high or urgent
     #[arg(long)]
     pub priority: Option<Priority>,
-    /// Start only once these are merged ("none" for no task)
+    /// Land only after these, and start once they have landed or can be built on ("none" for no task)
     #[arg(long, value_name = "KEYS", value_parser = keys)]
     pub after: Option<Vec<Keys>>,
     /// This task's own coder model ("" for the role's)
@@ -165,8 +166,14 @@ fn keys(typed: &str) -> Result<Keys, Refusal> {
 
 #[derive(Args)]
 pub struct Approve {
-    #[arg(required = true)]
+    #[arg(required_unless_present = "ready")]
     pub keys: Vec<TaskKey>,
+    /// List all that is ready, and after one confirmation take it through the merge, or as far as --through
+    #[arg(long, conflicts_with_all = ["keys", "tree", "commit_message", "pr_title", "pr_body", "override_alarms"])]
+    pub ready: bool,
+    /// With --ready, do not ask
+    #[arg(long, short, requires = "ready", conflicts_with = "keys")]
+    pub yes: bool,
     /// Also for every step up to this one: commit, push, open_pr or merge
     #[arg(long, value_name = "STEP")]
     pub through: Option<GitStep>,

@@ -59,6 +59,7 @@ pub fn in_full(task: &Task) -> String {
         ("From", task.origin.as_ref().map(|origin| origin.from.clone())),
         ("Part of", task.parent.map(|key| key.to_string())),
         ("After", joined(task.after.iter().map(ToString::to_string).collect())),
+        ("Built on", joined(task.stacked_on.iter().map(|layer| layer.key.to_string()).collect())),
         ("Coder", joined(task.model.iter().chain(&task.effort).cloned().collect())),
         ("Branch", task.branch.as_ref().zip(task.base.as_ref()).map(|(branch, base)| format!("{branch}, from {base}"))),
         ("Worktree", task.worktree.as_ref().map(|path| path.display().to_string())),
@@ -84,6 +85,7 @@ pub fn in_full(task: &Task) -> String {
     let sections = [
         ("Take note", lines(task.notices.iter().cloned().chain(conflicts).chain(cautions).chain(suspects))),
         ("Findings", lines(task.review.iter().flat_map(|review| &review.findings))),
+        ("Its coders assumed", lines(task.assumptions.iter())),
         ("Description", task.description.clone()),
         ("Details", task.details.clone()),
         ("Changed files", lines(change.flat_map(Change::file_lines))),

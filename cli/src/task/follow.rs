@@ -34,12 +34,17 @@ pub async fn watch(session: &Session, mut task: Task, mut events: Subscription<E
     let key = task.key;
     let print = |fact: &Fact| match fact {
         Fact::Log { key: of, activity }
-            if *of == key && matches!(activity.kind, ActivityKind::Git | ActivityKind::Tests) =>
+            if *of == key
+                && matches!(activity.kind, ActivityKind::Git | ActivityKind::Tests | ActivityKind::Unasked) =>
         {
             output::aside(&format!("{key}: {}", activity.text));
         }
         _ => {}
     };
+    // A task below it may have landed since the answer.
+    if !task.stacked_on.is_empty() && !task.deleted {
+        task = session.request(&GetTask { key }).await?;
+    }
     let (started, mut has_caught_up) = (Instant::now(), false);
     let ending: Vec<_> = task.workers().cloned().collect();
     while is_under_way(&task, &ending) {
@@ -78,8 +83,9 @@ fn is_under_way(task: &Task, ending: &[AgentId]) -> bool {
     }
 }
 
-/// Whether the task has stopped short of `last`, the last step that was asked for, for another cause than its checks.
+/// Whether the task has stopped short of `last`, the last step that was asked for, for another cause than its checks
+/// or the tasks below it.
 pub fn fell_short(task: &Task, last: GitStep) -> bool {
-    let awaits_checks = task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::Checks);
-    task.column <= last.column() && task.merged.is_none() && !awaits_checks
+    let goes_on = task.waiting.as_ref().is_some_and(|it| matches!(it.on, WaitingOn::Checks | WaitingOn::Task));
+    task.column <= last.column() && task.merged.is_none() && !goes_on
 }

@@ -4,6 +4,7 @@ mod arguments;
 pub mod describe;
 mod follow;
 mod import;
+mod ready;
 mod steps;
 
 use std::path::PathBuf;
@@ -75,12 +76,13 @@ pub async fn run(session: &Session, command: TaskCommand) -> Result<()> {
                 None => session.request(&request).await?,
             }
         }
+        TaskCommand::Approve(command) if command.ready => return ready::ship(session, command).await,
         TaskCommand::Approve(command) => return steps::approve(session, command).await,
         TaskCommand::Land(command) => return steps::land(session, command).await,
         TaskCommand::Restore { key, checkpoint } => restore(session, RestoreTask { key, checkpoint }).await?,
         TaskCommand::Comment { key, text } => session.request(&CommentOnTask { key, text: text.join(" ") }).await?,
         TaskCommand::Fix { key, text } => return steps::fix(session, key, text).await,
-        TaskCommand::Retry { keys } => return steps::retry(session, keys).await,
+        TaskCommand::Retry { key, text } => return steps::retry(session, key, text).await,
         TaskCommand::Stop { key } => {
             let task = session.request(&StopTask { key }).await?;
             return output

@@ -1,7 +1,8 @@
 //! `muster task approve`, `land`, `fix` and `retry`, each of which takes several tasks.
 
 use anyhow::Result;
-use muster_protocol::messages::{ApproveTask, FixTask, GetTask, GitStep, LandTask, RetryTask, Task, WaitingOn};
+use muster_bus::Subscription;
+use muster_protocol::messages::{ApproveTask, Event, FixTask, GetTask, GitStep, LandTask, RetryTask, Task, WaitingOn};
 use muster_protocol::{Code, Refusal, Request, TaskKey};
 
 use super::arguments::{Approve, Land};
@@ -11,7 +12,7 @@ use crate::output;
 use crate::session::Session;
 
 pub async fn approve(session: &Session, command: Approve) -> Result<()> {
-    let Approve { keys, through, tree, commit_message, pr_title, pr_body, override_alarms, no_wait } = command;
+    let Approve { keys, through, tree, commit_message, pr_title, pr_body, override_alarms, no_wait, .. } = command;
     let is_for_one = [&tree, &commit_message, &pr_title, &pr_body].iter().any(|given| given.is_some());
     let requests = look_up(session, keys, is_for_one).await?.into_iter().map(|Task { key, column, .. }| {
         let [tree, commit_message, pr_title, pr_body] = [&tree, &commit_message, &pr_title, &pr_body].map(Clone::clone);
@@ -43,12 +44,21 @@ pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Resul
     send_all(session, tasks.iter().map(|task| (FixTask { key: task.key, text: text.clone() }, None)).collect()).await
 }
 
-pub async fn retry(session: &Session, keys: Vec<TaskKey>) -> Result<()> {
-    let tasks = look_up(session, keys, false).await?;
-    send_all(session, tasks.iter().map(|task| (RetryTask { key: task.key }, None)).collect()).await
+pub async fn retry(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {
+    let (mut more, mut text) = keys_or_text(&words)?;
+    // Bare numbers are keys, unless the task waits for an answer.
+    if let Ok(keys) = words.iter().map(|word| word.parse()).collect::<Result<Vec<TaskKey>, _>>()
+        && !text.is_empty()
+        && !session.request(&GetTask { key: first }).await?.waiting.is_some_and(|it| it.cause.is_question())
+    {
+        (more, text) = (keys, String::new());
+    }
+    let tasks = look_up(session, [vec![first], more].concat(), false).await?;
+    let request = |task: &Task| RetryTask { text: text.clone(), ..RetryTask::new(task.key) };
+    send_all(session, tasks.iter().map(|task| (request(task), None)).collect()).await
 }
 
-/// The words after the first key of `task fix` are more keys, or what is to be put right.
+/// The words after the first key of `task fix` or `task retry` are more keys, or a text.
 fn keys_or_text(words: &[String]) -> Result<(Vec<TaskKey>, String), Refusal> {
     // A bare number may well name a finding.
     let as_key = |word: &String| word.parse::<TaskKey>().ok().filter(|_| word.starts_with(['T', 't']));
@@ -57,7 +67,7 @@ fn keys_or_text(words: &[String]) -> Result<(Vec<TaskKey>, String), Refusal> {
     }
     match words.first().filter(|word| as_key(word).is_some()) {
         Some(word) => {
-            let hint = "Give only keys to send several tasks back, or put the text for one task in quotes.";
+            let hint = "Give only keys for several tasks, or put the text for one task in quotes.";
             Err(Refusal::new(Code::Invalid, format!("{word} may be another task, or the start of the text."), hint))
         }
         None => Ok((Vec::new(), words.join(" "))),
@@ -86,12 +96,19 @@ async fn look_up(session: &Session, keys: Vec<TaskKey>, is_for_one: bool) -> Res
 /// A request that comes with a step is followed, and fails if its task stops short of that step.
 /// A task that fails or is refused does not hold up the others.
 pub async fn send_all<R: Request<Reply = Task>>(session: &Session, requests: Vec<(R, Option<GitStep>)>) -> Result<()> {
-    let (mut tasks, mut has_failed, is_single) = (Vec::new(), false, requests.len() == 1);
     // All are sent before any is followed. An OK sent minutes later could meet a change that the user has not seen.
     let mut answers = Vec::new();
     for (request, last) in requests {
         answers.push((send(session, &request).await, last));
     }
+    let is_single = answers.len() == 1;
+    follow_all(session, answers, is_single).await
+}
+
+pub type Sent = Result<(Task, Subscription<Event>)>;
+
+pub async fn follow_all(session: &Session, answers: Vec<(Sent, Option<GitStep>)>, is_single: bool) -> Result<()> {
+    let (mut tasks, mut has_failed) = (Vec::new(), false);
     for (answer, last) in answers {
         let sent = match answer {
             Ok((task, events)) if last.is_some() => watch(session, task, events).await,

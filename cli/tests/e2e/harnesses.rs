@@ -29,6 +29,11 @@ macro_rules! conformance {
             }
 
             #[test]
+            fn coordinates_without_editing_and_keeps_its_conversation() {
+                coordinates($harness);
+            }
+
+            #[test]
             fn names_a_denied_tool_a_bad_login_and_a_usage_limit() {
                 fails_clearly($harness);
             }
@@ -90,6 +95,49 @@ fn works_and_resumes(harness: Harness) {
     assert_eq!(settings_files(&world), own_settings);
     crate::installing::assert_nothing_is_left(&world);
     world.model.assert_all_scripted();
+}
+
+fn coordinates(harness: Harness) {
+    let world = builder().without_claude().harness(harness).config("[timeouts]\nlisten_secs = 0").build();
+    if harness == Harness::OpenCode {
+        // Its own default model needs a provider on the internet.
+        world.run_role_on("coordinator", harness);
+    }
+    world.run_role_on_agy("coder", r#"touch made; mcp report '{"status":"blocked","summary":"Which rate?"}'"#);
+    let cite = |request: &muster_kit::Request| -> u64 {
+        let conversation = request.conversation();
+        conversation.rsplit_once("[Message ").unwrap().1.split(' ').next().unwrap().parse().unwrap()
+    };
+    world.model.on("coordinator", "go ahead", move |request| {
+        let queue = json!({"key": "T-1", "column": "queue", "reason": "Asked.", "cite": cite(request)});
+        vec![
+            mcp("task_create", json!({"title": "Tax", "description": "Add it."})),
+            mcp("task_move", queue),
+            say("It is queued."),
+        ]
+    });
+    muster_kit::story::brief_queued_tasks(&world.model);
+    world.model.on("coordinator", "reported blocked", |_| vec![say("Its coder asks for the rate.")]);
+    world.model.on("coordinator", "Use 19 percent", move |request| {
+        vec![mcp("task_retry", json!({"key": "T-1", "cite": cite(request)})), say("Passed on.")]
+    });
+    world.model.on("coordinator", "Edit it yourself", |_| vec![bash("touch sneaked"), say("I cannot.")]);
+
+    let id = text(&world.muster_json(&["start"])["coordinator"]).to_owned();
+    assert_eq!(wait_agent(&world, &id, |_| true)["harness"], harness.id());
+    world.muster(&["say", "--wait", "Add the tax, go ahead."]).ok();
+    wait_until("its advice", || chat(&world, &id).contains("Its coder asks for the rate.").then_some(()));
+    assert_eq!(world.task("T-1")["details"], muster_kit::story::DETAILS);
+    wait_agent(&world, &id, |coordinator| coordinator["state"] == "asleep");
+
+    world.run_role_on_agy("coder", "sleep 4242");
+    world.muster(&["say", "--wait", "Use 19 percent."]).ok();
+    assert_says(&wait_until("a second coder", || world.agy_inputs_of("coder").get(1).cloned()), &["Use 19 percent."]);
+    assert_eq!(world.model.conversations_of("coordinator").len(), 1);
+    world.muster(&["task", "stop", "T-1"]).ok();
+    world.muster(&["say", "--wait", "Edit it yourself."]).ok();
+    wait_agent(&world, &id, |coordinator| coordinator["state"] == "asleep");
+    assert_eq!(git(&world, &["status", "--porcelain"]), "");
 }
 
 fn is_interrupted(harness: Harness) {

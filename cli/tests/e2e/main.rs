@@ -22,6 +22,7 @@ mod main_job;
 mod manual;
 mod mcp_servers;
 mod money;
+mod night;
 mod notifications;
 mod output;
 mod outside;

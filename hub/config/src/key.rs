@@ -83,6 +83,7 @@ from_setting! {
     usize: |value| number(value.as_ref()) as usize;
     u32: |value| number(value.as_ref()) as u32;
     Duration: |value| Duration::from_secs_f64(number(value.as_ref()));
+    Option<u32>: |value| value.map(|value| number(Some(&value)) as u32);
     // A cap of 0 is none.
     Option<f64>: |value| Some(number(value.as_ref())).filter(|cap| *cap > 0.0);
     Option<u64>: |value| Some(number(value.as_ref()) as u64).filter(|cap| *cap > 0);

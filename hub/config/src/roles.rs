@@ -62,12 +62,13 @@ impl Layers {
 
         let (first, origins) = self.first_choice(role);
         let fallback = self.second_choice(role, "fallback").filter(|fallback| fallback.harness != first.harness);
-        // A pipeline's roles only prefer a harness, unless the user chose it.
-        let is_preference = !Role::built_in().contains(role) && matches!(origins[0], Origin::BuiltIn | Origin::Default);
-        let fallback = fallback.or_else(|| {
+        // A role only prefers its harness, unless the user chose it.
+        let is_preference = matches!(origins[0], Origin::BuiltIn | Origin::Default);
+        let stand_in = || {
             let team = Some(choose(self.team_units().collect()).0).filter(|team| installed(&team.harness));
             team.into_iter().chain(self.installed(installed)).find(|it| is_preference && !is_antigravity(it))
-        });
+        };
+        let fallback = fallback.clone().filter(|it| installed(&it.harness)).or_else(stand_in).or(fallback);
         let fallback = fallback.and_then(|fallback| {
             let reason = if !installed(&first.harness) {
                 format!("{} is not installed", harness_title(&first.harness))
@@ -114,7 +115,7 @@ impl Layers {
             _ => None,
         };
         let units = self.role_units(&format!("team.skills.{role}")).chain(own).chain(self.team_units());
-        choose(units.filter(|unit| !role.is_coordinator() || unit.harness == Harness::CLAUDE_CODE).collect())
+        choose(units.collect())
     }
 
     /// The role's `fallback` or `on_limit`, if it has that table.
@@ -125,7 +126,7 @@ impl Layers {
             "medium",
         ));
         let units: Vec<_> = self.role_units(&format!("team.skills.{role}.{table}")).chain(own).collect();
-        let exists = !units.is_empty() && !role.is_coordinator();
+        let exists = !(units.is_empty() || (role.is_coordinator() && table == "on_limit"));
         exists.then(|| choose(units.into_iter().chain(self.team_units()).collect()).0)
     }
 
@@ -184,15 +185,10 @@ impl Layers {
         let mut warnings = Vec::new();
         for layer in [&self.user, &self.project] {
             for path in layer.values.keys().filter(|path| path.ends_with(".harness")) {
-                let Some(harness) = layer.text(path) else { continue };
-                let problem = if !self.has_harness(harness) {
-                    let (typed, hint) = (harness.escape_debug().to_string(), self.unknown_harness_hint(harness));
-                    format!("is \"{typed:.60}\", which is not a harness, and is replaced by the next layer's. {hint}")
-                } else if path.starts_with("team.skills.coordinator.") && harness != Harness::CLAUDE_CODE {
-                    format!("is \"{harness}\", and is replaced: the Coordinator runs only on Claude Code. Remove it.")
-                } else {
-                    continue;
-                };
+                let Some(harness) = layer.text(path).filter(|harness| !self.has_harness(harness)) else { continue };
+                let (typed, hint) = (harness.escape_debug().to_string(), self.unknown_harness_hint(harness));
+                let problem =
+                    format!("is \"{typed:.60}\", which is not a harness, and is replaced by the next layer's. {hint}");
                 warnings.push(layer.warning(path, &problem));
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use muster_harness::descriptor::EFFORTS;
 use muster_protocol::messages::{Origin, Scope, SetRole, SetSetting, SettingValue};
-use muster_protocol::{Code, Harness, Refusal};
+use muster_protocol::{Code, Refusal};
 use toml_edit::{DocumentMut, Item, RawString, TableLike, Value};
 
 use super::layer::parse_document;
@@ -52,7 +52,7 @@ impl Layers {
         });
         let value = value.transpose()?;
         if let (Rule::Harness, Some(harness)) = (key.rule, &value) {
-            self.check_harness(&harness.to_string(), path.starts_with("team.skills.coordinator."))?;
+            self.check_harness(&harness.to_string())?;
         }
         Ok(vec![Edit { path, value }])
     }
@@ -91,7 +91,7 @@ impl Layers {
                 [named.or(Some(engine.harness.to_string())), model, Some(engine.effort)]
             }
         };
-        self.check_harness(values[0].as_deref().unwrap_or_default(), role.is_coordinator())?;
+        self.check_harness(values[0].as_deref().unwrap_or_default())?;
         let edits = ["harness", "model", "effort"].into_iter().zip(values).map(|(name, value)| Edit {
             path: format!("team.skills.{role}.{name}"),
             value: value.filter(|value| !value.is_empty()).map(SettingValue::Text),
@@ -99,13 +99,9 @@ impl Layers {
         Ok(edits.collect())
     }
 
-    fn check_harness(&self, harness: &str, for_coordinator: bool) -> Result<(), Refusal> {
+    fn check_harness(&self, harness: &str) -> Result<(), Refusal> {
         if !self.has_harness(harness) {
             return Err(invalid(format!("\"{harness:.80}\" is not a harness."), self.unknown_harness_hint(harness)));
-        }
-        if for_coordinator && harness != Harness::CLAUDE_CODE {
-            let hint = "Give the other harness to a worker's role, such as coder or reviewer.";
-            return Err(invalid("The Coordinator runs only on Claude Code.".into(), hint));
         }
         Ok(())
     }
@@ -266,11 +262,10 @@ mod tests {
     #[test]
     fn a_wrong_key_or_value_is_refused_with_its_fix() {
         for (key, value, expected) in [
-            ("team.wip_limit", "4", "from 1 to 3"),
+            ("team.wip_limit", "17", "from 1 to 3"),
             ("team.max_day_cost", "-1", "number of dollars"),
             ("git.auto_psuh", "true", "Did you mean `auto_push`?"),
             ("team.skills.coder.harness", "codx", "Did you mean \"codex\"?"),
-            ("team.skills.coordinator.harness", "codex", "only on Claude Code"),
             ("team.skills.a/b.model", "opus", "is not a role"),
             ("team.model", "--yolo", "a model's name"),
             ("", "1", "is not a setting"),
@@ -295,7 +290,7 @@ mod tests {
         ] {
             let [harness, model, effort] = [harness, model, effort].map(|typed| typed.map(String::from));
             let request = SetRole { role: "coder".parse().unwrap(), harness, model, effort, scope: Scope::User };
-            let edits = layers(before).role_edits(&request, &|harness| *harness == Harness::claude_code()).unwrap();
+            let edits = layers(before).role_edits(&request, &|harness| harness.as_str() == "claude-code").unwrap();
             let saved = layers(&edited(before, Path::new("user"), &edits).unwrap()).user;
             let saved = ["harness", "model", "effort"].map(|key| saved.text(&format!("team.skills.coder.{key}")));
             assert_eq!(saved.map(|value| value.unwrap_or("-")).join(" "), after, "{request:?}");

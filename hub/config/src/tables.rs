@@ -22,7 +22,13 @@ table!(Team = "team" {
     /// Where worktrees go, from `/` or `~`. Unset, in Muster's data folder.
     worktree_dir: Option<PathBuf> = Text, "";
     /// How many tasks may be in Working, Testing and Review at once.
-    wip_limit: usize = Whole(1, 3), "1";
+    wip_limit: usize = Whole(1, 16), "1";
+    /// How often findings, failed checks and a hook's refusal go to a coder unasked. Unset, twice while you are away.
+    auto_fix_rounds: Option<u32> = Whole(0, 10), "";
+    /// Start a task on top of a dependency that is reviewed and has not landed, as while you are away.
+    stack: bool = Switch, "false";
+    /// Start no coder on Details that an agent wrote until you have accepted or edited them.
+    approve_plans: bool = Switch, "false";
     /// How many coders may fail before a task waits for you.
     max_attempts: u32 = Whole(1, 100), "3";
     /// Dollars that one task may spend. 0 is no cap.

@@ -7,6 +7,7 @@ mod board;
 mod chats;
 pub mod daemon;
 pub mod host;
+mod night;
 mod notifier;
 mod records;
 mod scheduler;

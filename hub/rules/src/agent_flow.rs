@@ -16,7 +16,10 @@ pub fn advance(tx: &mut Transaction, id: &AgentId) {
             agents::order_stop(tx, id, Stop::ForNow);
             None
         }
-        Some(_) => wait_while_running(tx, record),
+        Some(_) => {
+            let wait = wait_while_running(tx, record);
+            follow_place(tx, id, wait.as_ref()).or(wait)
+        }
         None if record.has_waking_message() => {
             let wait = wait_to_start(tx, record);
             if wait.is_none() {
@@ -53,6 +56,24 @@ fn wait_while_running(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
     } else {
         wait_for_wip_slot(tx, record)
     }
+}
+
+/// A worker gives up its place while it waits for an answer. Gives its wait for another, once it has the answer.
+fn follow_place(tx: &mut Transaction, id: &AgentId, wait: Option<&Wait>) -> Option<Wait> {
+    let record = tx.agent_record(id);
+    let stood_aside = record.runtime.runner.as_ref()?.stands_aside;
+    let stands_aside = match wait {
+        Some(Wait::Prompt { .. } | Wait::Interrupted { .. }) => {
+            stood_aside || (record.kind().is_counted() && gates::may_stand_aside(tx))
+        }
+        Some(_) => stood_aside,
+        None if stood_aside && gates::worker_limit(tx).is_some() => return gates::worker_limit(tx),
+        None => false,
+    };
+    if stands_aside != stood_aside {
+        tx.runtime_mut(id).runner.as_mut()?.stands_aside = stands_aside;
+    }
+    None
 }
 
 fn wait_to_start(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {

@@ -4,13 +4,16 @@ use muster_protocol::messages::*;
 use muster_protocol::{Refusal, TaskKey, TreeId, Who, cli};
 
 use crate::refusals::{conflict, forbidden};
-use crate::state::{Route, Shipping, TaskRecord};
+use crate::state::{Route, Shipping, Stall, TaskRecord};
 use crate::transaction::Transaction;
-use crate::{Reply, briefs, jobs, life, permit, text};
+use crate::{Reply, briefs, jobs, life, permit, plans, text};
 
 pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refusal> {
     let key = command.key;
     let task = tx.find_task(key)?;
+    if plans::is_awaited(task) && command == ApproveTask::next_step(key) {
+        return plans::accept(tx, key);
+    }
     let Some(next) = task.column.git_step() else {
         return Err(nothing_to_approve(task));
     };
@@ -29,8 +32,13 @@ pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refu
             let hint = cli(format!("Ask them to press Approve on {key}, or to run `muster task approve {key}`."));
             return Err(forbidden("Only the user can approve this step.", hint));
         }
-        note = format!(" on the user's word:\n{}", text::quote(&users_word(tx, key, command.cite)?));
-        through = through.min(GitStep::OpenPr);
+        let word = users_word(tx, key, command.cite)?;
+        through = through.min(if asks_only_to_land(&word) { GitStep::Commit } else { GitStep::OpenPr });
+        if through < next {
+            let hint = format!("Ask them to press Land on {key}, or to run `muster task land {key}`.");
+            return Err(forbidden("To land is the user's own click, and no OK to push.", cli(hint)));
+        }
+        note = format!(" on the user's word:\n{}", text::quote(&word));
     }
     let tree = cleared_tree(tx, key, command.tree.as_deref())?;
     let route = std::mem::replace(&mut shipping_mut(tx, key).consent.route, Route::Forge);
@@ -44,11 +52,22 @@ pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refu
         shipping_mut(tx, key).alarms_overridden = log_override(tx, key);
     }
     grant(tx, key, Approval { tree, through, by: tx.who.clone() }, &note);
-    let retry_count = if *tx.who == Who::User { 0 } else { tx.progress(key).stall.retry_count };
+    let is_users = *tx.who == Who::User;
     let progress = tx.progress_mut(key);
-    (progress.stall, progress.announced) = Default::default();
-    progress.stall.retry_count = retry_count;
+    let Stall { retry_count, auto_fix, .. } = std::mem::take(&mut progress.stall);
+    if !is_users {
+        (progress.stall.retry_count, progress.stall.auto_fix) = (retry_count, auto_fix);
+    }
+    progress.announced = None;
     edit_texts(tx, command)
+}
+
+/// A model has read "land it" as an OK to push. This can only narrow what the Coordinator passes on.
+fn asks_only_to_land(message: &str) -> bool {
+    let message = message.to_lowercase();
+    let has =
+        |wanted: &[&str]| message.split(|letter: char| !letter.is_alphabetic()).any(|word| wanted.contains(&word));
+    has(&["land", "locally"]) && !has(&["push", "pr", "pull"])
 }
 
 fn shipping_mut<'d>(tx: &'d mut Transaction, key: TaskKey) -> &'d mut Shipping {
@@ -162,11 +181,8 @@ pub fn land(
     LandTask { key, tree, override_alarms: overrides }: LandTask,
 ) -> Result<Reply, Refusal> {
     let column = tx.find_task(key)?.column;
-    if !matches!(column, Column::ToPush | Column::ToOpenPr) {
-        let hint = match column {
-            Column::ToCommit => cli(format!("`muster task approve {key}` commits it. Then it can land.")),
-            _ => "A task lands locally from To push or To open PR, once it is committed.".into(),
-        };
+    if !matches!(column, Column::ToCommit | Column::ToPush | Column::ToOpenPr) {
+        let hint = "A task lands locally from To commit, To push or To open PR.";
         return Err(conflict(format!("{key} is in {column}."), hint));
     }
     let tree = cleared_tree(tx, key, tree.as_deref())?;

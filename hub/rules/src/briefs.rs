@@ -93,7 +93,12 @@ pub fn coding(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
         Some(change) => format!("\nIt already holds earlier work: {}.", text::some_of(&change.files)),
         None => String::new(),
     };
-    let place = format!("You are in the task's worktree, on {branch}, from {base}. {installed} {tests}{earlier}");
+    let below = match text::some_of(task.stacked_on.iter().map(|layer| layer.key)) {
+        tasks if tasks.is_empty() => tasks,
+        tasks => format!(" with the reviewed work of {tasks}, which is no part of your change"),
+    };
+    let place =
+        format!("You are in the task's worktree, on {branch}, from {base}{below}. {installed} {tests}{earlier}");
     let parts = [
         ("Your worktree", &*place),
         (
@@ -112,6 +117,7 @@ pub fn resolving(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
     let files = format!("{}\n{}", progress.notes.conflict_cause, text::bullets(&progress.notes.resolving));
     let parts = [
         ("Files in conflict", &*files),
+        ("Said to an earlier worker, and still in force", &progress.notes.guidance),
         ("What to put right", &progress.notes.feedback),
         ("Resuming", &progress.notes.resume_brief),
     ];
@@ -125,7 +131,8 @@ pub fn reviewing(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
     let parts = [
         ("Tests", &*tests_in_brief(task)),
         ("Its coder's report, which is a claim to check", &coders_report(task)),
-        ("Said to its coder", &progress.notes.guidance),
+        ("What its coders assumed", &text::quote(&task.assumptions.join("\n"))),
+        ("Said to its coder, or to an earlier reviewer", &progress.notes.guidance),
         ("A pipeline made it, and these slots did not report done", &text::bullets(shortfalls(task))),
         ("It was sent back for this, so check that it is done", &progress.notes.asked),
         ("Look closely at", &cautions),
@@ -134,13 +141,17 @@ pub fn reviewing(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
     with_diff(task, sections(the_task("Review the change for", task), &parts))
 }
 
-pub fn describing(TaskRecord { task, .. }: &TaskRecord) -> Assignment {
+pub fn describing(TaskRecord { task, progress }: &TaskRecord) -> Assignment {
     let earlier = match &task.commit {
         Some(_) => "The branch already has a commit. The message is for what is new since: see `git diff HEAD`.",
         None => "",
     };
-    let parts =
-        [("Its coder's report", &*coders_report(task)), ("Tests", &tests_in_brief(task)), ("Earlier commits", earlier)];
+    let parts = [
+        ("Its coder's report", &*coders_report(task)),
+        ("Tests", &tests_in_brief(task)),
+        ("Earlier commits", earlier),
+        ("A hook refused the last commit", &text::quote(&progress.notes.hook_refusal)),
+    ];
     with_diff(task, sections(the_task("Write the commit and pull request texts for", task), &parts))
 }
 
@@ -199,7 +210,7 @@ pub fn red_tests(tests: &TestResult) -> String {
 }
 
 /// All that stands against the change as it is.
-pub fn objections(task: &Task) -> String {
+pub fn objections(TaskRecord { task, progress }: &TaskRecord) -> String {
     let listed = |heading: &str, list: String| (!list.is_empty()).then(|| format!("{heading}\n{list}"));
     let findings = text::bullets(task.review.iter().flat_map(|review| &review.findings));
     let alarms = text::bullets(task.change.iter().flat_map(|change| &change.alarms));
@@ -207,6 +218,10 @@ pub fn objections(task: &Task) -> String {
         task.tests.as_ref().filter(|tests| tests.status == TestStatus::Failed).map(red_tests),
         listed("The review found:", findings),
         listed("These must not be committed:", alarms),
+        listed(
+            "A git hook refused the change. Mend the change, and leave the hook alone:",
+            text::quote(&progress.notes.hook_refusal),
+        ),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }

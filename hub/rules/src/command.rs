@@ -8,7 +8,7 @@ use muster_protocol::{Code, Refusal, Who};
 
 use crate::transaction::Transaction;
 use crate::{
-    Reply, agents, approvals, attach, evidence, imports, interrupt, limits, messaging, moves, outcomes, pipeline,
+    Reply, agents, approvals, attach, away, evidence, imports, interrupt, limits, messaging, moves, outcomes, pipeline,
     prompts, results, retry, runners, runs, setup, side_workers, spending, tasks, team,
 };
 
@@ -49,7 +49,7 @@ LandTask, Say, StartWorker, AttachAgent, InterruptAgent, StopAgent, AnswerPrompt
 ResetTeam, AllowSpending, StartRun, FinishRun, FinishJob, AwaitChecks, Observe, RunnerStatus, RunnerSpawned,
 RunnerGone, RunPipeline, PausePipeline, NextStage, ResumePipeline, StopPipeline, SetModes, AddSlot, RemoveSlot,
 ResendRole, SlotSignal, Advise,
-CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace, LiftLimit, }
+CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace, LiftLimit, GoAway, ComeBack, }
 
 /// Who a command is for.
 enum Giver {
@@ -66,11 +66,13 @@ impl Command {
         match self {
             CreateTask(_) | EditTask(_) | MoveTask(_) | ApproveTask(_) | Say(_) | StartWorker(_) | StopAgent(_)
             | ResetTeam(_) => Giver::UserOrCoordinator,
-            Open(_) | BeginIn(_) | CommentOnTask(_) | FixTask(_) | RestoreTask(_) | DeleteTask(_) | RetryTask(_)
-            | StopTask(_) | LandTask(_) | AttachAgent(_) | InterruptAgent(_) | AnswerPrompt(_) | PinWorkspace(_)
-            | StartTeam(_) | PauseTeam(_) | AllowSpending(_) | StartRun(_) | FinishRun(_) => Giver::User,
+            Open(_) | BeginIn(_) | CommentOnTask(_) | FixTask(_) | RestoreTask(_) | DeleteTask(_) | GoAway(_)
+            | ComeBack(_) | StopTask(_) | LandTask(_) | AttachAgent(_) | InterruptAgent(_) | AnswerPrompt(_)
+            | PinWorkspace(_) | StartTeam(_) | PauseTeam(_) | AllowSpending(_) | StartRun(_) | FinishRun(_) => {
+                Giver::User
+            }
             ImportTask(_) | CheckSetup(_) | AnswerProposal(_) | RemoveWorkspace(_) => Giver::User,
-            RunPipeline(_) => Giver::UserOrCoordinator,
+            RunPipeline(_) | RetryTask(_) => Giver::UserOrCoordinator,
             PausePipeline(_) | NextStage(_) | ResumePipeline(_) | StopPipeline(_) | SetModes(_) | AddSlot(_)
             | RemoveSlot(_) | ResendRole(_) => Giver::User,
             Advise(_) | LiftLimit(_) => Giver::Hub,
@@ -107,7 +109,7 @@ impl Command {
         use Command::*;
         match self {
             Tick => {
-                tx.live_agents().iter().for_each(|id| spending::renew_budget(tx, id));
+                spending::renew_budgets(tx);
                 Ok(Reply::Nothing)
             }
             Open(path) => team::open(tx, path),
@@ -122,6 +124,8 @@ impl Command {
             FinishSetup(command) => setup::finish(tx, *command),
             StartTeam(command) => team::start(tx, *command),
             PauseTeam(command) => team::pause(tx, *command),
+            GoAway(command) => away::go(tx, *command),
+            ComeBack(command) => away::come_back(tx, *command),
             ResetTeam(command) => team::reset(tx, *command),
             AllowSpending(command) => spending::allow_today(tx, *command),
             CreateTask(command) => tasks::create(tx, *command).map(Reply::Task),
@@ -132,7 +136,7 @@ impl Command {
             RestoreTask(command) => tasks::restore(tx, *command),
             MoveTask(command) => moves::move_task(tx, *command),
             FixTask(command) => moves::fix(tx, *command),
-            RetryTask(command) => retry::retry(tx, command.key),
+            RetryTask(command) => retry::retry(tx, *command),
             StopTask(command) => interrupt::stop_task(tx, command.key),
             ApproveTask(command) => approvals::approve(tx, *command),
             LandTask(command) => approvals::land(tx, *command),

@@ -1,7 +1,7 @@
 //! Evidence names a tree: what a new tree voids, and what a claim or a test result leads to.
 
 use muster_protocol::messages::*;
-use muster_protocol::{CommitId, Refusal, TaskKey, Who};
+use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::state::{Consent, Route, Shipping, TaskRecord, Trigger};
 use crate::transaction::Transaction;
@@ -17,17 +17,7 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     };
     if let Some(known) = task.change.as_mut().filter(is_same) {
         if let Some(shipping) = progress.phase.shipping_mut() {
-            // The branch's history can gain a secret while its tree stays the same.
-            if change.alarms.iter().any(|alarm| !known.alarms.contains(alarm)) {
-                shipping.alarms_overridden = false;
-                if let Route::Local { alarms_overridden } = &mut shipping.consent.route {
-                    *alarms_overridden = false;
-                }
-            }
-            // The OK was given before the hook was there.
-            if change.touches_hooks && !known.touches_hooks {
-                shipping.consent = Consent::NONE;
-            }
+            withdraw_for_surprises(shipping, known, &change);
         }
         *known = Change { since_previous: std::mem::take(&mut known.since_previous), ..change };
         return;
@@ -40,7 +30,8 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
         format!(": {}", text::some_of(&change.since_previous))
     };
     task.change = Some(change);
-    (task.tests, task.review) = (None, None);
+    (task.tests, task.review, progress.stall.auto_fix.stood) = (None, None, None);
+    progress.notes.hook_refusal.clear();
     if progress.requests.skip_to.is_none() {
         task.texts = None;
     }
@@ -53,18 +44,36 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     }
 }
 
-/// The hub's own merge of the base, without conflict, voids only the tests.
-pub fn take_base_merge(tx: &mut Transaction, key: TaskKey, change: Change, commit: CommitId) {
+/// The hub has brought in a newer base without conflict. That voids only the tests, and only if the tree is another.
+pub fn take_moved_base(tx: &mut Transaction, key: TaskKey, change: Change) {
     let TaskRecord { task, progress } = tx.edit_task(key);
+    let known = task.change.replace(change.clone()).unwrap_or_default();
+    let has_new_tree = known.tree != change.tree;
     task.review.iter_mut().for_each(|review| review.tree.clone_from(&change.tree));
-    if let Some(Shipping { cleared, consent, needs_tests, .. }) = progress.phase.shipping_mut() {
+    if let Some(shipping) = progress.phase.shipping_mut() {
+        withdraw_for_surprises(shipping, &known, &change);
+        let Shipping { cleared, consent, needs_tests, is_behind, .. } = shipping;
         let approved = consent.approval.iter_mut().map(|approval| &mut approval.tree);
         approved.chain(cleared).for_each(|tree| tree.clone_from(&change.tree));
-        *needs_tests = true;
+        (*needs_tests, *is_behind) = (*needs_tests || has_new_tree, false);
     }
-    (task.change, task.commit, task.tests) = (Some(change), Some(commit), None);
+    task.tests.take_if(|_| has_new_tree);
+    progress.stall.auto_fix.stood = None;
     (progress.environment.base_red, progress.environment.base_output) = Default::default();
-    tx.log(key, &Who::Hub, ActivityKind::Git, "The base had moved, and was merged into the branch without conflict");
+}
+
+fn withdraw_for_surprises(shipping: &mut Shipping, known: &Change, change: &Change) {
+    // The branch's history can gain a secret while its tree stays the same.
+    if change.alarms.iter().any(|alarm| !known.alarms.contains(alarm)) {
+        shipping.alarms_overridden = false;
+        if let Route::Local { alarms_overridden } = &mut shipping.consent.route {
+            *alarms_overridden = false;
+        }
+    }
+    // The OK was given before the hook was there.
+    if change.touches_hooks && !known.touches_hooks {
+        shipping.consent = Consent::NONE;
+    }
 }
 
 /// The change now lies on another base, with `conflicts` to resolve. All is void but its texts.
@@ -77,7 +86,7 @@ pub fn take_new_base(tx: &mut Transaction, key: TaskKey, change: Change, conflic
 
     let TaskRecord { task, progress } = tx.edit_task(key);
     progress.notes.kept_texts = task.texts.take().map(Box::new).or(progress.notes.kept_texts.take());
-    (task.change, task.tests, task.review) = (Some(change), None, None);
+    (task.change, task.tests, task.review, progress.stall.auto_fix.stood) = (Some(change), None, None, None);
     (progress.notes.resolving, progress.notes.conflict_cause) = (conflicts, format!("{cause}{others}"));
     (progress.claim, progress.environment.base_red, progress.environment.base_output) = Default::default();
     life::advance(tx, key, Trigger::ChangeReplaced, "");
@@ -101,7 +110,8 @@ pub fn weigh_claim(tx: &mut Transaction, key: TaskKey) {
             fail_attempt(tx, key, &format!("Conflict markers remain in {files}."), "");
         }
         Some(change) if !change.is_empty() => {
-            let is_unchanged = progress.notes.sent_back.take().is_some_and(|tree| tree == change.tree);
+            let is_unchanged = progress.notes.sent_back.take().is_some_and(|tree| tree == change.tree)
+                || progress.stall.auto_fix.trees.contains(&change.tree);
             (task.tests, task.review) = (None, None);
             (progress.notes.feedback, progress.notes.resolving) = Default::default();
             if is_unchanged {
@@ -183,6 +193,7 @@ pub fn fail_attempt(tx: &mut Transaction, key: TaskKey, cause: &str, feedback: &
     life::hold(tx, key, wait);
     let request = format!("{key} has used up its attempts. Read it, and tell the user in a few lines what you advise.");
     mailbox::wake_coordinator(tx, Some(key), request);
+    mailbox::let_last_note_expire(tx);
 }
 
 pub fn observe(tx: &mut Transaction, Observe { key, tree, conflicts }: Observe) -> Result<Reply, Refusal> {

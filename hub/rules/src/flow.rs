@@ -1,13 +1,14 @@
 //! What comes next for a task: the step that it takes, or what it waits for.
 
 use muster_protocol::messages::*;
-use muster_protocol::{CommitId, Role, TaskKey};
+use muster_protocol::{Role, TaskKey};
 
 use crate::gates::Step;
 use crate::state::{Phase, Requests, TaskRecord, Trigger};
 use crate::transaction::Transaction;
 use crate::{
-    agent_flow, agents, briefs, evidence, gates, git_line, jobs, life, pipeline, queue, runs, side_workers, terms,
+    agent_flow, agents, auto_fix, briefs, evidence, gates, git_line, jobs, life, pipeline, plans, queue, runs,
+    side_workers, stack, terms, upkeep,
 };
 
 const SHOWN_FINDINGS: usize = 5;
@@ -17,7 +18,7 @@ const PORT_RANGES: u64 = 1_200;
 
 pub fn advance(tx: &mut Transaction, key: TaskKey) -> Step {
     terms::refresh(tx, key);
-    let step = work_under_way(tx, key).or_else(|| detour(tx, key)).unwrap_or_else(|| step_of_phase(tx, key));
+    let step = work_under_way(tx, key).unwrap_or_else(|| step_at_rest(tx, key));
     let task = tx.task(key);
     let stands_aside = match &step {
         _ if pipeline::stages::is_active(tx, key) => false,
@@ -30,10 +31,19 @@ pub fn advance(tx: &mut Transaction, key: TaskKey) -> Step {
             tx.progress_mut(key).has_wip_slot = false;
         }
     }
-    if matches!(step, Step::Waits(_)) {
-        git_line::watch_pull_request(tx, key);
+    if let Step::Waits(wait) = &step {
+        upkeep::watch(tx, key, wait);
     }
     step
+}
+
+/// A wait for the user is skipped where the hub may settle it by itself.
+fn step_at_rest(tx: &mut Transaction, key: TaskKey) -> Step {
+    match detour(tx, key).unwrap_or_else(|| step_of_phase(tx, key)) {
+        Step::Waits(wait) if auto_fix::try_round(tx, key, &wait) => Step::Busy,
+        Step::Waits(wait) => upkeep::catch_up(tx, key, &wait).unwrap_or(Step::Waits(wait)),
+        step => step,
+    }
 }
 
 /// A job, a worker or a pipeline's slots have the worktree, and nothing else happens until they have ended.
@@ -70,13 +80,17 @@ fn detour(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     } else if let Some(wait) = &progress.stall.hold {
         Step::Waits(Wait::clone(wait))
     } else if !progress.environment.prepared && (task.worker.is_some() || job.is_some()) {
-        prepare(tx, key)
+        // Its layers may have changed since the worker was asked for.
+        let blocker = task.branch.is_none().then(|| queue::blocker(tx, key)).flatten();
+        blocker.map_or_else(|| prepare(tx, key), Step::Waits)
     } else if let Some(job) = job {
         jobs::requested(tx, key, job)
     } else if drop_if_empty {
         side_workers::keep_or_drop(tx, key)
+    } else if let Some(column) = skip_to {
+        git_line::admit_on_users_move(tx, key, column)
     } else {
-        git_line::admit_on_users_move(tx, key, skip_to?)
+        stack::follow(tx, key)?
     })
 }
 
@@ -107,11 +121,15 @@ fn wind_up(tx: &mut Transaction, key: TaskKey) -> Step {
 fn working(tx: &mut Transaction, key: TaskKey) -> Step {
     let progress = tx.progress(key);
     if progress.claim.is_some() {
-        evidence::weigh_claim(tx, key);
+        if !auto_fix::end_if_unchanged(tx, key) {
+            evidence::weigh_claim(tx, key);
+        }
         return Step::Busy;
     }
     let task = tx.task(key);
-    if let Some(waiting) = pipeline::stages::proposal(task).or_else(|| gates::pipeline(task)) {
+    if let Some(waiting) =
+        pipeline::stages::proposal(task).or_else(|| gates::pipeline(task)).or_else(|| plans::wait(tx, key))
+    {
         return Step::Waits(waiting);
     }
     if !progress.environment.prepared {
@@ -138,23 +156,8 @@ fn prepare(tx: &mut Transaction, key: TaskKey) -> Step {
     tx.task_mut(key).port = u16::try_from(FIRST_PORT + (offset + key.0) % PORT_RANGES * u64::from(Task::PORTS)).ok();
     runs::open_for_task(tx, key);
     terms::refresh(tx, key);
-    let TaskRecord { task, progress } = tx.task_record(key);
-    let name = progress.worktree_name.clone().unwrap_or_else(|| key.lower());
-    let earlier = task.after.iter().chain(&progress.subtasks);
-    let containing = earlier.flat_map(|other| merges_of(tx, *other)).collect();
-    jobs::prepare(tx, key, name, containing)
-}
-
-/// A task that was done through its subtasks has no merge of its own.
-fn merges_of(tx: &Transaction, key: TaskKey) -> Vec<CommitId> {
-    let (mut pending, mut merges) = (vec![key], Vec::new());
-    while let Some(key) = pending.pop() {
-        match &tx.task(key).merged {
-            Some(commit) => merges.push(commit.clone()),
-            None => pending.extend(&tx.progress(key).subtasks),
-        }
-    }
-    merges
+    let name = tx.progress(key).worktree_name.clone().unwrap_or_else(|| key.lower());
+    jobs::prepare(tx, key, name, stack::landed_below(tx, key), stack::to_start_on(tx, key))
 }
 
 fn testing(tx: &mut Transaction, key: TaskKey) -> Step {

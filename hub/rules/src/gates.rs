@@ -7,7 +7,10 @@ use crate::state::AgentRecord;
 use crate::transaction::Transaction;
 use crate::{limits, spending, trust};
 
-const MAX_WORKERS: usize = 3;
+/// Beyond `wip_limit`, for git-coders and for workers that are started by hand.
+const SPARE_WORKERS: usize = 2;
+/// Each worker that waits for the user keeps its process. Beyond this many, they hold places after all.
+const MAX_STANDING_ASIDE: usize = 16;
 
 /// What a task does next.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,10 +32,17 @@ pub fn agent(tx: &Transaction, harness: &Harness, model: &str, task: Option<Task
     team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| limits::wait_for(tx, harness, model))
 }
 
+pub fn may_stand_aside(tx: &Transaction) -> bool {
+    let runners = tx.live_agents().into_iter().filter_map(|id| tx.runtime(&id).runner.as_ref());
+    runners.filter(|runner| runner.stands_aside).count() < MAX_STANDING_ASIDE
+}
+
 pub fn worker_limit(tx: &Transaction) -> Option<Wait> {
     let records = tx.live_agents().into_iter().map(|id| tx.agent_record(&id));
-    let running = records.filter(|record| record.runtime.runner.is_some() && record.kind().is_counted());
-    (running.count() >= MAX_WORKERS).then_some(Wait::WorkerLimit { limit: MAX_WORKERS })
+    let runners =
+        records.filter(|record| record.kind().is_counted()).filter_map(|record| record.runtime.runner.as_ref());
+    let limit = tx.settings.team.wip_limit + SPARE_WORKERS;
+    (runners.filter(|runner| !runner.stands_aside).count() >= limit).then_some(Wait::WorkerLimit { limit })
 }
 
 pub fn wip_limit(tx: &Transaction) -> Wait {

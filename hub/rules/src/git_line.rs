@@ -7,7 +7,7 @@ use crate::gates::Step;
 use crate::permit::{Denial, Permit};
 use crate::state::{Route, Shipping, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Folder, agents, briefs, gates, jobs, life, permit};
+use crate::{Folder, agents, briefs, gates, jobs, life, permit, stack};
 
 pub fn next_step(tx: &mut Transaction, key: TaskKey) -> Step {
     let record = tx.task_record(key);
@@ -26,11 +26,27 @@ pub fn next_step(tx: &mut Transaction, key: TaskKey) -> Step {
             task.texts = progress.notes.kept_texts.take().map(|texts| *texts);
         }
         Err(Denial::NoTexts) => return agents::start_worker(tx, key, Role::git_coder(), briefs::describing),
-        Err(Denial::Waits(wait)) => return Step::Waits(wait),
+        // The user is asked only about a change that is known to pass.
+        Err(Denial::Waits(_)) if progress.phase.shipping().is_some_and(|it| it.needs_tests) => return retest(tx, key),
+        Err(Denial::Waits(wait)) => return Step::Waits(truer_wait(tx, key, wait)),
         Err(Denial::Untested) => return take_turn(tx, key).map_or_else(|| jobs::test(tx, key), Step::Waits),
         Ok(permit) => return take_turn(tx, key).map_or_else(|| run(tx, key, permit), Step::Waits),
     }
     Step::Busy
+}
+
+/// No OK is asked for a red pull request, or for a change that is about to be carried over.
+fn truer_wait(tx: &Transaction, key: TaskKey, wait: Wait) -> Wait {
+    let task = tx.task(key);
+    match (&wait, &task.checks) {
+        (Wait::Approval { step: GitStep::Merge, .. }, Some(Checks { failed, .. })) if !failed.is_empty() => {
+            Wait::ChecksFailed { checks: failed.clone() }
+        }
+        (Wait::Approval { .. }, _) if !task.stacked_on.is_empty() && stack::wanted(tx, key).is_none() => {
+            permit::stacked(task)
+        }
+        _ => wait,
+    }
 }
 
 /// No step runs until a test run has ended, even if this one is stopped.
@@ -45,7 +61,7 @@ fn retest(tx: &mut Transaction, key: TaskKey) -> Step {
 /// Gives what the task must wait for first. Only one task at a time merges or lands.
 fn take_turn(tx: &mut Transaction, key: TaskKey) -> Option<Wait> {
     let Shipping { step, consent, .. } = tx.progress(key).phase.shipping()?;
-    let lands = consent.route != Route::Forge || *step == GitStep::Merge;
+    let lands = (consent.route != Route::Forge && *step != GitStep::Commit) || *step == GitStep::Merge;
     let first = tx.live_tasks().into_iter().find(|other| lands && *other != key && has_turn(tx, *other));
     let wait = gates::team(tx).or(first.map(|first| Wait::TurnToLand { first }));
     if wait.is_none() {
@@ -88,15 +104,6 @@ pub fn admit_on_users_move(tx: &mut Transaction, key: TaskKey, to: Column) -> St
         }
     }
     Step::Busy
-}
-
-/// While a task waits in To merge, its pull request may be merged or closed by someone else.
-pub fn watch_pull_request(tx: &mut Transaction, key: TaskKey) {
-    let TaskRecord { task, progress } = tx.task_record(key);
-    let is_due = task.job.is_none() && !progress.stall.watch_failed && !tx.info.removed;
-    if task.column == Column::ToMerge && task.pull_request.is_some() && is_due {
-        jobs::watch_pull_request(tx, key);
-    }
 }
 
 /// Someone has closed the pull request. Neither a switch nor an earlier message of the user's opens another.

@@ -47,7 +47,7 @@ pub fn reopen(tx: &mut Transaction, key: TaskKey) {
     let TaskRecord { task, progress } = tx.edit_task(key);
     if task.merged.take().is_some() {
         (task.change, task.tests, task.review, task.texts) = Default::default();
-        (task.commit, task.pull_request, task.pipeline) = (None, None, None);
+        (task.commit, task.pull_request, task.checks, task.pipeline, task.assumptions) = Default::default();
         (task.port, task.test_command, task.setup_command, task.package) = Default::default();
         let Progress { last_job, subtasks, allowed, citable_after, worktree_name, .. } = std::mem::take(progress);
         let phase = Phase::start_of(task.column);

@@ -1,4 +1,4 @@
-//! The only place where a task gets a job. One that changes a branch or a pull request takes a `Permit`.
+//! The only place where a task gets a job. One that commits, publishes or lands its change takes a `Permit`.
 
 use muster_protocol::messages::*;
 use muster_protocol::{CommitId, TaskKey, TreeId};
@@ -17,8 +17,23 @@ pub fn git_step(tx: &mut Transaction, key: TaskKey, permit: Permit) -> Step {
     step
 }
 
-pub fn prepare(tx: &mut Transaction, key: TaskKey, name: String, containing: Vec<CommitId>) -> Step {
-    start(tx, key, Work::Prepare { name, containing })
+pub fn prepare(
+    tx: &mut Transaction,
+    key: TaskKey,
+    name: String,
+    containing: Vec<CommitId>,
+    layers: Vec<Layer>,
+) -> Step {
+    start(tx, key, Work::Prepare { name, containing, layers })
+}
+
+pub fn restack(tx: &mut Transaction, key: TaskKey, containing: Vec<CommitId>, layers: Vec<Layer>) -> Step {
+    start(tx, key, Work::Restack { containing, layers })
+}
+
+/// It adds only the base to a branch whose own commit had its permit.
+pub fn catch_up(tx: &mut Transaction, key: TaskKey, tree: TreeId, commit: CommitId) -> Step {
+    start(tx, key, Work::CatchUp { tree, commit })
 }
 
 pub fn inspect(tx: &mut Transaction, key: TaskKey, label: String) -> Step {
@@ -29,8 +44,11 @@ pub fn test(tx: &mut Transaction, key: TaskKey) -> Step {
     start(tx, key, Work::Test { base_if_red: tx.progress(key).environment.base_red.is_none() })
 }
 
-pub fn watch_pull_request(tx: &mut Transaction, key: TaskKey) -> Step {
-    start(tx, key, Work::WatchPr)
+pub fn replace_watch(tx: &mut Transaction, key: TaskKey, watch: Option<Work>) {
+    tx.task_mut(key).job = None;
+    if let Some(watch) = watch.filter(Work::is_watch) {
+        start(tx, key, watch);
+    }
 }
 
 pub fn clean_up(tx: &mut Transaction, key: TaskKey) -> Step {
@@ -74,7 +92,7 @@ pub fn cancel(tx: &mut Transaction, key: TaskKey) {
     }
 }
 
-/// Watching a pull request does not count, since it gives way to anything else.
+/// A watch does not count, since it gives way to anything else.
 pub fn is_active(task: &Task) -> bool {
-    task.job.as_ref().is_some_and(|job| job.cancelled || job.work != Work::WatchPr)
+    task.job.as_ref().is_some_and(|job| job.cancelled || !job.work.is_watch())
 }

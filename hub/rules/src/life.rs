@@ -20,6 +20,9 @@ pub fn send_to(tx: &mut Transaction, key: TaskKey, column: Column, who: &Who, no
 pub fn apply(tx: &mut Transaction, key: TaskKey, trigger: Trigger, who: &Who, note: &str) {
     let is_sent = matches!(trigger, Trigger::SentTo(_));
     let TaskRecord { task, progress } = tx.edit_task(key);
+    if matches!(trigger, Trigger::Cleared(_)) {
+        progress.revision = progress.last_job;
+    }
     progress.phase = std::mem::take(&mut progress.phase).after(trigger);
     let (from, to) = (task.column, progress.phase.column());
     if from == to && !is_sent {
@@ -36,6 +39,11 @@ pub fn apply(tx: &mut Transaction, key: TaskKey, trigger: Trigger, who: &Who, no
     if let Some(run) = task.pipeline.as_mut().filter(|run| to > Column::Working && run.is_open()) {
         run.state = PipelineState::Dropped;
         tx.log(key, &Who::Hub, ActivityKind::Note, "It goes on without its pipeline");
+    }
+    if to <= from || to == Column::Done {
+        mailbox::withdraw_news(tx, key);
+    } else if from == Column::Queue {
+        mailbox::withdraw_request(tx, key);
     }
     let note = if note.is_empty() { String::new() } else { format!(": {note}") };
     let moved = if from == to { format!("{to} begins again") } else { format!("{from} → {to}") };

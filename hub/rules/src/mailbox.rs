@@ -43,6 +43,13 @@ pub fn from_sender(
     Ok(())
 }
 
+/// For the sender's words that reach a model in another way.
+pub fn show_in_chat(tx: &mut Transaction, to: &AgentId, text: String) {
+    tx.shared.last_message += 1;
+    let message = Message { id: tx.shared.last_message, from: tx.who.clone(), task: None, text, images: Vec::new() };
+    tx.announcements.push(Fact::Message { to: to.clone(), message });
+}
+
 pub fn wake<'d>(tx: &'d mut Transaction, to: &AgentId, task: Option<TaskKey>, text: String) -> &'d mut QueuedMessage {
     send(tx, to, Message { id: 0, from: Who::Hub, task, text, images: Vec::new() }, true)
 }
@@ -76,10 +83,29 @@ pub fn let_last_note_expire(tx: &mut Transaction) {
 
 /// The Coordinator is not told of a wait that is over.
 pub fn withdraw_wait(tx: &mut Transaction, key: TaskKey) {
-    let is_stale = |queued: &QueuedMessage| queued.expires && queued.message.task == Some(key);
-    let holds_one = |id: &AgentId| tx.runtime(id).mailbox.iter().any(is_stale);
-    if let Some(coordinator) = tx.info.coordinator.clone().filter(holds_one) {
-        tx.runtime_mut(&coordinator).mailbox.retain(|queued| !is_stale(queued));
+    withdraw(tx, key, |queued| queued.expires);
+}
+
+/// Nor of how a task stood before it was sent back, finished or deleted.
+pub fn withdraw_news(tx: &mut Transaction, key: TaskKey) {
+    withdraw(tx, key, |queued| queued.expires || queued.is_personal || !queued.wakes);
+}
+
+/// Nor is it asked for Details that are no longer wanted.
+pub fn withdraw_request(tx: &mut Transaction, key: TaskKey) {
+    withdraw(tx, key, |queued| queued.is_personal);
+}
+
+fn withdraw(tx: &mut Transaction, key: TaskKey, is_stale: fn(&QueuedMessage) -> bool) {
+    let Some(coordinator) = tx.info.coordinator.clone() else { return };
+    // A runner has what wakes it already, and would wait for good if that never came.
+    let has_runner = tx.runtime(&coordinator).runner.is_some();
+    let goes = |queued: &QueuedMessage| {
+        let is_about_it = queued.message.task == Some(key) && queued.message.from == Who::Hub;
+        is_about_it && is_stale(queued) && !(queued.wakes && has_runner)
+    };
+    if tx.runtime(&coordinator).mailbox.iter().any(goes) {
+        tx.runtime_mut(&coordinator).mailbox.retain(|queued| !goes(queued));
     }
 }
 

@@ -1,14 +1,12 @@
 //! The messages that the user and the Coordinator write to an agent.
 
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Code, Refusal, Who};
+use muster_protocol::{Code, Refusal, TaskKey, Who};
 
 use crate::refusals::{conflict, forbidden};
 use crate::transaction::Transaction;
-use crate::{Reply, mailbox, pipeline, team, text};
+use crate::{Reply, answers, guidance, mailbox, pipeline, team, text};
 
-/// The newest is kept.
-const MAX_GUIDANCE_CHARS: usize = 20_000;
 const MAX_IMAGES: usize = 10;
 
 pub fn say(tx: &mut Transaction, Say { to, text, images }: Say) -> Result<Reply, Refusal> {
@@ -22,6 +20,14 @@ pub fn say(tx: &mut Transaction, Say { to, text, images }: Say) -> Result<Reply,
     };
     if tx.find_agent(&id)?.seat.is_some() && *tx.who == Who::User {
         pipeline::slots::hear_user(tx, &id);
+    }
+    let is_answer = |key: &TaskKey| *tx.who == Who::User && answers::asker(tx, *key).as_ref() == Some(&id);
+    if let Some(key) = tx.agent(&id).task.filter(is_answer) {
+        if !images.is_empty() {
+            return Err(conflict(format!("{id} waits for an answer, which takes no image."), "Answer in words first."));
+        }
+        mailbox::show_in_chat(tx, &id, text.clone());
+        return answers::give(tx, key, id.clone(), &text).map(|()| Reply::Agent(id));
     }
     let agent = tx.agent(&id);
     let runtime = tx.runtime(&id);
@@ -46,20 +52,8 @@ pub fn say(tx: &mut Transaction, Say { to, text, images }: Say) -> Result<Reply,
     }
     if let Some(key) = flows_task {
         tx.log(key, tx.who, ActivityKind::Comment, format!("To {id}: {text}"));
-        keep_guidance(tx, &id, &text);
+        guidance::keep(tx, &id, &text);
     }
     mailbox::from_sender(tx, &id, None, text, images)?;
     Ok(Reply::Agent(id))
-}
-
-/// A coder can be replaced at any moment, and what it was told must not go with it.
-pub fn keep_guidance(tx: &mut Transaction, to: &AgentId, said: &str) {
-    if let Some(slot_ref) = pipeline::SlotRef::of(tx, to) {
-        pipeline::slots::keep_note(tx, slot_ref, tx.who, said);
-    }
-    if let Some(key) = tx.agent(to).task.filter(|_| tx.runtime(to).edits && *tx.who != Who::Hub) {
-        let entry = format!("From {}:\n{}", tx.who, text::quote(said));
-        let guidance = &mut tx.progress_mut(key).notes.guidance;
-        *guidance = text::shorten(&format!("{entry}\n\n{guidance}"), MAX_GUIDANCE_CHARS);
-    }
 }

@@ -6,7 +6,7 @@ use muster_protocol::{Refusal, TaskKey, Who};
 use crate::refusals::{conflict, forbidden};
 use crate::state::{Briefing, RequestedJob, TaskRecord};
 use crate::transaction::Transaction;
-use crate::{Reply, approvals, briefs, interrupt, life, setup, text};
+use crate::{Reply, approvals, interrupt, life, plans, send_back, setup, text};
 
 pub fn move_task(tx: &mut Transaction, command: MoveTask) -> Result<Reply, Refusal> {
     let MoveTask { key, column: to, before, cite, .. } = command;
@@ -26,6 +26,9 @@ pub fn move_task(tx: &mut Transaction, command: MoveTask) -> Result<Reply, Refus
 fn move_for_user(tx: &mut Transaction, key: TaskKey, to: Column, reason: &str, is_placed: bool) -> Result<(), Refusal> {
     let task = tx.task(key);
     let from = task.column;
+    if to == Column::Working && plans::is_awaited(task) {
+        return plans::accept(tx, key).map(drop);
+    }
     let restarts = to == Column::Working && tx.progress(key).stall.hold.is_some() && !is_placed;
     if from == to && !task.archived && !restarts {
         tx.counters.rank += 1;
@@ -48,9 +51,10 @@ fn move_for_user(tx: &mut Transaction, key: TaskKey, to: Column, reason: &str, i
     let skipped = skipped_gates(tx.task(key), to);
     let TaskRecord { task, progress } = tx.edit_task(key);
     progress.queued_by_user = to != Column::Backlog;
+    progress.has_unseen_plan &= to <= Column::Queue;
     match to {
-        Column::Backlog | Column::Queue => send_back(tx, key, ""),
-        Column::Working => send_back(tx, key, reason),
+        Column::Backlog | Column::Queue => send_back::ready_feedback(tx, key, ""),
+        Column::Working => send_back::ready_feedback(tx, key, reason),
         Column::Testing => task.tests = None,
         Column::Review => task.review = None,
         Column::Done if from == Column::Done || (task.worktree.is_none() && task.job.is_none()) => {}
@@ -125,7 +129,7 @@ fn move_for_coordinator(
         (Column::Working | Column::Testing | Column::Review, Column::Working) if is_stuck => {
             let word = approvals::users_word(tx, key, cite)?;
             interrupt::end_work(tx, key);
-            send_back(tx, key, &format!("{reason}\n\nThe user wrote:\n{}", text::quote(&word)));
+            send_back::ready_feedback(tx, key, &format!("{reason}\n\nThe user wrote:\n{}", text::quote(&word)));
             life::send_to(tx, key, to, tx.who, &format!("{reason}\nOn the user's word:\n{}", text::quote(&word)));
         }
         // The hub may have started it a moment earlier.
@@ -143,8 +147,8 @@ fn move_for_coordinator(
             return Err(forbidden(format!("Only the user takes {key} to Done."), hint));
         }
         _ if from.git_step().is_some() => {
-            let through = from.steps_until(to).last();
-            approvals::approve(tx, ApproveTask { through, cite, ..ApproveTask::next_step(key) })?;
+            let hint = "If the user has named the git steps, pass their OK on with task_approve.";
+            return Err(forbidden(format!("A move is no OK for a git step of {key}."), hint));
         }
         _ => {
             let hint = "The user queues tasks, and the hub moves them through tests and review.";
@@ -152,25 +156,6 @@ fn move_for_coordinator(
         }
     }
     Ok(())
-}
-
-/// Readies the next coder's feedback from whatever stopped the task.
-fn send_back(tx: &mut Transaction, key: TaskKey, reason: &str) {
-    let TaskRecord { task, progress } = tx.edit_task(key);
-    progress.notes.kept_texts = None;
-    if task.column >= Column::Testing {
-        progress.notes.feedback = briefs::objections(task);
-        progress.notes.sent_back = task.change.as_ref().map(|change| change.tree.clone());
-    }
-    if task.column >= Column::Working || !reason.trim().is_empty() {
-        progress.claim = None;
-    }
-    if !reason.trim().is_empty() {
-        progress.notes.feedback = format!("You are asked to:\n{}\n\n{}", reason.trim(), progress.notes.feedback);
-    }
-    if !progress.notes.feedback.is_empty() {
-        progress.notes.asked = text::shorten(&progress.notes.feedback, 20_000);
-    }
 }
 
 fn stand_above(tx: &mut Transaction, key: TaskKey, other: TaskKey) -> Result<(), Refusal> {
@@ -202,7 +187,7 @@ pub fn fix(tx: &mut Transaction, FixTask { key, text }: FixTask) -> Result<Reply
     let has_pull_request = task.pull_request.is_some();
     let text = text::body("text", &text)?;
     interrupt::end_work(tx, key);
-    send_back(tx, key, &text);
+    send_back::ready_feedback(tx, key, &text);
     life::send_to(tx, key, Column::Working, tx.who, &text);
     let progress = tx.progress_mut(key);
     progress.claim = None;

@@ -5,11 +5,14 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::state::{TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Reply, agents, briefs, evidence, git_line, life, pipeline, terms, text};
+use crate::{Reply, agents, briefs, evidence, git_line, life, pipeline, stack, terms, text};
 
 pub fn await_checks(tx: &mut Transaction, AwaitChecks { key, job, checks }: AwaitChecks) -> Result<Reply, Refusal> {
-    if tx.find_even_deleted(key)?.job.as_ref().is_some_and(|current| current.id == job) {
-        tx.progress_mut(key).awaited_checks = checks;
+    let task = tx.find_even_deleted(key)?;
+    match task.job.as_ref().filter(|current| current.id == job) {
+        Some(Job { work, .. }) if !work.is_watch() => tx.progress_mut(key).awaited_checks = checks.pending,
+        Some(Job { cancelled: false, .. }) if task.column == Column::ToMerge => tx.task_mut(key).checks = Some(checks),
+        _ => {}
     }
     Ok(Reply::Nothing)
 }
@@ -26,19 +29,29 @@ pub fn finish_job(tx: &mut Transaction, FinishJob { key, job: id, outcome }: Fin
         progress.requests.job = None;
     }
     // What happened in the world is recorded whatever the user has done meanwhile. Only what was wanted moves the task.
-    record(tx, key, &outcome);
+    let head = |task: &Task| (task.commit.clone(), task.pull_request.clone());
+    let checked = head(tx.task(key));
+    record(tx, key, &job.work, &outcome);
+    if head(tx.task(key)) != checked {
+        tx.task_mut(key).checks = None;
+    }
     if !job.cancelled {
         follow(tx, key, &job.work, outcome);
     }
     Ok(Reply::Nothing)
 }
 
-fn record(tx: &mut Transaction, key: TaskKey, outcome: &Outcome) {
+fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
     let TaskRecord { task, progress } = tx.edit_task(key);
+    let is_unasked = matches!(work, Work::CatchUp { .. });
     let done = match outcome.clone() {
-        Outcome::Prepared(Prepared { base, branch, worktree, test_command, readiness, notices, setup_failure }) => {
+        Outcome::Prepared(prepared) => {
+            let Prepared { base, branch, worktree, test_command, readiness, stacked_on, notices, setup_failure } =
+                prepared;
+            let below: String = stacked_on.iter().map(|layer| format!(" and {}", layer.key)).collect();
+            task.stacked_on = stacked_on;
             let tests = test_command.as_ref().map_or("no test command was found".into(), |it| format!("tests: `{it}`"));
-            let done = format!("Prepared {branch} from {base} in {}; {tests}", worktree.display());
+            let done = format!("Prepared {branch} from {base}{below} in {}; {tests}", worktree.display());
             (task.base, task.branch, task.worktree) = (Some(base), Some(branch), Some(worktree));
             progress.environment.prepared = setup_failure.is_none();
             test_command.into_iter().for_each(|command| terms::adopt(tx, key, command));
@@ -50,12 +63,15 @@ fn record(tx: &mut Transaction, key: TaskKey, outcome: &Outcome) {
         | Outcome::Tested { change, .. }
         | Outcome::HandedOff { change, .. }
         | Outcome::Changed { change } => return evidence::take_change(tx, key, change),
-        Outcome::HookRewrote { change } => {
-            progress.needs_own_approval = true;
-            tx.notice(key, "A commit hook rewrote files, so no commit was kept. The result needs your OK.".into());
-            return evidence::take_change(tx, key, change);
+        Outcome::HookRewrote { change } => return take_rewrite_by_hook(tx, key, change),
+        Outcome::BaseMerged { change, commit } => {
+            task.commit = Some(commit);
+            evidence::take_moved_base(tx, key, change);
+            if is_unasked {
+                life::advance(tx, key, Trigger::NeedsPush, "the base was merged in");
+            }
+            "The base had moved, and was merged into the branch without conflict".to_owned()
         }
-        Outcome::BaseMerged { change, commit } => return evidence::take_base_merge(tx, key, change, commit),
         Outcome::Conflicted { change, files } => {
             let done = format!("The base has moved, and conflicts in {}", text::some_of(&files));
             let (base, message) = (task.base.clone().unwrap_or_default(), briefs::merge_message(task));
@@ -64,8 +80,18 @@ fn record(tx: &mut Transaction, key: TaskKey, outcome: &Outcome) {
             evidence::take_new_base(tx, key, change, files, &cause);
             done
         }
-        Outcome::Carried { change, branch, conflicts } => return take_carried(tx, key, change, branch, conflicts),
-        Outcome::Committed { commit } => format!("Committed {}", text::short_id(task.commit.insert(commit))),
+        Outcome::Carried(carried) if matches!(work, Work::Restack { .. }) => return stack::take(tx, key, carried),
+        Outcome::Carried(carried) => return take_carried(tx, key, carried),
+        Outcome::LayersConflict => {
+            if let Work::Prepare { layers, .. } | Work::Restack { layers, .. } = work {
+                progress.conflicting_layers.clone_from(layers);
+            }
+            "The tasks below it conflict with each other or with the base, so it waits for them".to_owned()
+        }
+        Outcome::Committed { commit } => {
+            progress.notes.hook_refusal.clear();
+            format!("Committed {}", text::short_id(task.commit.insert(commit)))
+        }
         Outcome::Pushed { commit } => {
             // It is another commit of the same tree if the user has reworded the one that the hub made.
             (task.commit, progress.pushed) = (Some(commit.clone()), Some(commit));
@@ -104,12 +130,33 @@ fn record(tx: &mut Transaction, key: TaskKey, outcome: &Outcome) {
         Outcome::NoRepository
         | Outcome::LocalOnly { .. }
         | Outcome::ChecksFailed { .. }
+        | Outcome::HookRefused { .. }
+        | Outcome::BaseMoved
         | Outcome::Feedback { .. }
         | Outcome::Failed { .. }
         | Outcome::WorktreeLost { .. }
         | Outcome::Cancelled => return,
     };
-    tx.log(key, &Who::Hub, ActivityKind::Git, done);
+    tx.log(key, &Who::Hub, if is_unasked { ActivityKind::Unasked } else { ActivityKind::Git }, done);
+}
+
+/// A hook that edits only files of the change is taken for a formatter. Tests and a review follow either way.
+fn take_rewrite_by_hook(tx: &mut Transaction, key: TaskKey, change: Change) {
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    let is_in_change = |path: &str| task.change.iter().flat_map(|known| &known.files).any(|file| file.path == path);
+    let is_reformatted = |file: &ChangedFile| file.mark == Mark::Modified && is_in_change(&file.path);
+    if change.since_previous.len() < Change::MAX_FILES && change.since_previous.iter().all(is_reformatted) {
+        progress.notes.kept_texts = task.texts.clone().map(Box::new);
+        let files = text::some_of(change.since_previous.iter().map(|file| &file.path));
+        tx.log(key, &Who::Hub, ActivityKind::Unasked, format!("A commit hook reformatted {files}"));
+    } else {
+        progress.needs_own_approval = true;
+        tx.notice(
+            key,
+            "A commit hook rewrote files beyond the change, so no commit was kept. The result needs your OK.".into(),
+        );
+    }
+    evidence::take_change(tx, key, change);
 }
 
 fn take_readiness(tx: &mut Transaction, key: TaskKey, readiness: Readiness) {
@@ -123,8 +170,9 @@ fn take_readiness(tx: &mut Transaction, key: TaskKey, readiness: Readiness) {
     tx.progress_mut(key).environment.readiness = Some(Box::new(readiness));
 }
 
-fn take_carried(tx: &mut Transaction, key: TaskKey, change: Change, branch: String, conflicts: Vec<String>) {
+fn take_carried(tx: &mut Transaction, key: TaskKey, Carried { change, branch, conflicts, stacked_on, .. }: Carried) {
     let TaskRecord { task, progress } = tx.edit_task(key);
+    task.stacked_on = stacked_on;
     let (base, merge_message) = (task.base.clone().unwrap_or_default(), briefs::merge_message(task));
     let mut notice = format!(
         "{base} was rewritten. The task's own change was moved to it, which voids the tests, the review and any OK."
@@ -157,7 +205,17 @@ fn follow(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: Outcome) {
         }
         Outcome::HandedOff { file, trouble, .. } => pipeline::stages::open(tx, key, file, trouble),
         Outcome::Tested { result, .. } => evidence::take_tests(tx, key, result),
-        Outcome::Carried { conflicts, .. } => {
+        Outcome::Inspected { .. } | Outcome::BaseMoved if matches!(work, Work::CatchUp { .. } | Work::WatchBase) => {
+            let has_moved = outcome == Outcome::BaseMoved;
+            tx.progress_mut(key).phase.shipping_mut().into_iter().for_each(|shipping| shipping.is_behind = has_moved);
+        }
+        Outcome::HookRefused { hook, output } => {
+            let output = text::shorten(output.trim_end(), 20_000);
+            tx.progress_mut(key).notes.hook_refusal.clone_from(&output);
+            life::hold(tx, key, Wait::HookRefused { hook, output });
+        }
+        Outcome::Carried(_) if matches!(work, Work::Restack { .. }) => {}
+        Outcome::Carried(Carried { conflicts, .. }) => {
             let trigger = if conflicts.is_empty() { Trigger::NeedsTests } else { Trigger::Conflict };
             life::advance(tx, key, trigger, "the base was rewritten");
             evidence::set_back(tx, key, "Its base keeps being rewritten");
@@ -191,7 +249,7 @@ fn fail(tx: &mut Transaction, key: TaskKey, work: &Work, why: &str, is_worktree_
     let failure = format!("The hub failed at {}. {}", work.doing(), text::shorten(why.trim_end(), 20_000));
     let progress = tx.progress_mut(key);
     match work {
-        Work::WatchPr => progress.stall.watch_failed = true,
+        Work::WatchPr | Work::WatchBase => progress.stall.watch_failed = true,
         Work::CleanUp => progress.stall.cleanup_failed = true,
         _ if is_worktree_lost => return life::hold(tx, key, Wait::WorktreeLost { why: failure }),
         _ => {

@@ -41,7 +41,7 @@ pub enum Denial {
 /// `has_remote` is asked only before a push.
 pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> bool) -> Result<Permit, Denial> {
     let TaskRecord { task, progress } = record;
-    let Shipping { step, cleared, needs_tests, alarms_overridden, consent } =
+    let Shipping { step, cleared, needs_tests, alarms_overridden, consent, .. } =
         progress.phase.shipping().ok_or(Denial::NotCleared)?.clone();
     let change =
         task.change.as_ref().filter(|change| cleared.as_ref() == Some(&change.tree)).ok_or(Denial::NotCleared)?;
@@ -68,20 +68,27 @@ pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> b
         let overrules_switch = switches.is_automatic(step) && !gaps.is_empty();
         return Err(Denial::Waits(Wait::Approval { step, touches_hooks, gaps, overrules_switch }));
     }
+    if !task.stacked_on.is_empty() {
+        return Err(Denial::Waits(stacked(task)));
+    }
     if needs_tests {
         return Err(Denial::Untested);
     }
 
     let (tree, commit) = (change.tree.clone(), task.commit.clone().unwrap_or_default());
     let work = match step {
-        _ if lands_locally => Work::Land { tree, commit },
         GitStep::Commit => Work::Commit { tree, message: texts.commit_message.clone() },
+        _ if lands_locally => Work::Land { tree, commit },
         GitStep::OpenPr => Work::OpenPr { tree, title: texts.pr_title.clone(), body: texts.pr_body.clone() },
         GitStep::Merge if progress.pushed == task.commit => Work::Merge { tree, commit },
         GitStep::Push | GitStep::Merge => Work::Push { tree, commit },
     };
     let has_own_ok = lands_locally || approval.is_some_and(|approval| approval.by == Who::User);
     Ok(Permit { work, by_switch: !is_approved, has_own_ok })
+}
+
+pub fn stacked(task: &Task) -> Wait {
+    Wait::Stacked { tasks: task.stacked_on.iter().map(|layer| layer.key).collect() }
 }
 
 /// Each reason why nobody can say that exactly this change has passed its tests and its review.

@@ -6,7 +6,7 @@ use muster_protocol::{AgentId, TaskKey};
 use crate::gates::Step;
 use crate::state::{Briefing, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{briefs, gates, life, mailbox, pipeline, runs, setup, spending};
+use crate::{briefs, gates, life, mailbox, pipeline, plans, runs, setup, spending, stack};
 
 /// The Coordinator is asked for more Details only while fewer messages than this wait for it.
 const MAX_UNREAD_REQUESTS: usize = 20;
@@ -17,6 +17,8 @@ pub struct Gates {
     team: Option<Wait>,
     day_cap: Option<Wait>,
     wip_limit: Wait,
+    /// `stack` and `approve_plans`.
+    switches: [bool; 2],
     coordinator: Option<CoordinatorState>,
 }
 
@@ -42,12 +44,13 @@ impl Gates {
             }
         });
         let (team, day_cap) = (gates::team(tx), spending::cap_reached(tx, None));
-        Self { team, day_cap, wip_limit: gates::wip_limit(tx), coordinator }
+        let switches = [tx.settings.team.stack, tx.settings.team.approve_plans];
+        Self { team, day_cap, wip_limit: gates::wip_limit(tx), switches, coordinator }
     }
 
     pub fn checksum(&self) -> u32 {
-        let Self { team, day_cap, wip_limit, coordinator } = self;
-        crc32fast::hash(format!("{team:?} {day_cap:?} {wip_limit:?} {coordinator:?}").as_bytes())
+        let Self { team, day_cap, wip_limit, switches, coordinator } = self;
+        crc32fast::hash(format!("{team:?} {day_cap:?} {wip_limit:?} {switches:?} {coordinator:?}").as_bytes())
     }
 }
 
@@ -55,7 +58,7 @@ pub fn next_step(tx: &mut Transaction, key: TaskKey, briefing: Briefing) -> Step
     if let Some(step) = get_details(tx, key, briefing) {
         return step;
     }
-    if let Some(waiting) = blocker(tx, key) {
+    if let Some(waiting) = plans::wait(tx, key).or_else(|| blocker(tx, key)) {
         return Step::Waits(waiting);
     }
     if tx.task(key).details.is_empty() {
@@ -116,9 +119,12 @@ pub fn unproven_base(tx: &mut Transaction, key: TaskKey) -> Option<Wait> {
     tx.task(key).worktree.is_none().then(|| setup::blocker(tx)).flatten()
 }
 
-/// The dependencies and subtasks that are not Done.
+/// The dependencies and subtasks that are not Done, unless the task can be worked on top of them.
 pub fn blocker(tx: &Transaction, key: TaskKey) -> Option<Wait> {
     let TaskRecord { task, progress } = tx.task_record(key);
+    if !task.stacked_on.is_empty() || !stack::to_start_on(tx, key).is_empty() {
+        return None;
+    }
     let open = |keys: &[TaskKey]| -> Vec<&Task> {
         keys.iter().map(|other| tx.task(*other)).filter(|other| other.column != Column::Done).collect()
     };

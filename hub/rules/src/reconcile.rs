@@ -11,13 +11,14 @@ use crate::agents::End;
 use crate::gates::Step;
 use crate::state::{Shared, TaskRecord, Team, Trigger};
 use crate::transaction::Transaction;
-use crate::{Context, agent_flow, flow, gates, life, mailbox, pipeline, queue, results, setup};
+use crate::{Context, agent_flow, away, flow, gates, life, mailbox, pipeline, queue, results, setup, stack};
 
 const ROUNDS_PER_TASK: usize = 20;
 const ARCHIVE_AFTER: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub fn reconcile(tx: &mut Transaction) -> Result<(), Refusal> {
     archive_old_tasks(tx);
+    away::end_if_due(tx);
     // Each round moves some task on, and a task has few moves to make. Two rules that undo each other would never end.
     let mut rounds_left = ROUNDS_PER_TASK * (tx.live_tasks().len() + tx.before.queue.parked.len() + 10);
     let steps = loop {
@@ -49,6 +50,7 @@ pub fn reconcile(tx: &mut Transaction) -> Result<(), Refusal> {
     }
     tx.counters.queue_gates = queue::Gates::of(tx).checksum();
     alert_of_waiting_agents(tx);
+    away::note_whether_busy(tx);
     Ok(())
 }
 
@@ -58,7 +60,10 @@ fn tasks_to_advance(tx: &Transaction) -> BTreeSet<TaskKey> {
         return tx.tasks_under_way();
     }
     let queue = &tx.before.queue;
-    let relatives = tx.moved_tasks().flat_map(|task| queue.dependents_of(task.key).chain(task.parent));
+    // Whether a task in a git column can be built on also changes while it stays there.
+    let live = if stack::is_on(tx) { tx.live_tasks() } else { BTreeSet::new() };
+    let layers = live.into_iter().map(|key| tx.task(key)).filter(|task| task.column.git_step().is_some());
+    let relatives = tx.moved_tasks().chain(layers).flat_map(|task| queue.dependents_of(task.key).chain(task.parent));
     relatives.filter(|key| queue.parked.contains(key)).chain(tx.live_tasks()).collect()
 }
 
@@ -70,7 +75,8 @@ pub fn next_deadline(shared: &Shared, team: &Team, context: &Context) -> Option<
     let caps = team.live_tasks.iter().filter_map(|key| pipeline::deadline(&team.tasks[key]));
     // A slot that is being stopped is no longer looked at.
     let caps = caps.filter(|cap| *cap > context.now.timestamp());
-    caps.chain(archiving).chain(midnight.map(|midnight| midnight.timestamp())).min()
+    let return_of_user = team.info.away.as_ref().filter(|away| !away.is_over).and_then(|away| away.until);
+    caps.chain(return_of_user).chain(archiving).chain(midnight.map(|midnight| midnight.timestamp())).min()
 }
 
 fn archive_old_tasks(tx: &mut Transaction) {

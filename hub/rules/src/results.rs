@@ -7,10 +7,12 @@ use crate::agents::End;
 use crate::refusals::{conflict, invalid};
 use crate::state::{AgentKind, AgentRecord, Claim, TaskRecord};
 use crate::transaction::Transaction;
-use crate::{Reply, briefs, evidence, life, mailbox, pipeline, runs, setup, side_workers, text};
+use crate::{Reply, auto_fix, briefs, evidence, life, mailbox, pipeline, runs, setup, side_workers, text};
 
 const MAX_REPORT_BYTES: usize = 60_000;
 const RESULTS_ON_TASK: usize = 6;
+const MAX_ASSUMPTIONS: usize = 20;
+const MAX_ASSUMPTION_CHARS: usize = 500;
 const DIGEST_LINES: usize = 10;
 /// A blocked worker often names the command that the user must run.
 const MAX_BLOCKED_CHARS: usize = 4_000;
@@ -74,9 +76,18 @@ pub fn conclude(tx: &mut Transaction, id: &AgentId, end: End) {
         (_, None) => {}
     }
     if let Some(digest) = digest(tx, &agent, &end) {
+        let is_left_to_user = |findings: &[Finding]| {
+            !findings.is_empty() && !agent.task.is_some_and(|key| auto_fix::will_take(tx, key, findings))
+        };
         let needs_judgement = !kind.is_started_by_hand()
-            && agent.report.as_ref().is_some_and(|it| it.status == ReportStatus::Blocked || !it.findings.is_empty());
-        if needs_judgement || kind == AgentKind::StartedByCoordinator {
+            && agent
+                .report
+                .as_ref()
+                .is_some_and(|it| it.status == ReportStatus::Blocked || is_left_to_user(&it.findings));
+        if needs_judgement {
+            mailbox::wake_coordinator(tx, agent.task, digest);
+            mailbox::let_last_note_expire(tx);
+        } else if kind == AgentKind::StartedByCoordinator {
             mailbox::wake_coordinator(tx, agent.task, digest);
         } else {
             mailbox::note_for_coordinator(tx, agent.task, digest);
@@ -86,6 +97,13 @@ pub fn conclude(tx: &mut Transaction, id: &AgentId, end: End) {
 
 fn keep_result(tx: &mut Transaction, key: TaskKey, agent: &Agent) {
     let at = tx.now;
+    let assumed = agent.report.iter().filter(|_| tx.runtime(&agent.id).edits).flat_map(|report| &report.assumptions);
+    for assumption in assumed.map(|it| text::shorten(it.trim(), MAX_ASSUMPTION_CHARS)).collect::<Vec<_>>() {
+        let kept = &mut tx.task_mut(key).assumptions;
+        if !assumption.is_empty() && !kept.contains(&assumption) && kept.len() < MAX_ASSUMPTIONS {
+            kept.push(assumption);
+        }
+    }
     let results = &mut tx.task_mut(key).results;
     results.extend(agent.report.clone().map(|report| WorkerResult {
         agent: agent.id.clone(),

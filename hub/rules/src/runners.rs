@@ -7,7 +7,7 @@ use crate::agents::End;
 use crate::refusals::conflict;
 use crate::state::{AgentRecord, Stop};
 use crate::transaction::Transaction;
-use crate::{Reply, attach, limits, mailbox, pipeline, prompts, results, spending};
+use crate::{Reply, attach, life, limits, mailbox, pipeline, prompts, results, spending};
 
 /// Crashes in a row after which an agent is not started again by itself.
 const MAX_CRASHES: u32 = 3;
@@ -96,7 +96,14 @@ fn absorb(tx: &mut Transaction, id: &AgentId, status: RunnerStatus) {
     }
     spending::book(tx, id, spent);
     spending::renew_budget(tx, id);
+    let is_new =
+        |prompt: &Prompt| matches!(prompt.ask, Asked::Questions { .. }) && !tx.agent(id).prompts.contains(prompt);
+    let asking_task = tx.agent(id).task.filter(|_| status.prompts.iter().any(is_new));
     prompts::take_prompts(tx, id, status.prompts);
+    // What the user wrote before the question is no answer to it.
+    if let Some(key) = asking_task.filter(|_| !tx.agent(id).prompts.is_empty()) {
+        life::expire_citations(tx, key);
+    }
     signals.into_iter().for_each(|(_, signal)| pipeline::signals::from_runner(tx, id, signal));
     if let Some(ending) = status.ending {
         end_launch(tx, id, ending, &status.last_words, was_working);

@@ -12,7 +12,7 @@ use crate::state::{AgentKind, Claim};
 use crate::transaction::Transaction;
 use crate::{Folder, Reply, agents, approvals, briefs, jobs, life, mailbox, queue, tasks, text};
 
-/// Only three run at once. This bounds those that wait behind them.
+/// No worker is started by hand while this many agents run or wait.
 const MAX_WAITING: usize = 30;
 
 pub fn start(tx: &mut Transaction, command: StartWorker) -> Result<Reply, Refusal> {

@@ -15,6 +15,8 @@ pub fn book(tx: &mut Transaction, id: &AgentId, usage: Usage) {
     let day = tx.context.now.date();
     tx.shared.spending = tx.shared.spending_at(&tx.context.now);
     tx.shared.spending.usage += usage;
+    tx.counters.spent += usage;
+    tx.counters.spent_minute = tx.counters.spent_minute.max(tx.now.as_second() / 60);
     let agent = tx.agent_mut(id);
     agent.usage += usage;
     let row = UsageRow { day, task: agent.task, role: agent.role.clone(), harness: agent.harness.clone(), usage };
@@ -36,6 +38,15 @@ impl Cap {
         let today = tx.shared.spending_at(&tx.context.now);
         let team = &tx.settings.team;
         Self { spent: today.usage.since(&today.allowed), cost: team.max_day_cost, tokens: team.max_day_tokens }
+    }
+
+    fn of_time_away(tx: &Transaction) -> Self {
+        let allowed = tx.info.last_leaving.map(|leaving| leaving.allowed).unwrap_or_default();
+        Self {
+            spent: tx.counters.spent.since(&allowed),
+            cost: tx.info.away.as_ref().and_then(|away| away.budget),
+            tokens: None,
+        }
     }
 
     fn of_task(tx: &Transaction, key: TaskKey) -> Self {
@@ -64,7 +75,12 @@ impl Cap {
 
 pub fn cap_reached(tx: &Transaction, task: Option<TaskKey>) -> Option<Wait> {
     let own = task.and_then(|task| Some(Wait::TaskCap { task, cap: Cap::of_task(tx, task).reached("task")? }));
-    own.or_else(|| Some(Wait::DayCap { cap: Cap::of_day(tx).reached("day")? }))
+    own.or_else(|| away_budget_reached(tx)).or_else(|| Some(Wait::DayCap { cap: Cap::of_day(tx).reached("day")? }))
+}
+
+fn away_budget_reached(tx: &Transaction) -> Option<Wait> {
+    let Cap { spent, cost, .. } = Cap::of_time_away(tx);
+    cost.filter(|budget| spent.cost >= *budget).map(|dollars| Wait::AwayBudget { dollars })
 }
 
 /// How much the agent's launch may have spent, with the `booked` so far, when it reaches a cap.
@@ -73,7 +89,14 @@ pub fn budget(tx: &Transaction, id: &AgentId, booked: Usage) -> Budget {
     let task = tx.agent(id).task.map(|key| Cap::of_task(tx, key).left()).unwrap_or_default();
     let of_scout = tx.settings.team.max_task_cost.filter(|_| tx.info.setup.shown.scout.as_ref() == Some(id));
     Budget {
-        cost: day.cost.into_iter().chain(task.cost).map(|left| booked.cost + left).chain(of_scout).reduce(f64::min),
+        cost: day
+            .cost
+            .into_iter()
+            .chain(task.cost)
+            .chain(Cap::of_time_away(tx).left().cost)
+            .map(|left| booked.cost + left)
+            .chain(of_scout)
+            .reduce(f64::min),
         unpriced: day.unpriced.into_iter().chain(task.unpriced).min().map(|left| booked.unpriced.saturating_add(left)),
         allows_overage: tx.settings.team.allow_overage || tx.shared.overage_until.is_some_and(|until| tx.now < until),
     }
@@ -88,7 +111,15 @@ pub fn renew_budget(tx: &mut Transaction, id: &AgentId) {
     }
 }
 
+pub fn renew_budgets(tx: &mut Transaction) {
+    tx.live_agents().iter().for_each(|id| renew_budget(tx, id));
+}
+
 pub fn allow_today(tx: &mut Transaction, _: AllowSpending) -> Result<Reply, Refusal> {
+    if away_budget_reached(tx).is_some() {
+        tx.info.last_leaving.iter_mut().for_each(|leaving| leaving.allowed = tx.counters.spent);
+        return Ok(Reply::Workspace);
+    }
     if Cap::of_day(tx).reached("day").is_none() {
         if limits::allow_overage(tx) {
             return Ok(Reply::Workspace);

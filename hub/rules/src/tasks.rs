@@ -6,9 +6,9 @@ use muster_protocol::messages::*;
 use muster_protocol::{Code, Refusal, Role, TaskKey, Who};
 
 use crate::refusals::{conflict, forbidden, invalid};
-use crate::state::{Briefing, RequestedJob, TaskRecord, Trigger};
+use crate::state::{Briefing, Phase, RequestedJob, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Reply, interrupt, life, mailbox, moves, runs, text};
+use crate::{Reply, answers, interrupt, life, mailbox, moves, runs, text};
 
 const MAX_SUBTASKS: usize = 100;
 const MAX_DEPENDENCIES: usize = 100;
@@ -39,6 +39,7 @@ pub fn create(tx: &mut Transaction, command: CreateTask) -> Result<TaskKey, Refu
     if let Some(parent) = parent {
         tx.progress_mut(parent).subtasks.push(key);
     }
+    tx.progress_mut(key).has_unseen_plan = *tx.who != Who::User && !tx.task(key).details.is_empty();
     set_dependencies(tx, key, after)?;
     set_engine(tx, key, model, effort)?;
     tx.log(key, tx.who, ActivityKind::Created, "Created in Backlog");
@@ -80,6 +81,8 @@ pub fn edit(tx: &mut Transaction, EditTask { key, edit }: EditTask) -> Result<Re
     }
     if let Some(details) = details {
         task.details = text::body("Details text", &details)?;
+        let is_new = progress.has_unseen_plan || task.details != before.details;
+        progress.has_unseen_plan = !by_user && is_new && !task.details.is_empty();
         if by_user {
             progress.phase.set_briefing(Briefing::NotAsked);
         }
@@ -89,6 +92,10 @@ pub fn edit(tx: &mut Transaction, EditTask { key, edit }: EditTask) -> Result<Re
         set_dependencies(tx, key, after)?;
     }
     set_engine(tx, key, model, effort)?;
+
+    if by_user && tx.progress(key).phase == Phase::Queued(Briefing::NotAsked) {
+        mailbox::withdraw_request(tx, key);
+    }
 
     let task = tx.task(key);
     let changes = [
@@ -165,6 +172,12 @@ fn set_engine(
 pub fn comment(tx: &mut Transaction, CommentOnTask { key, text }: CommentOnTask) -> Result<Reply, Refusal> {
     tx.find_task(key)?;
     let text = text::required("comment", &text)?;
+    if let Some(asker) = answers::asker(tx, key) {
+        answers::give(tx, key, asker.clone(), &text)?;
+        let note = format!("The user has answered {asker} on {key}:\n{}", text::quote(&text::shorten(&text, 1000)));
+        mailbox::note_for_coordinator(tx, Some(key), note);
+        return Ok(Reply::Task(key));
+    }
     tx.log(key, tx.who, ActivityKind::Comment, &text);
     if let Some(coordinator) = tx.info.coordinator.clone() {
         mailbox::from_sender(tx, &coordinator, Some(key), text, Vec::new())?;
@@ -184,6 +197,7 @@ pub fn discard(tx: &mut Transaction, key: TaskKey, who: &Who) {
     interrupt::withdraw_restore(tx, key);
     life::advance(tx, key, Trigger::ChangeReplaced, "");
     tx.task_mut(key).deleted = true;
+    mailbox::withdraw_news(tx, key);
     tx.log(key, who, ActivityKind::Edited, "Deleted");
     runs::close_for_task(tx, key);
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use muster_config::Engine;
 use muster_protocol::messages::*;
 use muster_protocol::{AgentId, Refusal, Role, Who, cli};
 
@@ -54,7 +55,7 @@ pub fn remove(tx: &mut Transaction, _: RemoveWorkspace) -> Result<Reply, Refusal
     }
     let setup = &mut tx.info.setup;
     (setup.shown, setup.proposed, setup.checked_under, setup.wants_scout) = Default::default();
-    (tx.info.removed, tx.info.pinned) = (true, false);
+    (tx.info.removed, tx.info.pinned, tx.info.away) = (true, false, None);
     Ok(Reply::Workspace)
 }
 
@@ -70,6 +71,12 @@ pub fn start(tx: &mut Transaction, StartTeam { trust: shown }: StartTeam) -> Res
         |line: &&String| trust::lifted(line, tx.settings).is_some_and(|lifted| !shown.contains(&lifted));
     tx.info.trusted = accepted.chain(tx.info.trusted.iter().filter(is_unconfirmed)).cloned().collect();
     let id = coordinator(tx)?;
+    // One that has never run takes up a harness that was installed or chosen since.
+    if tx.runtime(&id).session.is_none() && tx.runtime(&id).runner.is_none() {
+        let Engine { harness, model, effort } = tx.settings.roles[&Role::coordinator()].engine.clone();
+        let agent = tx.agent_mut(&id);
+        (agent.harness, agent.model, agent.effort) = (harness, model, effort);
+    }
     let runtime = tx.runtime_mut(&id);
     (runtime.blocked_reason, runtime.crash_count) = (None, 0);
     setup::doubt(tx);

@@ -29,6 +29,7 @@ pub fn workspace(shared: &Shared, id: &WorkspaceId, team: &Team, context: &Conte
         path: info.path.clone(),
         coordinator: info.coordinator.clone(),
         paused: info.paused,
+        away: info.away.clone(),
         pinned: info.pinned,
         opened_at: info.opened_at,
         missing: false,

@@ -44,6 +44,11 @@ impl Base {
         }
     }
 
+    /// The tip that a waiting task keeps up with. Commits that the user has not pushed would keep it from being pushed.
+    pub fn tip_to_follow(&self, repo: &Repository) -> Option<Oid> {
+        self.remote_tip(repo).or(self.local_tip(repo))
+    }
+
     /// The remote that the user's own `git push` of a new branch would go to.
     pub fn push_remote(&self, repo: &Repository) -> Option<String> {
         configured_remote(repo, "remote.pushDefault").or_else(|| self.remote.clone())

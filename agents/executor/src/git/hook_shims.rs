@@ -11,7 +11,31 @@ use anyhow::{Context, Result};
 use muster_platform::disk;
 use tempfile::TempDir;
 
+use super::describe;
 use crate::machine::entrance::Entrance;
+use crate::shell::Cancelled;
+
+/// The hooks that judge a change or its message.
+const REFUSING_HOOKS: [&str; 3] = ["pre-commit", "commit-msg", "pre-push"];
+/// The file in which a shim names its hook if that fails. git's own exit status does not say so.
+const REFUSED_BY: &str = "refused.txt";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{output}")]
+pub struct HookRefusal {
+    pub hook: String,
+    pub output: String,
+}
+
+/// The failure of a git command that ran with these shims, as a `HookRefusal` if it is one.
+pub fn blame(shims: &TempDir, failure: anyhow::Error) -> anyhow::Error {
+    match fs::read_to_string(shims.path().join(REFUSED_BY)) {
+        Ok(hook) if !failure.is::<Cancelled>() => {
+            HookRefusal { hook: hook.trim().into(), output: describe(&failure) }.into()
+        }
+        _ => failure,
+    }
+}
 
 /// A folder inside `place` with a script for each hook in `hooks`, which drops those variables and runs the hook.
 pub fn make(hooks: &Path, place: &Path, sandbox: Option<&Entrance>) -> Result<TempDir> {
@@ -29,7 +53,13 @@ pub fn make(hooks: &Path, place: &Path, sandbox: Option<&Entrance>) -> Result<Te
         };
         let shim = shims.path().join(hook.file_name().unwrap_or_default());
         let unset = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_CONFIG_PARAMETERS";
-        fs::write(&shim, format!("#!/bin/sh\nunset {unset}\nexec {quoted} \"$@\"\n"))?;
+        let run = match REFUSING_HOOKS.contains(&&*name) && !is_of_lfs(&hook, &name) {
+            true => {
+                format!("{quoted} \"$@\" || {{ status=$?; echo {name} >\"${{0%/*}}/{REFUSED_BY}\"; exit $status; }}")
+            }
+            false => format!("exec {quoted} \"$@\""),
+        };
+        fs::write(&shim, format!("#!/bin/sh\nunset {unset}\n{run}\n"))?;
         fs::set_permissions(&shim, fs::Permissions::from_mode(0o700))?;
     }
     Ok(shims)

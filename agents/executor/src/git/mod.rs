@@ -10,8 +10,8 @@ pub mod cautions;
 pub mod checkpoints;
 pub mod diff;
 pub mod fast_forward;
-
-mod hook_shims;
+pub mod floor;
+pub mod hook_shims;
 pub mod ignored;
 pub mod included;
 pub mod links;

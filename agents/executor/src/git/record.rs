@@ -13,7 +13,7 @@ use jiff::Timestamp;
 use muster_platform::atomic_file::replace_file;
 use muster_platform::disk;
 use muster_protocol::TaskKey;
-use muster_protocol::messages::{Task, WithoutChange};
+use muster_protocol::messages::{Layer, Task, WithoutChange};
 use serde::{Deserialize, Serialize};
 
 use super::base::Footing;
@@ -32,7 +32,9 @@ pub struct Record {
     pub branch: Option<String>,
     pub base: Option<String>,
     pub footing: Footing,
-    /// The latest move of the change to a rewritten base.
+    /// The changes of other tasks that the branch's commit holds. With any, nothing is committed on it.
+    pub stacked_on: Vec<Layer>,
+    /// The latest move of the change to another commit.
     pub carry: Option<Carry>,
     pub worktree: Option<PathBuf>,
     /// What the worktree's `.git` file holds, while a decoy stands in its place.
@@ -81,6 +83,8 @@ pub struct Carry {
     pub from: Vec<String>,
     pub onto: String,
     pub branch: String,
+    #[serde(default)]
+    pub stacked_on: Vec<Layer>,
     pub is_done: bool,
 }
 

@@ -1,14 +1,27 @@
 //! Merges a base that has moved into a task's branch, so that a task lands only on the base that it was tested with.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use git2::{Oid, Repository};
 use muster_protocol::messages::Outcome;
 use muster_protocol::{CommitId, TreeId};
 
 use super::context::JobContext;
-use super::{inspect, publish};
+use super::{carry, inspect, publish};
 use crate::git::base::{self, contains};
 use crate::git::worktree::Worktree;
+
+/// For a task that waits for its OK.
+pub fn unasked(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
+    let worktree = context.worktree_on_branch()?;
+    if let Some(carried) = carry::if_rewritten(context, false)? {
+        return Ok(carried);
+    }
+    let tip = context.base()?.tip_to_follow(&worktree.repo).context("The base is gone. Bring it back, then retry.")?;
+    match catch_up(context, &worktree, tree, commit, tip)? {
+        Some(outcome) => Ok(outcome),
+        None => Ok(Outcome::Inspected { change: inspect::now(context, &worktree, "up to date with the base")? }),
+    }
+}
 
 /// Gives an outcome unless the worktree holds the approved tree and its branch holds the base's `tip`.
 pub fn catch_up(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use git2::{ErrorCode, Repository};
 use muster_config::WorkSettings;
-use muster_protocol::messages::{Commands, Task};
+use muster_protocol::messages::{Checks, Commands, Task};
 use muster_protocol::paths::WorkspaceDir;
 
 use crate::forge::{self, Forge};
@@ -28,7 +28,7 @@ pub struct JobContext {
     pub has_own_ok: bool,
     pub settings: Arc<WorkSettings>,
     pub record: Record,
-    pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
+    pub await_checks: Box<dyn Fn(Checks) + Send>,
 }
 
 #[derive(Debug, thiserror::Error)]

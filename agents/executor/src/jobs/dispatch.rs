@@ -4,12 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use muster_protocol::messages::{Job, Outcome, Task, Work};
+use muster_protocol::messages::{Checks, Job, Outcome, Task, Work};
 use muster_protocol::paths::WorkspaceDir;
 
 use super::context::{JobContext, WorktreeLost, open_repository};
-use super::{carry, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test};
+use super::{
+    carry, catch_up, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test,
+    watch,
+};
 use crate::forge::Unusable;
+use crate::git::hook_shims::HookRefusal;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, stale_locks};
@@ -24,8 +28,8 @@ pub struct JobRequest {
     pub shell: Shell,
     /// From when to when each of the task's workers ran.
     pub worker_times: Vec<[Timestamp; 2]>,
-    /// Told which checks a merge is waiting for.
-    pub await_checks: Box<dyn Fn(Vec<String>) + Send>,
+    /// Told which checks a merge is waiting for, and what a watch sees.
+    pub await_checks: Box<dyn Fn(Checks) + Send>,
 }
 
 /// Blocks until the job is over.
@@ -46,7 +50,12 @@ pub fn carry_out(request: JobRequest) -> Outcome {
             Outcome::LocalOnly { why: error.to_string() }
         }
         Err(error) if error.is::<WorktreeLost>() => Outcome::WorktreeLost { why: describe(&error) },
-        Err(error) => Outcome::Failed { why: describe(&error) },
+        Err(error) => match error.downcast_ref::<HookRefusal>() {
+            Some(HookRefusal { hook, .. }) if matches!(work, Work::Commit { .. } | Work::Push { .. }) => {
+                Outcome::HookRefused { hook: hook.clone(), output: describe(&error) }
+            }
+            _ => Outcome::Failed { why: describe(&error) },
+        },
     }
 }
 
@@ -85,7 +94,7 @@ fn open(request: JobRequest) -> Result<Option<JobContext>> {
 /// A user who mends a hook after a failed step, and retries, is not asked about their own change.
 fn run_minding_hooks(context: &mut JobContext, work: &Work) -> Result<Outcome> {
     let hooks = |context: &JobContext| context.worktree().and_then(|worktree| worktree.hooks_digest()).ok();
-    if context.record.hooks.is_none() && context.record.stage == Stage::Ready && *work != Work::WatchPr {
+    if context.record.hooks.is_none() && context.record.stage == Stage::Ready && !work.is_watch() {
         context.record.hooks = hooks(context);
         context.save()?;
     }
@@ -110,7 +119,12 @@ fn run(context: &mut JobContext, work: &Work) -> Result<Outcome> {
         return Ok(carried);
     }
     match work {
-        Work::Prepare { name, containing } => prepare::prepare(context, name, containing),
+        Work::Commit { .. } | Work::Push { .. } | Work::Land { .. } if !context.record.stacked_on.is_empty() => {
+            bail!("The branch holds the work of other tasks, which has yet to land.")
+        }
+        Work::Prepare { name, containing, layers } => prepare::prepare(context, name, containing, layers),
+        Work::Restack { containing, layers } => carry::restack(context, containing, layers),
+        Work::CatchUp { tree, commit } => catch_up::unasked(context, tree.parse()?, commit.parse()?),
         Work::Inspect { label } => {
             Ok(Outcome::Inspected { change: inspect::now(context, &context.worktree()?, label)? })
         }
@@ -118,10 +132,10 @@ fn run(context: &mut JobContext, work: &Work) -> Result<Outcome> {
         Work::Commit { tree, message } => commit::commit(context, tree.parse()?, message),
         Work::Push { tree, commit } => publish::push(context, tree.parse()?, commit.parse()?),
         Work::OpenPr { tree, title, body } => publish::open_pull_request(context, tree.parse()?, title, body),
-        Work::WatchPr => merge::watch(context),
+        Work::WatchPr | Work::WatchBase => watch::watch(context, *work == Work::WatchBase),
         Work::Merge { tree, commit } => merge::merge(context, tree.parse()?, commit.parse()?),
         Work::Land { tree, commit } => land::land(context, tree.parse()?, commit.parse()?),
-        Work::ReadFeedback => feedback::read(context),
+        Work::ReadFeedback | Work::ReadFailedChecks => feedback::read(context, *work == Work::ReadFeedback),
         Work::CleanUp => clean_up::clean_up(context),
         Work::Restore { checkpoint } => restore::restore(context, *checkpoint),
         Work::Rewind { tree } => restore::rewind(context, tree.as_deref()),

@@ -14,7 +14,7 @@ const MAX_COMMENT_CHARS: usize = 4_000;
 const MAX_LOGS: usize = 3;
 const LOG_LINES: usize = 60;
 
-pub fn read(context: &JobContext) -> Result<Outcome> {
+pub fn read(context: &JobContext, with_comments: bool) -> Result<Outcome> {
     let (forge, pull_request) = (context.forge(), merge::pull_request(context)?);
     let mut parts = Vec::new();
     for (index, check) in forge.state_and_checks(pull_request)?.checks_with(Verdict::Failed).enumerate() {
@@ -25,7 +25,7 @@ pub fn read(context: &JobContext) -> Result<Outcome> {
         }
         parts.push(part);
     }
-    for comment in forge.comments(pull_request)? {
+    for comment in if with_comments { forge.comments(pull_request)? } else { Vec::new() } {
         let place = match (comment.file, comment.line) {
             (Some(path), Some(line)) => format!(" on {path}:{line}"),
             (Some(path), None) => format!(" on {path}"),
@@ -36,7 +36,8 @@ pub fn read(context: &JobContext) -> Result<Outcome> {
         parts.push(format!("{author} wrote{place}:\n{}", quote(&shorten(&comment.text, MAX_COMMENT_CHARS))));
     }
     if parts.is_empty() {
-        parts.push(format!("{} has no failed check and no comment.", pull_request.url));
+        let comments = if with_comments { " and no comment" } else { "" };
+        parts.push(format!("{} has no failed check{comments}.", pull_request.url));
     }
     Ok(Outcome::Feedback { text: shorten(&secrets::scrub(&parts.join("\n\n")), MAX_CHARS) })
 }

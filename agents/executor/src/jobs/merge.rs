@@ -1,4 +1,4 @@
-//! Watches a pull request, and merges it once its checks have passed.
+//! Merges a pull request once its checks have passed.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use git2::{Oid, TreeWalkMode, TreeWalkResult};
 use jiff::Timestamp;
 use muster_protocol::CommitId;
-use muster_protocol::messages::{Outcome, PullRequest};
+use muster_protocol::messages::{Checks, Outcome, PullRequest};
 
 use super::catch_up::catch_up;
 use super::context::JobContext;
@@ -22,19 +22,6 @@ const CHECKS_APPEAR_WITHIN: Duration = Duration::from_secs(120);
 const SETTLE: Duration = Duration::from_secs(10);
 /// A wait for checks outlasts this many failed calls in a row.
 const MAX_FAILED_LOOKS: u32 = 3;
-
-pub fn watch(context: &JobContext) -> Result<Outcome> {
-    let pull_request = pull_request(context)?;
-    loop {
-        match context.forge().state(pull_request).and_then(|pull| ended(context, &pull)) {
-            Ok(Some(outcome)) => return Ok(outcome),
-            Ok(None) => {}
-            // A laptop is often offline, and the merge reports whatever is still wrong then.
-            Err(error) => tracing::debug!(key = %context.task.key, "cannot see the pull request: {}", describe(&error)),
-        }
-        context.shell().pause(context.settings.timeouts.pr_poll)?;
-    }
-}
 
 pub fn merge(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
     let pull_request = pull_request(context)?.clone();
@@ -108,7 +95,7 @@ impl Wait {
             );
         }
         if self.told.as_ref() != Some(&waiting_for) {
-            (context.await_checks)(waiting_for.clone());
+            (context.await_checks)(Checks { pending: waiting_for.clone(), ..Checks::default() });
             self.told = Some(waiting_for);
         }
         let mut failed_looks = 0;
@@ -173,7 +160,7 @@ fn configures_ci(worktree: &Worktree, commit: Oid) -> Result<bool> {
     Ok(found)
 }
 
-fn names(pull: &Pull, verdict: Verdict) -> Vec<String> {
+pub fn names(pull: &Pull, verdict: Verdict) -> Vec<String> {
     pull.checks_with(verdict).map(|check| check.name.clone()).collect()
 }
 
@@ -181,7 +168,7 @@ pub fn pull_request(context: &JobContext) -> Result<&PullRequest> {
     context.task.pull_request.as_ref().with_context(|| format!("{} has no pull request.", context.task.key))
 }
 
-fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
+pub fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
     Ok(match (pull.state, pull.merge_commit.as_deref()) {
         (State::Open, _) => None,
         (State::Closed, _) => Some(Outcome::PrClosed),

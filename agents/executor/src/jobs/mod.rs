@@ -30,6 +30,7 @@ mod starting_point;
 mod test;
 #[cfg(test)]
 mod tests;
+mod watch;
 mod watcher;
 
 use muster_bus::listener::Listener;

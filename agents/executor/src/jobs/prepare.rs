@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use git2::Oid;
 use muster_protocol::CommitId;
-use muster_protocol::messages::{Outcome, Prepared};
+use muster_protocol::messages::{Layer, Outcome, Prepared};
 
 use super::context::JobContext;
 use super::starting_point::{self, fetch_base, start_commit};
@@ -14,15 +14,17 @@ use crate::git::base::{self, Base, contains};
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::add_all;
 use crate::git::worktree::{self, NOT_SPARSE, Worktree};
-use crate::git::{branch_name, checkpoints, describe};
+use crate::git::{branch_name, checkpoints, describe, floor};
 use crate::project::checkout::spare;
 
-pub fn prepare(context: &mut JobContext, name: &str, containing: &[CommitId]) -> Result<Outcome> {
+pub fn prepare(context: &mut JobContext, name: &str, containing: &[CommitId], layers: &[Layer]) -> Result<Outcome> {
     if !starting_point::has_commits(&context.main) {
         return Ok(Outcome::NoRepository);
     }
     let mut notices = Vec::new();
-    let worktree = check_out(context, name, containing, &mut notices)?;
+    let Some(worktree) = check_out(context, name, containing, layers, &mut notices)? else {
+        return Ok(Outcome::LayersConflict);
+    };
     if context.task.test_command.is_none() && holds_only_the_base(context, &worktree) {
         context.task.test_command = context.workshop().recipe(&worktree.path).test;
     }
@@ -40,6 +42,7 @@ pub fn prepare(context: &mut JobContext, name: &str, containing: &[CommitId]) ->
         test_command: context.task.test_command.clone(),
         readiness: ready::readiness(context, &worktree),
         worktree: worktree.path,
+        stacked_on: context.record.stacked_on.clone(),
         notices,
         setup_failure,
     }))
@@ -48,16 +51,18 @@ pub fn prepare(context: &mut JobContext, name: &str, containing: &[CommitId]) ->
 /// A test command is never read from an agent's work, which could make it `true`.
 fn holds_only_the_base(context: &JobContext, worktree: &Worktree) -> bool {
     let base_tree = inspect::base_commit(context, worktree).and_then(|commit| worktree.tree_of(commit));
-    base_tree.is_ok_and(|base_tree| inspect::snapshot(context, worktree).is_ok_and(|tree| tree == base_tree))
+    context.record.stacked_on.is_empty()
+        && base_tree.is_ok_and(|base_tree| inspect::snapshot(context, worktree).is_ok_and(|tree| tree == base_tree))
 }
 
-/// Finds the task's worktree, or makes it.
+/// Finds the task's worktree, or makes it. `None` if the layers conflict.
 fn check_out(
     context: &mut JobContext,
     name: &str,
     containing: &[CommitId],
+    layers: &[Layer],
     notices: &mut Vec<String>,
-) -> Result<Worktree> {
+) -> Result<Option<Worktree>> {
     let lock = context.lock_repository()?;
     worktree::exclude_team_dir(&context.main.repo)?;
     let mut orphan = None;
@@ -68,7 +73,7 @@ fn check_out(
                 context.record.stage = if stage == Stage::Retired { Stage::CheckedOut } else { stage };
                 context.record.merged = false;
                 context.save()?;
-                return Ok(worktree);
+                return Ok(Some(worktree));
             }
             (_, None) => {
                 // The files are kept whole in any case.
@@ -84,7 +89,11 @@ fn check_out(
         context.record = Record { name: context.record.name.clone(), task: context.record.task, ..Record::default() };
     }
 
-    let (base, branch, start) = choose_branch(context, containing, notices)?;
+    let (base, branch, mut start) = choose_branch(context, containing, notices)?;
+    if let Some(tip) = &mut start {
+        let Some(floor) = floor::make(&context.main.repo, *tip, layers)? else { return Ok(None) };
+        (*tip, context.record.stacked_on) = (floor, layers.to_vec());
+    }
     let path = free_folder(context, name)?;
     let had_work = context.task.change.as_ref().is_some_and(|change| !change.is_empty());
     let is_new_branch =
@@ -103,6 +112,7 @@ fn check_out(
         branch: Some(branch.clone()),
         base: Some(base.name.clone()),
         footing: former.footing,
+        stacked_on: former.stacked_on,
         worktree: Some(path.clone()),
         stage: Stage::Planned,
         tool_times: Some(Default::default()),
@@ -114,6 +124,7 @@ fn check_out(
     };
     if let Some(start) = start {
         let built_on = context.record.footing.below(&context.main.repo, &base, start).first().copied();
+        let built_on = built_on.filter(|_| layers.is_empty());
         context.record.footing.start_at(&context.main.repo, &base, built_on.unwrap_or(start));
     }
     context.save()?;
@@ -134,7 +145,7 @@ fn check_out(
     filled.context("The task's files could not be checked out. Mend what git names, then retry")?;
     context.record.stage = Stage::CheckedOut;
     context.save()?;
-    Ok(worktree)
+    Ok(Some(worktree))
 }
 
 /// Makes a checkpoint of a worktree that its repository no longer knows, as after a new clone, and says so.

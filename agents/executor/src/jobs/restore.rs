@@ -25,7 +25,7 @@ pub fn restore(context: &mut JobContext, wanted: Option<u32>) -> Result<Outcome>
 
     let mut cautions = Vec::new();
     if context.worktree().is_err()
-        && let Outcome::Prepared(Prepared { setup_failure, .. }) = prepare::prepare(context, &key.lower(), &[])?
+        && let Outcome::Prepared(Prepared { setup_failure, .. }) = prepare::prepare(context, &key.lower(), &[], &[])?
     {
         cautions.extend(setup_failure);
     }

@@ -18,7 +18,7 @@ use super::feed::Update;
 use crate::executor::Executor;
 use crate::git::base::Base;
 use crate::git::describe;
-use crate::git::overlap::{Side, Trials};
+use crate::git::overlap::{Known, Side, Trials};
 use crate::git::record::Record;
 use crate::git::watched_objects;
 use crate::git::worktree::Worktree;
@@ -75,6 +75,7 @@ struct Project {
     tasks: BTreeMap<TaskKey, Watched>,
     /// Something has changed that the trial merges depend on.
     due: bool,
+    known: Known,
 }
 
 struct Watched {
@@ -225,14 +226,17 @@ impl Project {
             // What stays is freed with the rest of the garbage.
             let _ = std::fs::remove_dir_all(watched_objects::folder(&repo));
         }
-        let trials = (!self.tasks.is_empty()).then(|| Trials::open(&self.root).ok()).flatten();
+        let trials =
+            (!self.tasks.is_empty()).then(|| Trials::open(&self.root, std::mem::take(&mut self.known)).ok()).flatten();
         let refs = trials.as_ref().map(|trials| trials.repo().commondir().join("refs"));
         if let Some(files) = files.as_mut().filter(|_| refs != self.refs) {
             // A folder that is gone is no longer watched anyway.
             let _ = self.refs.as_ref().map(|old| files.unwatch(old));
             self.refs = refs.filter(|new| files.watch(new, RecursiveMode::Recursive).is_ok());
         }
-        let (Some(trials), Some(main)) = (trials, Worktree::open(&self.root, shell)) else { return Default::default() };
+        let (Some(mut trials), Some(main)) = (trials, Worktree::open(&self.root, shell)) else {
+            return Default::default();
+        };
 
         let mut changed = Vec::new();
         for (key, watched) in &mut self.tasks {
@@ -241,7 +245,8 @@ impl Project {
             watched.side = side.inspect_err(|error| tracing::debug!("{key} cannot be read: {}", describe(error))).ok();
             changed.extend((watched.side != before).then_some(*key));
         }
-        let mut conflicts = self.conflicts(&trials);
+        let mut conflicts = self.conflicts(&mut trials);
+        self.known = trials.close();
         let reports = self.tasks.iter_mut().filter_map(|(key, watched)| {
             let tree = TreeId::new(watched.side?.tree);
             watched.unless_told(Observe { key: *key, tree, conflicts: conflicts.remove(key).unwrap_or_default() })
@@ -249,7 +254,7 @@ impl Project {
         (changed, reports.collect())
     }
 
-    fn conflicts(&self, trials: &Trials) -> BTreeMap<TaskKey, Vec<Conflict>> {
+    fn conflicts(&self, trials: &mut Trials) -> BTreeMap<TaskKey, Vec<Conflict>> {
         let mut all: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut flag = |key: TaskKey, with: Option<TaskKey>, trial: &Result<Vec<String>>| match trial {
             Ok(files) if files.is_empty() => {}
@@ -258,11 +263,15 @@ impl Project {
         };
         let sides = self.tasks.values().filter_map(|it| Some((it.task.key, it.task.base.as_ref()?, it.side?)));
         let sides: Vec<_> = sides.collect();
+        let is_stacked_on = |upper, lower| self.tasks[&upper].task.stacked_on.iter().any(|layer| layer.key == lower);
         for (index, &(key, base, side)) in sides.iter().enumerate() {
             if let Some(tip) = Base::named(trials.repo(), base).newest_tip(trials.repo()) {
                 flag(key, None, &trials.with_base(side, tip));
             }
             for &(other, _, other_side) in sides[..index].iter().filter(|(_, other_base, _)| *other_base == base) {
+                if is_stacked_on(key, other) || is_stacked_on(other, key) {
+                    continue;
+                }
                 let trial = trials.between(side, other_side);
                 flag(key, Some(other), &trial);
                 flag(other, Some(key), &trial);

@@ -30,6 +30,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     oldest: "",
     login_variable: None,
     address: |_| None,
+    reports_cost: false,
     joins_turn: false,
     terminal: Err("no log from which Muster could count its tokens, so no cap would hold"),
     resumes_in_any_folder: false,

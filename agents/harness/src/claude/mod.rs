@@ -28,6 +28,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     oldest: "2.1.280",
     login_variable: Some("CLAUDE_CODE_OAUTH_TOKEN"),
     address: |variables| Some(address(variables)),
+    reports_cost: true,
     joins_turn: true,
     terminal: Ok(()),
     resumes_in_any_folder: true,

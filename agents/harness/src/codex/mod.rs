@@ -32,6 +32,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     address: |variables| {
         variables.get("OPENAI_BASE_URL").cloned().or(Some("OpenAI, or the provider in its config.toml".into()))
     },
+    reports_cost: false,
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: true,

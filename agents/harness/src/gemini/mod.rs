@@ -33,6 +33,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     address: |variables| {
         variables.get("GOOGLE_GEMINI_BASE_URL").cloned().or(Some("Google, or the address in its .env".into()))
     },
+    reports_cost: false,
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: false,

@@ -26,6 +26,7 @@ pub const DESCRIPTOR: Descriptor = Descriptor {
     oldest: "1.19",
     login_variable: None,
     address: |_| Some("the provider that the model's name starts with".into()),
+    reports_cost: true,
     joins_turn: false,
     terminal: Ok(()),
     resumes_in_any_folder: false,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use muster_bus::Bus;
 use muster_protocol::messages::{
     AgentState, ApproveTask, CreateTask, EditTask, GetLog, GetTask, ListAgents, ListDefinitions, ListTasks, MoveTask,
-    Report, ResetTeam, RunPipeline, Say, SlotSignal, StartWorker, StopAgent,
+    Report, ResetTeam, RetryTask, RunPipeline, Say, SlotSignal, StartWorker, StopAgent,
 };
 use muster_protocol::{AgentId, Code, Paged, Refusal, Request, WorkspaceId, secrets};
 use serde::Deserialize;
@@ -55,6 +55,7 @@ impl Hub<'_> {
             "task_create" => views::task_line(&self.forward::<CreateTask>(arguments).await?),
             "task_update" => views::task_line(&self.forward::<EditTask>(arguments).await?),
             "task_move" => views::task_line(&self.forward::<MoveTask>(arguments).await?),
+            "task_retry" => views::task_line(&self.forward::<RetryTask>(arguments).await?),
             "task_approve" => views::task_line(&self.forward::<ApproveTask>(arguments).await?),
             "worker_start" => views::worker(&self.forward::<StartWorker>(arguments).await?),
             "worker_stop" => views::worker(&self.forward::<StopAgent>(arguments).await?),

@@ -56,7 +56,8 @@ pub fn check_arguments(tool: &Tool, mut arguments: Value) -> Result<Value, Refus
 fn all() -> Vec<Tool> {
     let key = text("The task's key, such as T-1.");
     let details = text("The coder's whole brief in Markdown: what to do, a plan, and acceptance criteria.");
-    let after = json!({"type": "array", "items": {"type": "string"}, "description": "Keys of tasks that must be merged first."});
+    let after =
+        json!({"type": "array", "items": {"type": "string"}, "description": "Keys of tasks that must land first."});
     let cite = json!({"type": "integer", "description": "The number of the user's message that asks for this."});
     let agent = text("The worker's id, such as coder-3.");
     let (model, effort) = (text("Another model than the role's own."), text("Another effort: low, medium, high, …"));
@@ -101,7 +102,7 @@ fn all() -> Vec<Tool> {
         ),
         tool(
             "task_move",
-            "Moves a task to another column. The hub starts workers, runs tests and runs git by itself.",
+            "Queues a task or sends it to a coder. It is never an OK for a git step.",
             &["key", "column", "reason"],
             json!({
                 "key": key,
@@ -109,6 +110,12 @@ fn all() -> Vec<Tool> {
                 "reason": text("Logged, and on a move back to Working given to the fresh coder."),
                 "cite": cite,
             }),
+        ),
+        tool(
+            "task_retry",
+            "Has a task that is blocked or stuck go on, on the user's word. Whoever carries on gets their message.",
+            &["key", "cite"],
+            json!({"key": key, "cite": cite, "text": text("What the worker needs besides that message.")}),
         ),
         tool(
             "task_approve",
@@ -178,6 +185,7 @@ fn all() -> Vec<Tool> {
                 "status": one_of(ReportStatus::ALL),
                 "summary": text("What you did, or what stops you, in a few sentences."),
                 "tests": text("Which tests you ran, and what they showed."),
+                "assumptions": {"type": "array", "items": {"type": "string"}, "description": "What you decided that the user might want otherwise, a line each."},
                 "findings": {"type": "array", "items": finding, "description": "For a review."},
                 "commit_message": text("For the git-coder."),
                 "pr_title": text("For the git-coder."),

@@ -230,6 +230,24 @@ pub struct PullRequest {
     pub url: String,
 }
 
+/// The names of a pull request's checks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    pub passed: Vec<String>,
+    pub pending: Vec<String>,
+    pub failed: Vec<String>,
+}
+
+/// A reviewed change of another task, on top of which a task is worked on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Layer {
+    pub key: TaskKey,
+    pub tree: TreeId,
+    pub base_commit: CommitId,
+    /// It is another after each new review of that task, and stays when only its base has moved.
+    pub revision: u64,
+}
+
 /// A worker's own account of its work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -237,6 +255,8 @@ pub struct Report {
     pub summary: String,
     #[serde(default)]
     pub tests: Option<String>,
+    #[serde(default)]
+    pub assumptions: Vec<String>,
     #[serde(default)]
     pub findings: Vec<Finding>,
     #[serde(default)]
@@ -258,6 +278,7 @@ impl Report {
             status: ReportStatus::Done,
             summary,
             tests: None,
+            assumptions: Vec::new(),
             findings: Vec::new(),
             commit_message: None,
             pr_title: None,

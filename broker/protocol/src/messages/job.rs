@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, PullRequest, TestResult};
+use super::{Change, Layer, PullRequest, TestResult};
 use crate::{CommitId, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,20 +25,33 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Work {
-    /// Makes the branch and worktree, from a base that holds the commits `containing`. Gives `Prepared`.
-    Prepare { name: String, containing: Vec<CommitId> },
+    /// Makes the branch and worktree, from a base that holds the commits `containing`, with `layers` on top. Gives
+    /// `Prepared` or `LayersConflict`.
+    Prepare {
+        name: String,
+        containing: Vec<CommitId>,
+        #[serde(default)]
+        layers: Vec<Layer>,
+    },
+    /// Moves an uncommitted change to the base's tip with `layers` on top. Gives `Carried` or `LayersConflict`.
+    Restack { containing: Vec<CommitId>, layers: Vec<Layer> },
+    /// Merges the base into a committed change. Gives `BaseMerged`, `Conflicted`, `Changed` or `Inspected`.
+    CatchUp { tree: TreeId, commit: CommitId },
     /// Saves a checkpoint labelled `label` if the content is new, and gives `Inspected`.
     Inspect { label: String },
     /// Gives `Tested`. When red and `base_if_red`, the base is tested too.
     Test { base_if_red: bool },
-    /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed` or `HookRewrote`.
+    /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed`, `HookRewrote` or
+    /// `HookRefused`.
     Commit { tree: TreeId, message: String },
-    /// Gives `Pushed`, `Changed` or `LocalOnly`.
+    /// Gives `Pushed`, `Changed`, `HookRefused` or `LocalOnly`.
     Push { tree: TreeId, commit: CommitId },
     /// Gives `Opened`, `Changed` or `LocalOnly`.
     OpenPr { tree: TreeId, title: String, body: String },
-    /// Runs until the pull request is merged or closed elsewhere. Gives `Merged` or `PrClosed`.
+    /// Runs until the pull request is merged or closed elsewhere, and tells of its checks. Gives `Merged` or `PrClosed`.
     WatchPr,
+    /// Runs until the base moves, and gives `BaseMoved`. In To merge it does the work of `WatchPr` too.
+    WatchBase,
     /// Waits for the checks and merges `commit`. Gives `Merged`, `BaseMerged`, `Conflicted`, `ChecksFailed`,
     /// `PrClosed` or `Changed`.
     Merge { tree: TreeId, commit: CommitId },
@@ -46,6 +59,8 @@ pub enum Work {
     Land { tree: TreeId, commit: CommitId },
     /// Reads the pull request's failed checks and review comments. Gives `Feedback`.
     ReadFeedback,
+    /// As `ReadFeedback`, without the comments, which anyone may have written.
+    ReadFailedChecks,
     /// Saves a checkpoint and removes the worktree; after a merge, the branches too. Gives `CleanedUp`.
     CleanUp,
     /// Saves what is there, then puts a checkpoint's content in the worktree. Gives `Inspected`.
@@ -63,6 +78,11 @@ impl Work {
         !matches!(self, Prepare { .. } | Inspect { .. } | Test { .. } | Restore { .. } | HandOff { .. } | Rewind { .. })
     }
 
+    /// Whether it only looks on, and gives way to any other job.
+    pub fn is_watch(&self) -> bool {
+        matches!(self, Self::WatchPr | Self::WatchBase)
+    }
+
     /// What the hub is doing, for a card or a status line.
     pub fn doing(&self) -> &'static str {
         match self {
@@ -73,9 +93,12 @@ impl Work {
             Self::Push { .. } => "pushing",
             Self::OpenPr { .. } => "opening the pull request",
             Self::WatchPr => "watching the pull request",
+            Self::WatchBase => "watching the base",
+            Self::Restack { .. } => "moving the change to its new base",
+            Self::CatchUp { .. } => "merging the base in",
             Self::Merge { .. } => "merging",
             Self::Land { .. } => "landing",
-            Self::ReadFeedback => "reading the pull request",
+            Self::ReadFeedback | Self::ReadFailedChecks => "reading the pull request",
             Self::CleanUp => "cleaning up",
             Self::Restore { .. } | Self::Rewind { .. } => "restoring a checkpoint",
             Self::HandOff { .. } => "readying the next stage",
@@ -97,13 +120,10 @@ pub enum Outcome {
         change: Change,
         result: TestResult,
     },
-    /// The base was rewritten, so the task's own change now lies uncommitted on its new tip. A branch that had been
-    /// pushed has a new name.
-    Carried {
-        change: Change,
-        branch: String,
-        conflicts: Vec<String>,
-    },
+    Carried(Carried),
+    /// The layers do not merge with the base or with each other, so nothing was done.
+    LayersConflict,
+    BaseMoved,
     /// The worktree no longer holds the job's tree, so nothing was done.
     Changed {
         change: Change,
@@ -111,6 +131,11 @@ pub enum Outcome {
     /// A commit hook changed files. No commit was kept.
     HookRewrote {
         change: Change,
+    },
+    /// `output` is git's, with the hook's.
+    HookRefused {
+        hook: String,
+        output: String,
     },
     Committed {
         commit: CommitId,
@@ -172,9 +197,22 @@ pub struct Prepared {
     pub worktree: PathBuf,
     pub test_command: Option<String>,
     pub readiness: Readiness,
+    pub stacked_on: Vec<Layer>,
     pub notices: Vec<String>,
     /// The worktree exists, but `setup_command` or a submodule failed: the cause and the output.
     pub setup_failure: Option<String>,
+}
+
+/// The task's own change now lies uncommitted on another commit, after a `Restack` or a rewrite of the base.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Carried {
+    pub change: Change,
+    /// A branch that had been pushed has a new name.
+    pub branch: String,
+    pub conflicts: Vec<String>,
+    pub stacked_on: Vec<Layer>,
+    /// The tree before the move, if the new one is a plain merge of that and its new base.
+    pub plainly_from: Option<TreeId>,
 }
 
 /// What a coder should know of its worktree.

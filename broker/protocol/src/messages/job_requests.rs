@@ -6,7 +6,7 @@ use crate::TreeId;
 use crate::request;
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Outcome, Task};
+use super::{Ack, Checks, Outcome, Task};
 
 request!(Ask "job" "list": ListJobs => [Task]);
 /// The workspace's tasks that have a job, deleted ones too.
@@ -33,12 +33,12 @@ pub struct FinishJob {
 }
 
 request!(Cmd "job" "progress": AwaitChecks => Ack);
-/// A merge job names the checks that it waits for.
+/// A merge names the checks that it waits for, and a watch tells how all of them stand.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AwaitChecks {
     pub key: TaskKey,
     pub job: u64,
-    pub checks: Vec<String>,
+    pub checks: Checks,
 }
 
 request!(Cmd "job" "observe": Observe => Ack);

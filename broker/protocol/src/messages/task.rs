@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, Change, Column, GitTexts, Job, Priority, PullRequest, Report, Review, TestResult, Usage, Waiting,
+    Approval, Change, Checks, Column, GitTexts, Job, Layer, Priority, PullRequest, Report, Review, TestResult, Usage,
+    Waiting,
 };
 use crate::CommitId;
 use crate::{AgentId, Role, TaskKey, Who};
@@ -27,8 +28,10 @@ pub struct Task {
     /// Order within the column, lowest first.
     pub rank: f64,
     pub parent: Option<TaskKey>,
-    /// Tasks that must be merged before this one starts.
+    /// Tasks that must land before this one.
     pub after: Vec<TaskKey>,
+    /// The changes that its worktree holds below its own, lowest first. They have yet to land.
+    pub stacked_on: Vec<Layer>,
     /// This task's own coder model and effort.
     pub model: Option<String>,
     pub effort: Option<String>,
@@ -59,10 +62,14 @@ pub struct Task {
     /// The head of the task's branch, once the hub has committed.
     pub commit: Option<CommitId>,
     pub pull_request: Option<PullRequest>,
+    /// The pull request's checks on `commit`, as last seen in To merge.
+    pub checks: Option<Checks>,
     /// The commit on the base that holds this task's work.
     pub merged: Option<CommitId>,
     /// The latest reports, oldest first. The run folder has them all.
     pub results: Vec<WorkerResult>,
+    /// What its coders decided without asking.
+    pub assumptions: Vec<String>,
     /// Things the user should know that do not stop the task.
     pub notices: Vec<String>,
     pub conflicts: Vec<Conflict>,
@@ -134,6 +141,8 @@ pub enum ActivityKind {
     Approved,
     Git,
     Note,
+    /// The hub put something right without being asked.
+    Unasked,
     /// These five are a pipeline's timeline.
     Spawn,
     Handoff,

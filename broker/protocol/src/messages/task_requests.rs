@@ -67,6 +67,7 @@ impl MoveTask {
 }
 
 request!(Cmd "task" "approve": ApproveTask => Task);
+/// The OK for git steps or, for a task that waits for that, for its Details.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ApproveTask {
     pub key: TaskKey,
@@ -121,6 +122,25 @@ pub struct FixTask {
     pub text: String,
 }
 
+request!(Cmd "task" "retry": RetryTask => Task);
+/// Tries again what the task waits on, with fresh attempts, or with more money after a cap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RetryTask {
+    pub key: TaskKey,
+    /// An answer or a hint for whoever carries on.
+    #[serde(default)]
+    pub text: String,
+    /// The number of the user's message on which the Coordinator acts.
+    #[serde(default)]
+    pub cite: Option<u64>,
+}
+
+impl RetryTask {
+    pub fn new(key: TaskKey) -> Self {
+        Self { key, text: String::new(), cite: None }
+    }
+}
+
 request!(Cmd "task" "restore": RestoreTask => Task);
 /// Puts a checkpoint's content in the task's worktree, also for a deleted task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -132,7 +152,7 @@ pub struct RestoreTask {
 }
 
 request!(Cmd "task" "land": LandTask => Task);
-/// Merges the committed branch into the local base branch, with no push or pull request.
+/// Commits the change if need be, and merges it into the local base branch, with no push or pull request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LandTask {
     pub key: TaskKey,
@@ -158,8 +178,6 @@ macro_rules! by_key {
 by_key! {
     Ask "get": GetTask;
     Cmd "delete": DeleteTask;
-    /// Tries again what the task waits on, with fresh attempts, or with more money after a cap.
-    Cmd "retry": RetryTask;
     /// Stops its worker or job and keeps the work. The task waits for the user.
     Cmd "stop": StopTask;
 }

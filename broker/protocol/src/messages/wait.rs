@@ -50,6 +50,14 @@ pub enum Wait {
     ChecksFailed {
         checks: Vec<String>,
     },
+    HookRefused {
+        hook: String,
+        output: String,
+    },
+    /// `approve_plans` is on, and an agent wrote these Details. A long text is cut.
+    PlanProposed {
+        details: String,
+    },
     /// There is no remote, or no login to its forge.
     CannotPublish {
         why: String,
@@ -106,6 +114,9 @@ pub enum Wait {
     /// `cap` names the setting and its value.
     DayCap {
         cap: String,
+    },
+    AwayBudget {
+        dollars: f64,
     },
     TaskCap {
         task: TaskKey,
@@ -167,6 +178,10 @@ pub enum Wait {
         in_backlog: Vec<TaskKey>,
         are_subtasks: bool,
     },
+    /// It is built on these tasks' changes, and takes no git step before they have landed.
+    Stacked {
+        tasks: Vec<TaskKey>,
+    },
     Worktree,
     /// `local_time` is `until` in the hub's time zone.
     UsageLimit {
@@ -203,7 +218,7 @@ impl Wait {
         match self {
             Self::Details => WaitingOn::Coordinator,
             Self::WipLimit { .. } | Self::WorkerLimit { .. } | Self::TurnToLand { .. } => WaitingOn::Place,
-            Self::Dependencies { .. } | Self::Worktree => WaitingOn::Task,
+            Self::Dependencies { .. } | Self::Stacked { .. } | Self::Worktree => WaitingOn::Task,
             Self::UsageLimit { .. } => WaitingOn::UsageLimit,
             Self::Outage { .. } => WaitingOn::Provider,
             Self::TeamPaused | Self::PipelinePaused | Self::WorkspaceRemoved => WaitingOn::Paused,
@@ -212,6 +227,10 @@ impl Wait {
             Self::Migrated { on, .. } => *on,
             _ => WaitingOn::User,
         }
+    }
+
+    pub fn is_question(&self) -> bool {
+        matches!(self, Self::Blocked { .. } | Self::Prompt { ask: Asked::Questions { .. }, .. })
     }
 
     pub fn remedy(&self) -> Option<Remedy> {
@@ -224,6 +243,7 @@ impl Wait {
             Self::AttemptsUsed { .. }
             | Self::Blocked { .. }
             | Self::Failed { .. }
+            | Self::HookRefused { .. }
             | Self::WorktreeLost { .. }
             | Self::Stopped
             | Self::NoDetails
@@ -231,9 +251,12 @@ impl Wait {
             | Self::PipelineChangedNothing => Remedy::Retry,
             Self::NoRepository => Remedy::InitRepository,
             Self::NoTeam | Self::Untrusted { .. } | Self::CoordinatorFailing { .. } => Remedy::StartTeam,
-            Self::DayCap { .. } | Self::TaskCap { .. } | Self::Overage { .. } => Remedy::Spend,
+            Self::DayCap { .. } | Self::AwayBudget { .. } | Self::TaskCap { .. } | Self::Overage { .. } => {
+                Remedy::Spend
+            }
             Self::Prompt { .. } => Remedy::Answer,
             Self::PipelineProposed { .. } | Self::StageUnfinished { .. } | Self::StageOver { .. } => Remedy::Next,
+            Self::PlanProposed { .. } => Remedy::AcceptPlan,
             Self::SetupProposed { .. } => Remedy::AcceptSetup,
             Self::Migrated { remedy, .. } => return *remedy,
             _ => return None,
@@ -284,6 +307,8 @@ pub enum Remedy {
     InitRepository,
     /// `pipeline.next`. `task.retry` runs the stage's unfinished slots again instead.
     Next,
+    /// `task.approve`, or `task.edit` with other Details.
+    AcceptPlan,
     /// `setup.answer`.
     AcceptSetup,
     /// `task.move` to Done, since its coder found no change needed. `task.retry` starts another instead.

@@ -32,6 +32,8 @@ impl Wait {
                 format!("The review has findings:\n{}", bullets(lines))
             }
             Self::ChecksFailed { checks } => format!("Checks failed: {}.", some_of(checks)),
+            Self::HookRefused { hook, output } => format!("The {hook} hook refused it. {output}"),
+            Self::PlanProposed { details } => format!("Its Details need your OK before a coder starts:\n{details}"),
             Self::CannotPublish { why }
             | Self::Failed { why, .. }
             | Self::WorktreeLost { why }
@@ -62,6 +64,7 @@ impl Wait {
 Self::Overage { harness, local_time } => format!("{harness} has used up your subscription, and further work is billed as extra usage. Unless you allow that, the work goes on at {local_time}."),
 Self::CoordinatorLooping => "The Coordinator has set workers going several times without a word from you. It starts no more until you write to it.".into(),
             Self::DayCap { cap } => format!("Today's spending has reached {cap}. All work is kept."),
+            Self::AwayBudget { dollars } => format!("The ${dollars} for your time away is spent. All work is kept."),
             Self::TaskCap { task, cap } => format!("{task} has reached {cap}. Its work is kept."),
             Self::Prompt { agent, ask } => format!("{agent} asks: {}", shorten(&ask.to_string(), 500)),
             Self::Interrupted { agent } => format!("{agent} was interrupted."),
@@ -95,6 +98,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
                 let what = if *are_subtasks { "its subtasks: " } else { "" };
                 format!("It waits for the merge of {what}{}.", some_of(tasks.iter().map(name)))
             }
+            Self::Stacked { tasks } => format!("It is built on {}, which must land first.", some_of(tasks)),
             Self::Worktree => "Its worktree is not ready yet.".into(),
             Self::UsageLimit { harness, local_time, guessed: true, .. } => {
                 format!("{harness} is at its usage limit and gave no reset time. Muster tries again at {local_time}.")
@@ -160,7 +164,15 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::NoChange => format!("{} starts a coder.", with("move", "working")),
             Self::AttemptsUsed { .. } => format!("{retry} starts over."),
             Self::Failed { can_give_up: true, .. } => format!("{retry} tries again; {} gives it up.", task("stop")),
-            Self::Blocked { .. } | Self::Failed { .. } => format!("{retry} tries again."),
+            Self::Failed { .. } => format!("{retry} tries again."),
+            Self::Blocked { .. } => format!("{} answers it; {retry} tries again.", with("retry", "ANSWER")),
+            Self::HookRefused { .. } => format!("{retry} tries again; {fix} gives it to a fresh coder."),
+            Self::PlanProposed { .. } => {
+                format!("{} accepts them; {} replaces them.", task("approve"), with("details", "TEXT"))
+            }
+            Self::AwayBudget { .. } => {
+                format!("`{muster} back` lifts it; `{muster} usage allow` allows as much again.")
+            }
             Self::WorktreeLost { .. } => format!("{} does that.", task("restore")),
             Self::Stopped => format!("{retry} goes on."),
             Self::NoRepository => format!("`{muster} init` runs `git init` and makes a first commit."),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Limit, Setup, Usage};
+use super::{Away, Limit, Setup, Usage};
 use crate::request;
 use crate::{AgentId, TaskKey, WorkspaceId};
 
@@ -18,6 +18,8 @@ pub struct Workspace {
     /// `None` until a team is started.
     pub coordinator: Option<AgentId>,
     pub paused: bool,
+    #[serde(default)]
+    pub away: Option<Away>,
     pub pinned: bool,
     pub opened_at: Timestamp,
     /// The folder is gone. Like the fields below, it is current in answers and events, and raises no event itself.

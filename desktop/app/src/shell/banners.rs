@@ -68,6 +68,9 @@ fn WorkspaceBanners(workspace: Workspace) -> Element {
         if workspace.missing {
             Note { tone: Tone::Bad, text: "The folder {workspace.path.display()} is gone." }
         }
+        if let Some(away) = workspace.away.clone() {
+            super::away::AwayBanner { away }
+        }
         if workspace.paused {
             Note { tone: Tone::Caution, text: "The team is paused. Nothing starts until you resume it.",
                 button { class: "button small", onclick: move |_| app.send(PauseTeam { paused: false }), "Resume" }

@@ -32,6 +32,7 @@ const STANDING: &[Standing] = &[
     anywhere(Glyph::Folder, "Open a folder", "Ctrl+O", |app| app.show(View::Welcome)),
     anywhere(Glyph::Pause, "Pause all", "", |app| app.pause_all(true)),
     anywhere(Glyph::Play, "Resume all", "", |app| app.pause_all(false)),
+    in_workspace(Glyph::Moon, "Go away", "", |mut app| app.dialog.set(Some(Dialog::GoAway))),
     in_workspace(Glyph::Export, "Export the board", "", App::export_board),
     anywhere(Glyph::ChevronLeft, "Toggle the sidebar", "Ctrl+B", App::toggle_left_bar),
     anywhere(Glyph::ChevronRight, "Toggle the file picker", "Ctrl+Alt+B", App::toggle_right_bar),

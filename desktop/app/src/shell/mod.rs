@@ -1,5 +1,6 @@
 //! The frame of the window: the sidebar, the current view, and what lies over them.
 
+mod away;
 mod banners;
 mod commands;
 mod palette;
@@ -98,6 +99,7 @@ fn Dialogs() -> Element {
         None => rsx! {},
         Some(Dialog::Palette) => rsx! { palette::CommandPalette {} },
         Some(Dialog::MoveTo(key)) => rsx! { palette::MovePalette { task: key } },
+        Some(Dialog::GoAway) => rsx! { away::AwayDialog {} },
         Some(Dialog::NewTask) => rsx! { board::NewTaskDialog {} },
         Some(Dialog::RunPipeline(task)) => rsx! { pipeline::RunDialog { task } },
         Some(Dialog::AddAgent { key, stage }) => rsx! { pipeline::AddAgentDialog { task: key, stage } },

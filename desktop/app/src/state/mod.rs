@@ -84,6 +84,7 @@ pub enum Dialog {
     Palette,
     MoveTo(TaskKey),
     NewTask,
+    GoAway,
     /// On a new task, unless one is named.
     RunPipeline(Option<TaskKey>),
     AddAgent {

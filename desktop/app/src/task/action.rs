@@ -76,6 +76,7 @@ impl Action {
             Self::Remedy(Remedy::InitRepository) => "Create a repository…",
             Self::Remedy(Remedy::Next) => "Open the pipeline",
             Self::Remedy(Remedy::AcceptSetup) => "See the proposal",
+            Self::Remedy(Remedy::AcceptPlan) => "Accept the Details",
             Self::Remedy(Remedy::Close) => "Close it",
             Self::RunPipeline => "Run pipeline…",
             Self::Pipeline(control) => control.label(),
@@ -95,7 +96,7 @@ impl Action {
     pub fn glyph(self) -> Glyph {
         match self {
             Self::Queue | Self::Remedy(Remedy::StartTeam | Remedy::Spend) => Glyph::Play,
-            Self::Remedy(Remedy::Approve | Remedy::Close) | Self::AcceptFindings => Glyph::Check,
+            Self::Remedy(Remedy::Approve | Remedy::AcceptPlan | Remedy::Close) | Self::AcceptFindings => Glyph::Check,
             Self::Remedy(Remedy::AcceptSetup) => Glyph::Flask,
             Self::Remedy(Remedy::Override) => Glyph::Alert,
             Self::Remedy(Remedy::Retry) => Glyph::Refresh,
@@ -123,7 +124,8 @@ impl Action {
             Self::Remedy(Remedy::Approve | Remedy::Override | Remedy::Land) | Self::SeeChange => {
                 app.dialog.set(Some(Dialog::Approve { key, through: None }));
             }
-            Self::Remedy(Remedy::Retry | Remedy::Spend) => app.send_about(key, RetryTask { key }),
+            Self::Remedy(Remedy::Retry | Remedy::Spend) => app.send_about(key, RetryTask::new(key)),
+            Self::Remedy(Remedy::AcceptPlan) => app.send_about(key, ApproveTask::next_step(key)),
             Self::Remedy(Remedy::Fix) => app.send_about(key, FixTask { key, text: String::new() }),
             Self::Remedy(Remedy::StartTeam) => app.start_team(&workspace),
             Self::Remedy(Remedy::InitRepository) => app.confirm(Confirmation {
@@ -178,7 +180,7 @@ fn init_and_retry(app: App, key: TaskKey) {
         if !left_out.is_empty() {
             app.tell(Tone::Caution, format!("The first commit leaves out {}.", left_out.join(", ")));
         }
-        app.send_to(workspace, RetryTask { key });
+        app.send_to(workspace, RetryTask::new(key));
     });
 }
 

@@ -48,6 +48,9 @@ pub fn Evidence(task: Rc<Task>) -> Element {
                 },
                 None => rsx! { div { class: "verdict faint", Icon { glyph: Glyph::Eye } "Not reviewed yet" } },
             }
+            for assumption in &task.assumptions {
+                Note { tone: Tone::Plain, text: "Its coder assumed: {assumption}" }
+            }
             if !change.since_previous.is_empty() {
                 details { class: "under muted",
                     summary { "{words::count(change.since_previous.len(), \"file\")} changed since the previous version" }

@@ -26,7 +26,9 @@ pub fn Badges(task: Rc<Task>) -> Element {
         .iter()
         .filter(|_| task.column <= Column::Queue)
         .map(|key| (Tone::Plain, Glyph::Clock, format!("After {key}")));
-    let badges: Vec<_> = tests.into_iter().chain(review).chain(conflicts).chain(pull_request).chain(after).collect();
+    let below = task.stacked_on.last().map(|layer| (Tone::Plain, Glyph::Stages, format!("Built on {}", layer.key)));
+    let badges: Vec<_> =
+        tests.into_iter().chain(review).chain(conflicts).chain(pull_request).chain(after).chain(below).collect();
     rsx! {
         if !badges.is_empty() {
             div { class: "badges",

@@ -18,7 +18,7 @@ pub fn Header(#[props(into)] title: String, children: Element) -> Element {
 /// The header of a Coordinator's two tabs.
 #[component]
 pub fn TeamHeader(children: Element) -> Element {
-    let app = use_app();
+    let mut app = use_app();
     let name = app.workspace.read().as_ref().map(|workspace| workspace.name.clone()).unwrap_or_default();
     rsx! {
         Header { title: name,
@@ -28,6 +28,12 @@ pub fn TeamHeader(children: Element) -> Element {
                 }
             }
             span { class: "spacer" }
+            if app.workspace.read().as_ref().is_some_and(|workspace| workspace.away.is_none()) {
+                button { class: "button", aria_label: "Away", onclick: move |_| app.dialog.set(Some(crate::state::Dialog::GoAway)),
+                    Icon { glyph: Glyph::Moon }
+                    span { class: "when-wide", "Away" }
+                }
+            }
             {children}
         }
     }

@@ -1,5 +1,6 @@
 //! The real window, hub and agent programs, driven by real pointer and key input.
 
+mod away;
 mod board;
 mod chat;
 mod driver;

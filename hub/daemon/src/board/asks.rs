@@ -4,10 +4,10 @@ use muster_bus::{Incoming, Router};
 use muster_protocol::messages::*;
 use muster_protocol::{Code, Page, Refusal, TaskKey, Who, WorkspaceId};
 use muster_rules::state::Log;
-use muster_rules::views;
+use muster_rules::{summary, views};
 use serde::Serialize;
 
-use super::Board;
+use super::{Board, with_context};
 
 /// Well under the payload limit, to leave room for the escapes of JSON. A larger item has a page to itself.
 const PAGE_BYTES: usize = 250_000;
@@ -59,6 +59,13 @@ impl Board {
             .on(|ListInbox { from }| {
                 may_read(&ask.workspace)?;
                 Ok(page(counted(self.inbox(&ask.workspace)?, from), 0))
+            })
+            .on(|GetSummary { since }| {
+                let (id, team) = (&ask.workspace, team()?);
+                let (root, store) = (&team.info.path, self.host.paths.workspace_dir(id));
+                Ok(with_context(root, store, &self.host.settings(root), |context| {
+                    summary::of(id, team, since, context)
+                }))
             })
             .on(|GetTask { key }| match &record(key)?.task {
                 // The hub's own actors still have a deleted task's worktree and checkpoints to see to.

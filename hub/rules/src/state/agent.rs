@@ -84,6 +84,8 @@ pub struct Runner {
     pub signalled: u64,
     /// It was interrupted, and has had no message since.
     pub interrupted: bool,
+    /// It waits for the user, or has its answer and needs a worker's place again.
+    pub stands_aside: bool,
     pub answers: BTreeMap<String, Answer>,
     pub stop: Option<Stop>,
     pub terminal: Option<Terminal>,

@@ -73,7 +73,12 @@ impl State {
         match event {
             Event::SharedChanged(shared) => self.shared = shared,
             Event::TeamChanged(info) => team.info = info,
-            Event::Counted(counters) => team.counters = counters,
+            Event::Counted(counters) => {
+                if counters.spent != team.counters.spent {
+                    team.spent_by_minute.insert(counters.spent_minute, counters.spent);
+                }
+                team.counters = counters;
+            }
             Event::TaskAdded(task) => {
                 let key = task.key;
                 team.tasks.insert(key, Box::new(TaskRecord { task: *task, progress: Progress::default() }));

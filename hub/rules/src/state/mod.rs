@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use muster_protocol::messages::{Limit, Message, Run, Usage};
+use muster_protocol::messages::{Away, Limit, Message, Run, Usage};
 use muster_protocol::{AgentId, Harness, Role, TaskKey, WorkspaceId};
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +85,8 @@ pub struct Team {
     pub runs: BTreeMap<String, Run>,
     pub logs: BTreeMap<TaskKey, Log>,
     pub usage: BTreeMap<(Date, Option<TaskKey>, Role, Harness), Usage>,
+    /// `Counters::spent` at the end of each minute in which it grew.
+    pub spent_by_minute: BTreeMap<i64, Usage>,
     /// The user's latest messages, which the Coordinator may cite.
     pub said: VecDeque<Message>,
     /// The number of the last event published.
@@ -102,6 +104,8 @@ pub struct TeamInfo {
     pub path: PathBuf,
     pub coordinator: Option<AgentId>,
     pub paused: bool,
+    pub away: Option<Away>,
+    pub last_leaving: Option<Leaving>,
     pub pinned: bool,
     pub opened_at: Timestamp,
     /// The lines of the project's own configuration that the user has trusted.
@@ -114,6 +118,15 @@ pub struct TeamInfo {
     pub rounds: BTreeMap<String, u32>,
 }
 
+/// When the user went away.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaving {
+    pub at: Timestamp,
+    /// `Counters::spent` then, and when the budget was last set or renewed.
+    pub spent: Usage,
+    pub allowed: Usage,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counters {
@@ -122,4 +135,7 @@ pub struct Counters {
     pub run: u64,
     /// The checksum of the `queue::Gates` under which the parked tasks were last looked at.
     pub queue_gates: u32,
+    /// All that the workspace has spent, and the minute since the epoch in which that last grew.
+    pub spent: Usage,
+    pub spent_minute: i64,
 }

@@ -37,6 +37,10 @@ pub enum Trigger {
     /// The task no longer holds the change that was cleared.
     ChangeReplaced,
     NeedsTests,
+    /// The base was merged into a branch that the remote has, and no OK to merge will push that.
+    NeedsPush,
+    /// A round of unasked fixing changed nothing, so the task is where it was.
+    ReturnedTo(Phase),
     Conflict,
     /// Its work is merged, and its worktree is cleaned up.
     Finished,
@@ -55,7 +59,9 @@ impl Phase {
 
             (P::Shipping(it), T::Cleared(tree)) => Shipping { cleared: Some(tree), ..*it }.at(GitStep::Commit),
             (_, T::Cleared(tree)) => Shipping { cleared: Some(tree), ..Shipping::NEW }.at(GitStep::Commit),
+            (P::Working, T::ReturnedTo(phase)) => phase,
             (P::Shipping(it), T::Committed) => it.at(GitStep::Push),
+            (P::Shipping(it), T::NeedsPush) if it.step > GitStep::Push => it.at(GitStep::Push),
             (P::Shipping(it), T::Pushed { has_pull_request: false }) => it.at(GitStep::OpenPr),
             (P::Shipping(it), T::Pushed { .. } | T::PullRequestOpened) => it.at(GitStep::Merge),
             (P::Shipping(it), T::PullRequestClosed) => Shipping { consent: Consent::NONE, ..*it }.at(GitStep::OpenPr),
@@ -131,6 +137,9 @@ pub struct Shipping {
     pub cleared: Option<TreeId>,
     /// The base was merged in or the commands changed, and the tests have not run since.
     pub needs_tests: bool,
+    /// The base has moved, and the change has yet to follow.
+    #[serde(default)]
+    pub is_behind: bool,
     pub alarms_overridden: bool,
     pub consent: Consent,
 }
@@ -140,6 +149,7 @@ impl Shipping {
         step: GitStep::Commit,
         cleared: None,
         needs_tests: false,
+        is_behind: false,
         alarms_overridden: false,
         consent: Consent::NONE,
     };

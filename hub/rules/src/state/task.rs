@@ -45,6 +45,12 @@ fields!(ProgressField;
         pub allowed: Usage,
         /// Only the user's messages after this one can be about what the task holds now.
         pub citable_after: u64,
+        /// An agent wrote its Details, and the user has not accepted them.
+        pub has_unseen_plan: bool,
+        /// The `revision` of its change as a layer.
+        pub revision: u64,
+        /// Layers that were found to conflict. The task waits for them to change or land.
+        pub conflicting_layers: Vec<Layer>,
     }
     nested {
         pub stall: Stall,
@@ -80,8 +86,23 @@ fields!(StallField;
         pub retry_count: u32,
         pub watch_failed: bool,
         pub cleanup_failed: bool,
+        pub auto_fix: AutoFix,
     }
 );
+
+/// The rounds in which the hub has sent the task back by itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AutoFix {
+    pub rounds: u32,
+    pub findings: Vec<Finding>,
+    pub hook_outputs: Vec<String>,
+    /// The trees that were sent back.
+    pub trees: Vec<TreeId>,
+    /// Where the task stood, and what held it there, for as long as this round has changed nothing.
+    pub stood: Option<Box<(Phase, Option<Wait>)>>,
+    pub has_stopped: bool,
+}
 
 fields!(RequestsField;
     /// What was asked for, and is carried out once the worktree is at rest.
@@ -99,6 +120,7 @@ fields!(RequestsField;
 pub enum RequestedJob {
     Restore { checkpoint: Option<u32> },
     ReadFeedback,
+    ReadFailedChecks,
 }
 
 impl RequestedJob {
@@ -106,6 +128,7 @@ impl RequestedJob {
         match self {
             Self::Restore { checkpoint } => Work::Restore { checkpoint },
             Self::ReadFeedback => Work::ReadFeedback,
+            Self::ReadFailedChecks => Work::ReadFailedChecks,
         }
     }
 }
@@ -134,6 +157,8 @@ fields!(NotesField;
         pub feedback: String,
         /// What the task was sent back for, until a review has found nothing more.
         pub asked: String,
+        /// What a hook said when it last refused the present change or its commit message.
+        pub hook_refusal: String,
         /// The tree that it was sent back with.
         pub sent_back: Option<TreeId>,
         /// What its coders were told or answered along the way.
@@ -185,6 +210,7 @@ fields!(TaskField of Task {
     rank: f64,
     parent: Option<TaskKey>,
     after: Vec<TaskKey>,
+    stacked_on: Vec<Layer>,
     model: Option<String>,
     effort: Option<String>,
     waiting: Option<Waiting>,
@@ -205,8 +231,10 @@ fields!(TaskField of Task {
     texts: Option<GitTexts>,
     commit: Option<CommitId>,
     pull_request: Option<PullRequest>,
+    checks: Option<Checks>,
     merged: Option<CommitId>,
     results: Vec<WorkerResult>,
+    assumptions: Vec<String>,
     notices: Vec<String>,
     conflicts: Vec<Conflict>,
     usage: Usage,

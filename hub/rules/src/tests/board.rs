@@ -135,7 +135,10 @@ fn a_dependent_task_starts_from_the_merge_and_cycles_are_refused() {
     bench.user(DeleteTask { key: T3 });
     assert_eq!(bench.why(T2), "It waits for the merge of T-1.");
     bench.carry(T1, Column::Done, "a");
-    assert_eq!(bench.work(T2), Some(&Work::Prepare { name: "t-2".into(), containing: vec!["merge-a".into()] }));
+    assert_eq!(
+        bench.work(T2),
+        Some(&Work::Prepare { name: "t-2".into(), containing: vec!["merge-a".into()], layers: Vec::new() })
+    );
 }
 
 #[test]
@@ -363,7 +366,7 @@ fn a_restore_that_failed_is_tried_again_until_the_user_gives_it_up() {
     };
     bench.user(RestoreTask { key: T1, checkpoint: Some(1) });
     fail_at_it(&mut bench);
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     fail_at_it(&mut bench);
     assert_says(bench.why(T1), "`muster task stop T-1` gives it up");
     bench.user(StopTask { key: T1 });
@@ -395,7 +398,10 @@ fn a_split_task_is_done_only_once_the_split_is_whole_and_later_work_builds_on_it
     bench.end_coordinators_turn();
     assert_eq!(bench.place(T1), (Column::Done, None));
     bench.create_with(CreateTask { details: "Next.".into(), after: vec![T1], queue: true, ..Default::default() });
-    assert_eq!(bench.work(T3), Some(&Work::Prepare { name: "t-3".into(), containing: vec!["merge-a".into()] }));
+    assert_eq!(
+        bench.work(T3),
+        Some(&Work::Prepare { name: "t-3".into(), containing: vec!["merge-a".into()], layers: Vec::new() })
+    );
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn red_tests_start_fresh_coders_until_the_attempts_are_used_up() {
     code_and_fail_tests(&mut bench, tested("a", TestStatus::Failed));
     assert_eq!((bench.place(T1), &bench.task(T1).worker), ((Column::Working, USER), &None));
     assert_says(&bench.messages(&bench.coordinator()), "T-1 has used up its attempts");
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     bench.run_jobs(T1, "a");
     assert_eq!((bench.task(T1).attempts, bench.worker(T1).as_str()), (0, "coder-5"));
 }

@@ -152,7 +152,7 @@ fn a_failed_step_stays_in_its_column_and_a_retry_needs_no_second_ok() {
     bench.finish(T1, Outcome::Failed { why: "remote: protected".into() });
     assert_eq!(bench.place(T1), (Column::ToPush, USER));
     assert_says(bench.why(T1), "remote: protected");
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     bench.run_jobs(T1, "a");
     assert_eq!(bench.place(T1), (Column::ToOpenPr, USER));
 }
@@ -218,7 +218,11 @@ fn failed_checks_go_to_a_fresh_coder_in_one_step() {
     bench.task_in(Column::ToMerge);
     bench.user(ApproveTask::next_step(T1));
     bench.finish(T1, Outcome::Cancelled);
-    bench.hub(AwaitChecks { key: T1, job: bench.task(T1).job.as_ref().unwrap().id, checks: vec!["lint".into()] });
+    bench.hub(AwaitChecks {
+        key: T1,
+        job: bench.task(T1).job.as_ref().unwrap().id,
+        checks: Checks { pending: vec!["lint".into()], ..Checks::default() },
+    });
     assert_eq!(bench.place(T1), (Column::ToMerge, Some(WaitingOn::Checks)));
     bench.finish(T1, Outcome::ChecksFailed { checks: vec!["lint".into()] });
     bench.user(FixTask { key: T1, text: String::new() });

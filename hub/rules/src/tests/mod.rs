@@ -1,15 +1,18 @@
 //! The rules against a bench that plays the rest of the hub: no clock, disk, bus or process.
 
+mod answers;
 mod attach;
 mod board;
 mod briefs;
 mod flow;
 mod git_line;
 mod money;
+mod night;
 mod pipeline;
 mod queue;
 mod random;
 mod setup;
+mod stacks;
 mod team;
 mod terms;
 
@@ -208,7 +211,7 @@ impl Bench {
 
     /// Has the task's jobs go well, on a worktree that holds `tree`, until a worker or the user is due.
     fn run_jobs(&mut self, key: TaskKey, tree: &str) {
-        while let Some(job) = self.task(key).job.as_ref().filter(|job| job.cancelled || job.work != Work::WatchPr) {
+        while let Some(job) = self.task(key).job.as_ref().filter(|job| job.cancelled || !job.work.is_watch()) {
             self.finish(key, good_outcome(&job.work, tree));
         }
     }
@@ -263,6 +266,16 @@ impl Bench {
         self.end(&worker, Ending::Completed);
     }
 
+    fn cause(&self, key: TaskKey) -> Option<&Wait> {
+        self.task(key).waiting.as_ref().map(|waiting| &waiting.cause)
+    }
+
+    fn summary(&self) -> Summary {
+        let context =
+            Context { now: self.now.clone(), settings: &self.settings, store: store(), folder: &|| self.folder };
+        summary::of(&self.workspace, self.team(), None, &context)
+    }
+
     /// A new task, taken as far as `column` with every step going well, on the tree `a`.
     #[track_caller]
     fn task_in(&mut self, column: Column) -> TaskKey {
@@ -277,7 +290,7 @@ impl Bench {
     fn carry(&mut self, key: TaskKey, column: Column, tree: &str) {
         while self.task(key).column < column || (column == Column::ToCommit && self.task(key).texts.is_none()) {
             match (self.work(key), &self.task(key).worker) {
-                (Some(work), _) if *work != Work::WatchPr || self.place(key).1.is_none() => {
+                (Some(work), _) if !work.is_watch() || self.place(key).1.is_none() => {
                     self.finish(key, good_outcome(work, tree));
                 }
                 (_, Some(_)) => self.report(key, reporting(ReportStatus::Done)),
@@ -320,9 +333,15 @@ fn tested(tree: &str, status: TestStatus) -> Outcome {
     Outcome::Tested { change: change(tree), result }
 }
 
+fn carried(from: &str, to: &str, layers: &[Layer]) -> Outcome {
+    let (plainly_from, stacked_on) = (Some(from.into()), layers.to_vec());
+    Outcome::Carried(Carried { change: change(to), plainly_from, stacked_on, ..Carried::default() })
+}
+
 fn good_outcome(work: &Work, tree: &str) -> Outcome {
     match work {
-        Work::Prepare { name, .. } => Outcome::Prepared(Prepared {
+        Work::Prepare { name, layers, .. } => Outcome::Prepared(Prepared {
+            stacked_on: layers.clone(),
             base: "main".into(),
             branch: format!("muster/{name}"),
             worktree: format!("/store/worktrees/{name}").into(),
@@ -330,6 +349,8 @@ fn good_outcome(work: &Work, tree: &str) -> Outcome {
             readiness: Readiness { base_commit: "base".into(), ..Readiness::default() },
             ..Prepared::default()
         }),
+        Work::Restack { layers, .. } => carried(tree, tree, layers),
+        Work::CatchUp { .. } => Outcome::Inspected { change: change(tree) },
         Work::HandOff { .. } => Outcome::HandedOff { change: change(tree), file: None, trouble: None },
         Work::Inspect { .. } | Work::Restore { .. } | Work::Rewind { .. } => {
             Outcome::Inspected { change: change(tree) }
@@ -348,9 +369,9 @@ fn good_outcome(work: &Work, tree: &str) -> Outcome {
         Work::Push { commit, .. } => Outcome::Pushed { commit: commit.clone() },
         Work::OpenPr { .. } => Outcome::Opened { pull_request: PullRequest { number: 1, url: "pull/1".into() } },
         Work::Merge { .. } | Work::Land { .. } => Outcome::Merged { commit: CommitId::new(format!("merge-{tree}")) },
-        Work::ReadFeedback => Outcome::Feedback { text: "lint failed".into() },
+        Work::ReadFeedback | Work::ReadFailedChecks => Outcome::Feedback { text: "lint failed".into() },
         Work::CleanUp => Outcome::CleanedUp { notices: Vec::new() },
-        Work::WatchPr => Outcome::Cancelled,
+        Work::WatchPr | Work::WatchBase => Outcome::Cancelled,
     }
 }
 

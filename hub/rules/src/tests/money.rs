@@ -90,7 +90,7 @@ fn a_task_cap_stops_the_worker_and_the_user_can_allow_as_much_again() {
     bench.end(&coder, Ending::Stopped);
     assert_eq!(bench.place(T1), (Column::Working, USER));
     assert_says(bench.why(T1), "`max_task_cost` ($20)");
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     assert_eq!((bench.worker(T1), bench.place(T1).1, budget(&bench)), (coder.clone(), None, Some(20.0)));
     spend(&mut bench, &coder, 1.0);
     assert_eq!((bench.task(T1).usage.cost, bench.task(T1).attempts), (22.0, 0));
@@ -181,7 +181,7 @@ fn a_tasks_cap_can_be_lifted_for_a_message_to_its_finished_worker() {
         bench.settings.team.max_task_cost = Some(4.0);
         bench.user(Say { to: Some(coder.clone()), text: "Why so?".into(), ..Say::default() });
         assert_says(&bench.agent(&coder).agent.waiting.as_ref().unwrap().why, "`muster task retry T-1`");
-        bench.user(RetryTask { key: T1 });
+        bench.user(RetryTask::new(T1));
         assert!(bench.agent(&coder).runtime.runner.is_some());
     }
 }

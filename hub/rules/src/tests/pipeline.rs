@@ -337,7 +337,7 @@ fn without_continuous_each_stage_waits_and_a_failure_waits_in_any_mode() {
     bench.end(&bench.slot("pm"), Ending::Failed { why: "It crashed.".into() });
     bench.run_jobs(T1, "base");
     assert_says(bench.why(T1), "pm is failed. It crashed.");
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     bench.slot_reports("pm", "R1");
     bench.run_jobs(T1, "a");
     assert_says(bench.why(T1), "Requirements is over");

@@ -3,6 +3,7 @@
 //! `MUSTER_SEEDS=100000` runs more seeds, and `MUSTER_SEED=n` repeats one.
 
 mod faults;
+mod nights;
 mod permissions;
 mod pipelines;
 
@@ -23,6 +24,8 @@ struct Truth {
     /// The tasks whose branch holds a secret, and those for which a git hook has changed.
     alarmed: BTreeSet<TaskKey>,
     hooked: BTreeSet<TaskKey>,
+    /// The tasks whose work each worktree holds below its own.
+    below: BTreeMap<TaskKey, Vec<TaskKey>>,
     oracle: permissions::Oracle,
     keys: BTreeSet<TaskKey>,
 }
@@ -35,6 +38,8 @@ struct Run {
     /// Otherwise all that they do is queue tasks.
     user_is_awake: bool,
     has_pipelines: bool,
+    /// The user comes and goes, and tasks depend on each other.
+    has_nights: bool,
 }
 
 #[test]
@@ -78,6 +83,7 @@ impl Run {
             bench,
             user_is_awake: rng.bool(),
             has_pipelines: false,
+            has_nights: false,
             rng,
             truth: Truth::default(),
             outside: Default::default(),
@@ -102,6 +108,7 @@ impl Run {
             reached.extend(self.bench.team().tasks.values().map(|record| record.task.column));
         }
         self.restart();
+        self.check_rounds();
         for event in &self.bench.journal {
             if let Event::Logged { activity, .. } = event {
                 assert_suits_a_window(&activity.text);
@@ -138,7 +145,7 @@ impl Run {
             10 => EditTask { key, edit: Edit { after: Some(vec![other]), ..Edit::default() } }.into(),
             11 => EditTask { key, edit: Edit { details: Some("Do it so.".into()), ..Edit::default() } }.into(),
             12 if rng.u8(..3) == 0 => CommentOnTask { key, text: COMMENT.into() }.into(),
-            12 | 13 => RetryTask { key }.into(),
+            12 | 13 => RetryTask { cite, ..RetryTask::new(key) }.into(),
             14 => [
                 StopTask { key }.into(),
                 DeleteTask { key }.into(),
@@ -174,8 +181,11 @@ impl Run {
 
     fn user_acts(&mut self) {
         let details = if self.rng.bool() { "Do it." } else { "" }.into();
-        let command = match self.bench.team().counters.key < 3 {
-            true => CreateTask { title: "A task".into(), details, queue: true, ..Default::default() }.into(),
+        let latest = self.bench.team().counters.key;
+        let after = Vec::from_iter((self.has_nights && latest > 0).then(|| TaskKey(self.rng.u64(1..=latest))));
+        let command = match latest < 3 {
+            true => CreateTask { title: "A task".into(), details, after, queue: true, ..Default::default() }.into(),
+            false if self.has_nights && self.rng.u8(..4) == 0 => self.any_night_command(),
             false if self.user_is_awake => self.any_command(),
             false => return,
         };
@@ -292,7 +302,11 @@ impl Run {
                 let report = match roll {
                     6 => reporting(ReportStatus::Blocked),
                     7 => reporting(ReportStatus::Failed),
-                    8..=10 => with_finding(),
+                    8..=10 => {
+                        let mut report = with_finding();
+                        report.findings[0].text = self.rng.u8(..3).to_string();
+                        report
+                    }
                     _ => reporting(ReportStatus::Done),
                 };
                 let is_clean_review = agent.role == Role::reviewer() && runtime.started_by.is_none() && roll > 10;
@@ -317,30 +331,52 @@ impl Run {
         let (is_alarmed, is_hooked) = (self.truth.alarmed.contains(&key), self.truth.hooked.contains(&key));
         let is_news = |known: &Change| (is_alarmed && known.alarms.is_empty()) || (is_hooked && !known.touches_hooks);
         let is_git_step = task.column.git_step().is_some() && job.work.is_git_line() && job.work != Work::CleanUp;
+        if job.work.is_watch() && !job.cancelled && self.has_nights && self.rng.bool() {
+            return self.a_watch_sees_something(key, &job);
+        }
         let outcome = match (&job.work, self.rng.u8(..16)) {
             (_, 0) => Outcome::Failed { why: "It broke.".into() },
             (_, 1..=8) if job.cancelled => Outcome::Cancelled,
-            (Work::WatchPr, 1..=4) => Outcome::PrClosed,
-            (Work::WatchPr, _) if !job.cancelled => return,
-            (Work::WatchPr | Work::ReadFeedback, _) => good_outcome(&job.work, &tree),
+            (Work::WatchPr | Work::WatchBase, 1..=4) if task.pull_request.is_some() => Outcome::PrClosed,
+            (Work::WatchPr | Work::WatchBase, _) if !job.cancelled => return,
+            (Work::Prepare { layers, .. } | Work::Restack { layers, .. }, 1) if !layers.is_empty() => {
+                Outcome::LayersConflict
+            }
+            (Work::Restack { layers, .. }, 2..=9) => carried(&tree, &other_tree, layers),
+            (Work::Restack { layers, .. }, 10) => {
+                let (conflicts, stacked_on) = (vec!["a".into()], layers.clone());
+                Outcome::Carried(Carried { change: change(&other_tree), conflicts, stacked_on, ..Carried::default() })
+            }
+            (Work::Prepare { name, containing, .. }, _) if task.branch.is_some() => {
+                let layers = task.stacked_on.clone();
+                good_outcome(&Work::Prepare { name: name.clone(), containing: containing.clone(), layers }, &tree)
+            }
+            (
+                Work::WatchPr | Work::WatchBase | Work::ReadFeedback | Work::ReadFailedChecks | Work::Restack { .. },
+                _,
+            ) => good_outcome(&job.work, &tree),
             _ if is_git_step && task.change.as_ref().is_some_and(is_news) => Outcome::Changed { change: change(&tree) },
             (_, 15) if is_git_step => {
                 let branch = task.branch.clone().unwrap_or_default();
-                Outcome::Carried {
-                    change: change(self.rng.choice([&tree, &other_tree]).unwrap()),
-                    branch,
-                    conflicts: vec![],
-                }
+                let change = change(self.rng.choice([&tree, &other_tree]).unwrap());
+                Outcome::Carried(Carried { change, branch, stacked_on: task.stacked_on.clone(), ..Carried::default() })
             }
             (Work::Restore { .. }, 1..=8) => Outcome::Inspected { change: change(&other_tree) },
             (Work::Land { .. }, 7..=9) => Outcome::Failed { why: "A file is in the way.".into() },
             (Work::Test { .. }, 1..=3) => tested(&tree, TestStatus::Failed),
             (Work::Commit { .. }, 1) => Outcome::HookRewrote { change: change(&other_tree) },
+            (Work::Commit { .. } | Work::Push { .. }, 2) => {
+                let hook = self.rng.choice(["pre-commit", "commit-msg"]).unwrap().into();
+                Outcome::HookRefused { hook, output: other_tree.clone() }
+            }
             (Work::Merge { .. }, 1) => Outcome::ChecksFailed { checks: vec!["ci".into()] },
-            (Work::Merge { .. } | Work::Land { .. }, 2) => {
+            (Work::Merge { .. } | Work::Land { .. } | Work::CatchUp { .. }, 2) => {
                 Outcome::Conflicted { change: change(&other_tree), files: vec!["a".into()] }
             }
-            (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6) if **wanted == tree => {
+            (Work::Merge { tree: wanted, .. } | Work::Land { tree: wanted, .. }, 3..=6)
+            | (Work::CatchUp { tree: wanted, .. }, 3..)
+                if **wanted == tree =>
+            {
                 Outcome::BaseMerged {
                     change: change(&other_tree),
                     commit: CommitId::new(format!("commit-{other_tree}")),
@@ -362,7 +398,8 @@ impl Run {
         if matches!(outcome, Outcome::CleanedUp { .. }) {
             self.truth.trees.remove(&key);
         }
-        self.truth.oracle.job_ended(&task, &outcome, self.bench.state.shared.last_message);
+        let keeps_its_footing = self.note_what_lies_below(key, &outcome);
+        self.truth.oracle.job_ended(&task, &outcome, keeps_its_footing, self.bench.state.shared.last_message);
         // Twice, as a message may come.
         self.bench.hub(FinishJob { key, job: job.id, outcome: outcome.clone() });
         let once = self.bench.team().tasks.clone();
@@ -374,7 +411,9 @@ impl Run {
         let (team, settings) = (self.bench.team(), &self.bench.settings);
         let workers = || team.agents.values().filter(|record| !record.agent.role.is_coordinator());
         let is_headless = |record: &AgentRecord| record.runtime.runner.as_ref().is_some_and(|it| it.terminal.is_none());
-        assert!(workers().filter(|it| is_headless(it) && it.agent.seat.is_none()).count() <= 3);
+        let is_at_work = |it: &&AgentRecord| it.agent.waiting.is_none() && it.agent.seat.is_none() && is_headless(it);
+        let is_stopping = |it: &&AgentRecord| it.runtime.runner.as_ref().is_some_and(|runner| runner.stop.is_some());
+        assert!(workers().filter(is_at_work).filter(|it| !is_stopping(it)).count() <= settings.team.wip_limit + 2);
         assert!(team.tasks.values().filter(|record| record.progress.has_wip_slot).count() <= settings.team.wip_limit);
         let lands = |job: &&Job| !job.cancelled && matches!(job.work, Work::Merge { .. } | Work::Land { .. });
         assert!(team.tasks.values().flat_map(|record| &record.task.job).filter(lands).count() <= 1);
@@ -406,6 +445,13 @@ impl Run {
     fn check_gates(&self, task: &Task, work: &Work) {
         let log = || self.bench.log(task.key);
         assert_eq!(self.truth.oracle.objection(task, work, &self.bench.settings.git), None, "{}", log());
+        if matches!(work, Work::Commit { .. } | Work::Push { .. } | Work::Land { .. } | Work::CatchUp { .. }) {
+            assert!(
+                self.truth.below.get(&task.key).is_none_or(Vec::is_empty),
+                "{work:?} holds others' work\n{}",
+                log()
+            );
+        }
         if let Work::Push { tree, commit } | Work::Merge { tree, commit } | Work::Land { tree, commit } = work {
             assert_eq!(**commit, format!("commit-{tree}"), "{}", log());
         }

@@ -41,7 +41,7 @@ fn no_model_is_paid_before_the_base_is_set_up_and_it_is_checked_once() {
 #[test]
 fn a_failed_set_up_holds_tasks_until_a_retry_or_another_setting_mends_it() {
     let mends: [fn(&mut Bench); 2] = [
-        |bench| drop(bench.user(RetryTask { key: T1 })),
+        |bench| drop(bench.user(RetryTask::new(T1))),
         |bench| {
             bench.settings.team.setup_command = Some("./install".into());
             bench.hub(Command::Tick);
@@ -80,7 +80,7 @@ fn only_the_user_brings_a_second_scout() {
     bench.finish_check(SetupState::Failed, true);
     propose(&mut bench);
     bench.finish_check(SetupState::Failed, true);
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     bench.finish_check(SetupState::Failed, true);
     assert_eq!((bench.place(T1).1, &setup(&bench).scout), (USER, &None));
     bench.user(CheckSetup { propose: true, ..CheckSetup::default() });

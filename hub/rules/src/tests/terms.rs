@@ -61,7 +61,10 @@ fn a_rewritten_base_voids_the_review_and_the_ok_and_keeps_the_texts() {
     bench.task_in(Column::ToMerge);
     bench.user(ApproveTask::next_step(T1));
     bench.finish(T1, Outcome::Cancelled);
-    bench.finish(T1, Outcome::Carried { change: change("a"), branch: "muster/t-1-2".into(), conflicts: Vec::new() });
+    bench.finish(
+        T1,
+        Outcome::Carried(Carried { change: change("a"), branch: "muster/t-1-2".into(), ..Carried::default() }),
+    );
     let task = bench.task(T1);
     assert_eq!((task.column, &task.review, &task.approval), (Column::Testing, &None, &None));
     assert_eq!((&task.commit, &task.pull_request), (&None, &None));
@@ -103,7 +106,7 @@ fn no_step_is_taken_on_the_old_result_after_a_run_of_the_new_command_has_broken_
     bench.settings.git.auto_commit = true;
     bench.hub(Command::Tick);
     bench.finish(T1, Outcome::Failed { why: "The project cannot be set up.".into() });
-    bench.user(RetryTask { key: T1 });
+    bench.user(RetryTask::new(T1));
     bench.finish(T1, Outcome::Inspected { change: change("a") });
     assert!(matches!(bench.work(T1), Some(Work::Test { .. })), "{:?}", bench.work(T1));
 }

@@ -26,6 +26,10 @@ impl Bare {
         self.git(&["update-ref", "-d", &format!("refs/heads/{branch}")]).map(drop)
     }
 
+    pub fn has_file(&self, commit: &str, path: &str) -> bool {
+        self.git(&["cat-file", "-e", &format!("{commit}:{path}")]).is_some()
+    }
+
     pub fn contains(&self, branch: &str, commit: &str) -> bool {
         self.git(&["merge-base", "--is-ancestor", commit, &format!("refs/heads/{branch}")]).is_some()
     }

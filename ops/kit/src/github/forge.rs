@@ -9,6 +9,8 @@ pub enum Checks {
     Pending,
     Failed,
     Passed,
+    /// They fail for a head commit that has this file, and pass for any other.
+    Forbid(&'static str),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -102,13 +102,16 @@ fn list(forge: &Forge, variables: &Value) -> Value {
 }
 
 fn describe(forge: &Forge, pull: &PullRequest) -> Value {
-    let checks = forge.checks;
+    let checks = match forge.checks {
+        Checks::Forbid(file) if forge.bare.has_file(&pull.head_commit, file) => Checks::Failed,
+        checks => checks,
+    };
     let (mergeable, merge_state) = match checks {
         _ if pull.state != PullRequestState::Open => ("UNKNOWN", "UNKNOWN"),
         _ if forge.bare.merged_tree(&pull.base, &pull.head_commit).is_none() => ("CONFLICTING", "DIRTY"),
         _ if forge.blocked => ("MERGEABLE", "BLOCKED"),
         Checks::Pending | Checks::Failed => ("MERGEABLE", "UNSTABLE"),
-        Checks::None | Checks::Passed => ("MERGEABLE", "CLEAN"),
+        Checks::None | Checks::Passed | Checks::Forbid(_) => ("MERGEABLE", "CLEAN"),
     };
     let commits = connection([json!({"commit": {"oid": pull.head_commit, "statusCheckRollup": rollup(pull, checks)}})]);
     let author = json!({"login": REVIEWER});
@@ -141,7 +144,7 @@ fn rollup(pull: &PullRequest, checks: Checks) -> Value {
         Checks::None => return Value::Null,
         Checks::Pending => ("IN_PROGRESS", None),
         Checks::Failed => ("COMPLETED", Some("FAILURE")),
-        Checks::Passed => ("COMPLETED", Some("SUCCESS")),
+        Checks::Passed | Checks::Forbid(_) => ("COMPLETED", Some("SUCCESS")),
     };
     json!({"contexts": connection([json!({
         "__typename": "CheckRun", "name": "ci", "status": status, "conclusion": conclusion,

@@ -136,6 +136,8 @@ fn empty_world() -> World {
         ("GH_REPO", &repository),
         ("GH_NO_UPDATE_NOTIFIER", "1"),
         ("GH_TELEMETRY", "false"),
+        // No test asks the machine's own logind for anything.
+        ("DBUS_SYSTEM_BUS_ADDRESS", "unix:path=/nonexistent"),
     ];
     let env = folders.into_iter().map(|(name, path)| (name.to_owned(), folder(path).into()));
     let env = env.chain(values.map(|(name, value)| (name.to_owned(), value.into()))).collect();

@@ -92,7 +92,8 @@ impl Worktree {
         let entrance = is_contained.then(|| self.entrance_for(hooks)).transpose()?;
         let shims = hook_shims::make(hooks, self.repo.path(), entrance.as_ref())?;
         let (name, value) = self.stay_out_of_foreign_repositories()?;
-        self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).env(name, value).run()
+        let git = self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).env(name, value);
+        git.run().map_err(|failure| hook_shims::blame(&shims, failure))
     }
 
     fn entrance_for(&self, hooks: &Path) -> Result<Entrance> {

@@ -61,7 +61,7 @@ fn a_merge_waits_for_checks_that_have_not_appeared_yet_and_reports_their_failure
 
     let (told, waits) = std::sync::mpsc::channel();
     let order = bench.order(&task, merge(&task), CancellationToken::new());
-    let order = JobRequest { await_checks: Box::new(move |checks| told.send(checks).unwrap()), ..order };
+    let order = JobRequest { await_checks: Box::new(move |checks| told.send(checks.pending).unwrap()), ..order };
     let merging = std::thread::spawn(|| carry_out(order));
     assert_eq!(waits.recv().unwrap(), ["any checks that have yet to start"]);
     world.github.set_checks(Checks::Pending);
@@ -166,7 +166,11 @@ fn a_later_task_builds_on_work_that_landed_only_locally() {
     bench.run(&mut first, land);
     assert_eq!(bench.world.read(sample::SOURCE_FILE), sample::FIXED_SOURCE);
     let mut second = task(2);
-    bench.run(&mut second, |_| Work::Prepare { name: "t-2".into(), containing: vec![first.merged.clone().unwrap()] });
+    bench.run(&mut second, |_| Work::Prepare {
+        name: "t-2".into(),
+        containing: vec![first.merged.clone().unwrap()],
+        layers: Vec::new(),
+    });
     assert_eq!(Some(&*bench.git_in(&second, &["rev-parse", "HEAD"])), first.merged.as_deref());
     assert_eq!(paths_of(&bench.edit(&mut second, &[("new.txt", "")]).files), ["new.txt"]);
 }

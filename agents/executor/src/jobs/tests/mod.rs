@@ -6,6 +6,7 @@ mod landing;
 mod locks;
 mod rewritten;
 mod safekeeping;
+mod stacks;
 mod upgraded;
 mod worktrees;
 
@@ -42,7 +43,7 @@ use unpack;
 
 #[track_caller]
 fn assert_fails(outcome: Outcome, with: &str) {
-    let why = unpack!(outcome, Outcome::Failed { why } => why);
+    let why = unpack!(outcome, Outcome::Failed { why } | Outcome::HookRefused { output: why, .. } => why);
     assert!(why.contains(with), "{why}");
 }
 
@@ -69,7 +70,7 @@ fn paths_of(files: &[ChangedFile]) -> Vec<&str> {
 }
 
 fn prepare(task: &Task) -> Work {
-    Work::Prepare { name: task.key.lower(), containing: Vec::new() }
+    Work::Prepare { name: task.key.lower(), containing: Vec::new(), layers: Vec::new() }
 }
 
 fn inspect(_: &Task) -> Work {
@@ -176,7 +177,7 @@ impl Bench {
             | Outcome::HookRewrote { change }
             | Outcome::Conflicted { change, .. } => task.change = Some(change),
             Outcome::BaseMerged { change, commit } => (task.change, task.commit) = (Some(change), Some(commit)),
-            Outcome::Carried { change, branch, .. } => {
+            Outcome::Carried(Carried { change, branch, .. }) => {
                 (task.change, task.branch, task.commit) = (Some(change), Some(branch), None);
             }
             Outcome::Committed { commit } => task.commit = Some(commit),

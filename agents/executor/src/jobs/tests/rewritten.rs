@@ -25,7 +25,7 @@ fn every_step_that_sends_work_on_first_moves_the_tasks_own_change() {
 
         let unheard = bench.run_unheard(&task, step);
         assert_eq!(unheard, bench.run(&mut task, step));
-        let change = unpack!(unheard, Outcome::Carried { change, .. } => change);
+        let change = unpack!(unheard, Outcome::Carried(Carried { change, .. }) => change);
         assert_eq!((paths_of(&change.files), &*change.base_commit), (vec![sample::SOURCE_FILE], &*tip));
         bench.run(&mut task, commit);
         unpack!(bench.run(&mut task, land), Outcome::Merged { .. } => ());
@@ -39,7 +39,7 @@ fn a_rewrite_of_the_local_base_alone_counts_only_for_landing_there() {
     let mut task = on_a_doomed_commit(&bench);
     rewrite(&bench, &[("other.txt", "")]);
     unpack!(bench.run(&mut task, test), Outcome::Tested { .. } => ());
-    unpack!(bench.run(&mut task, land), Outcome::Carried { .. } => ());
+    unpack!(bench.run(&mut task, land), Outcome::Carried(_) => ());
     assert!(!worktree(&task).join("customers.csv").exists());
 }
 
@@ -51,7 +51,10 @@ fn a_pushed_branch_gets_a_new_name_and_an_old_checkpoint_brings_nothing_dropped_
     bench.run(&mut task, open);
     rewrite(&bench, &[("other.txt", "")]);
     bench.world.git(&["push", "--force"]);
-    assert_eq!(unpack!(bench.run(&mut task, merge), Outcome::Carried { branch, .. } => branch), "muster/t-1-2");
+    assert_eq!(
+        unpack!(bench.run(&mut task, merge), Outcome::Carried(Carried { branch, .. }) => branch),
+        "muster/t-1-2"
+    );
 
     let restored = bench.run(&mut task, |_| Work::Restore { checkpoint: Some(1) });
     assert_eq!(paths_of(&unpack!(restored, Outcome::Inspected { change } => change).files), [sample::SOURCE_FILE]);
@@ -66,7 +69,7 @@ fn a_conflict_with_the_new_base_is_left_marked_and_cannot_be_committed() {
     rewrite(&bench, &[(sample::SOURCE_FILE, "echo other\n")]);
     bench.world.git(&["push", "--force"]);
     let (change, files) =
-        unpack!(bench.run(&mut task, push), Outcome::Carried { change, conflicts, .. } => (change, conflicts));
+        unpack!(bench.run(&mut task, push), Outcome::Carried(Carried { change, conflicts, .. }) => (change, conflicts));
     assert_eq!([change.unresolved, files], [[sample::SOURCE_FILE]; 2]);
     assert_fails(bench.run(&mut task, commit), "Conflict markers remain");
     bench.edit(&mut task, &[(sample::SOURCE_FILE, sample::FIXED_SOURCE)]);

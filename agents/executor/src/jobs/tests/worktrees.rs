@@ -26,7 +26,7 @@ fn a_task_starts_from_the_fetched_default_branch_and_says_what_that_lacks() {
         readiness: Readiness { base_commit: theirs.as_str().into(), ..Readiness::default() },
         test_command: Some("make test".into()),
         notices: notices.map(String::from).into(),
-        setup_failure: None,
+        ..Prepared::default()
     };
     assert_eq!(first, expected);
     assert_eq!(world.git_in(&first.worktree, &["rev-parse", "HEAD"]), theirs);

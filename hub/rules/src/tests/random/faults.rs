@@ -110,7 +110,10 @@ impl Run {
             let is_coordinator = |id| team.info.coordinator.as_ref() == Some(id);
             match (who, command) {
                 (Who::User, Command::Say(say)) if say.to.as_ref().is_none_or(is_coordinator) => outside.unread += 1,
-                (Who::User, Command::CommentOnTask(comment)) => {
+                // A comment on a task that waits for an answer goes to its worker.
+                (Who::User, Command::CommentOnTask(comment))
+                    if !matches!(before[&comment.key].progress.stall.hold.as_deref(), Some(Wait::Blocked { .. })) =>
+                {
                     *outside.comments.entry(comment.key).or_default() += 1;
                     outside.unread += 1;
                 }

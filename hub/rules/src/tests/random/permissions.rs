@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use muster_protocol::messages::{Change, Column, GitStep, Outcome, Task, TestStatus, Work};
+use muster_protocol::messages::{Carried, Change, Column, GitStep, Outcome, Task, TestStatus, Work};
 use muster_protocol::{TaskKey, TreeId, Who};
 
 use crate::Command;
@@ -54,6 +54,7 @@ impl Oracle {
                 (approve.through.or(task.column.git_step()), approve.cite)
             }
             Command::MoveTask(to) if task.column.git_step().is_some() && to.column > task.column => {
+                assert_eq!(*who, Who::User, "an agent's move stood for an OK");
                 (task.column.steps_until(to.column).last(), to.cite)
             }
             Command::MoveTask(to) if to.column != task.column => {
@@ -90,21 +91,25 @@ impl Oracle {
     }
 
     /// `task` is as it was before the outcome. `last_message` is the number of the newest message.
-    pub fn job_ended(&mut self, task: &Task, outcome: &Outcome, last_message: u64) {
+    pub fn job_ended(&mut self, task: &Task, outcome: &Outcome, keeps_its_footing: bool, last_message: u64) {
         let allowed = self.0.entry(task.key).or_default();
         let known = task.change.clone().unwrap_or_default();
+        let is_only_moved = match outcome {
+            Outcome::Carried(it) => keeps_its_footing && it.plainly_from.as_ref() == Some(&known.tree),
+            _ => matches!(outcome, Outcome::BaseMerged { .. }),
+        };
         match outcome {
             Outcome::Tested { result, .. } if result.status == TestStatus::Passed => {
                 allowed.passed.insert(result.tree.clone());
             }
             Outcome::Inspected { change } if allowed.is_skipping => drop(allowed.skipped.insert(change.tree.clone())),
-            Outcome::BaseMerged { change, .. } => {
+            Outcome::BaseMerged { change, .. } | Outcome::Carried(Carried { change, .. }) if is_only_moved => {
                 let approved = allowed.approved.iter_mut().map(|(tree, _)| tree);
                 approved.chain(&mut allowed.may_land).for_each(|tree| tree.clone_from(&change.tree));
                 let is_cleared = allowed.reviewed.contains(&known.tree) || allowed.skipped.contains(&known.tree);
                 allowed.reviewed.extend(is_cleared.then(|| change.tree.clone()));
             }
-            Outcome::Carried { .. } | Outcome::Conflicted { .. } => {
+            Outcome::Carried(_) | Outcome::Conflicted { .. } => {
                 (allowed.passed, allowed.reviewed) = Default::default();
                 allowed.withdraw();
             }
@@ -123,7 +128,7 @@ impl Oracle {
             if change.touches_hooks && !known.touches_hooks {
                 allowed.withdraw();
             }
-            if change.tree != known.tree && !matches!(outcome, Outcome::BaseMerged { .. }) {
+            if change.tree != known.tree && !is_only_moved {
                 allowed.withdraw();
             }
         }
@@ -145,10 +150,12 @@ impl Oracle {
         let approved = allowed.approved.as_ref().filter(|(approved, _)| approved == tree).map(|(_, step)| *step);
         let switch_may_act = is_proven && !allowed.switches_held && (!change.touches_hooks || approved.is_some());
         let is_wanted = match step {
+            Some(GitStep::Commit) if allowed.may_land.as_ref() == Some(tree) => true,
             Some(step) => approved >= Some(step) || (switches.is_automatic(step) && switch_may_act),
             None => allowed.may_land.as_ref() == Some(tree),
         };
-        let is_overridden = allowed.alarms_overridden || (step.is_none() && allowed.overridden_for_landing);
+        let is_overridden =
+            allowed.alarms_overridden || (step <= Some(GitStep::Commit) && allowed.overridden_for_landing);
         let faults = [
             (!is_proven && !allowed.skipped.contains(tree), "it is neither proven nor moved on by the user"),
             (!change.alarms.is_empty() && !is_overridden, "it passes an alarm"),
@@ -167,7 +174,7 @@ pub fn change_in(outcome: &mut Outcome) -> Option<&mut Change> {
         | Outcome::HookRewrote { change }
         | Outcome::BaseMerged { change, .. }
         | Outcome::Conflicted { change, .. }
-        | Outcome::Carried { change, .. } => Some(change),
+        | Outcome::Carried(Carried { change, .. }) => Some(change),
         _ => None,
     }
 }
