@@ -40,6 +40,7 @@ fn wait_for_morning(world: &World) -> Value {
             let summary = world.muster_json(&["summary"]);
             let is_over = items(summary["unfinished"].clone()).is_empty()
                 && items(summary["ready"].clone()).iter().all(has_green_checks);
+            println!("Not finished: {}", summary["unfinished"]);
             let is_moving = std::mem::replace(&mut calls, world.model.requests().len()) != calls;
             (is_over || is_moving).then_some(is_over.then_some(summary))
         };
@@ -57,6 +58,7 @@ fn twelve_awkward_tasks_leave_only_their_questions_for_the_morning() {
     world.run_role_on_agy("reviewer", REVIEWER);
     world.run_role_on_agy("git-coder", GIT_CODER);
     world.add_config("[team.skills.coder]\nharness = 'claude-code'");
+    world.link_system_tool("npm");
     replace_sample(&world, PACKAGE);
     publish(&world, &[]);
     world.write_script(".git/hooks/pre-commit", FORMATTER);
@@ -95,6 +97,7 @@ fn twelve_awkward_tasks_leave_only_their_questions_for_the_morning() {
     world.muster_json(&[vec!["task", "queue"], all.iter().map(String::as_str).collect()].concat());
     let leaving = world.muster(&["away", "--until", "8h", "--budget", "$5"]).ok().stdout;
     assert_says(&leaving, &["on a budget of $5", "switches are on: commit, push, open PR", "without your OK: merge"]);
+    assert!(!leaving.contains("hold work up"), "{leaving}");
 
     let morning = wait_for_morning(&world);
     assert_eq!(keys(&morning, "needs_you"), ["T-4", "T-5", "T-6"], "{morning:#}");

@@ -6,6 +6,8 @@
 # A verb's text must need no escaping in JSON.
 set -u
 
+[[ $* == --version ]] && exec echo 1.0.0
+
 state=$HOME/agy
 number=1
 while [[ -e $state/$number.args ]]; do number=$((number + 1)); done

@@ -79,7 +79,7 @@ fn harness_model_and_effort_come_as_one_unit() {
         ("[team.skills.reviewer] | harness = 'cursor' | model = 'x'", "", "reviewer", "claude-code/opus/medium"),
         ("[team.skills.coder] | harness = 'cluade' | model = 'haiku'", "", "coder", "claude-code/haiku/medium"),
         ("[team.skills.git-coder] | model = 'haiku' | effort = 'huge'", "", "git-coder", "claude-code/haiku/low"),
-        ("[team.skills.coordinator] | harness = 'codex' | model = 'x'", "", "coordinator", "claude-code/opus/medium"),
+        ("[team.skills.coordinator] | harness = 'codex' | model = 'x'", "", "coordinator", "codex/x/medium"),
     ];
     for (user, project, role, expected) in cases {
         let (engine, _) = layers(user, project).first_choice(&role.parse().unwrap());
@@ -102,7 +102,10 @@ fn a_role_that_cannot_run_takes_its_whole_fallback() {
         ("team.skills.coder.fallback.harness = 'codex'", ALL, "coder", "codex//medium", Some("Antigravity")),
         ("team.skills.reviewer.harness = 'codex'", ONLY_CLAUDE, "reviewer", "codex//medium", None),
         ("[team.skills.reviewer] | harness = 'codex' | fallback.model = 'haiku'", ONLY_CLAUDE, "reviewer", "claude-code/haiku/medium", Some("Codex")),
-        ("team.skills.coordinator.fallback.harness = 'codex'", &["codex"], "coordinator", "claude-code/opus/medium", None),
+        ("team.skills.coordinator.fallback.harness = 'codex'", &["codex", "gemini"], "coordinator", "codex//medium", Some("Claude Code is not")),
+        ("", &["codex", "gemini"], "coordinator", "codex//medium", Some("Claude Code is not")),
+        ("", &["codex"], "coder", "codex//medium", Some("Antigravity is not")),
+        ("team.harness = 'gemini'", &["codex", "gemini"], "reviewer", "gemini//medium", Some("Claude Code is not")),
     ];
     for (user, installed, role, engine, note) in cases {
         let resolved = settings(user, "", installed).roles.remove(&role.parse().unwrap()).unwrap();
@@ -182,7 +185,7 @@ fn each_mistake_gives_one_warning_with_file_key_and_fix_and_changes_nothing() {
         ("[team.coder] | model = 'haiku'", "Did you mean [team.skills.coder]?"),
         ("'team.wip_limit' = 2", "is not a setting"),
         ("'' = 2", "is not a setting"),
-        ("team.wip_limit = 9", "`team.wip_limit` cannot be 9, and is ignored. Use a whole number from 1 to 3."),
+        ("team.wip_limit = 19", "`team.wip_limit` cannot be 19, and is ignored. Use a whole number from 1 to 16."),
         ("team.max_day_cost = -1", "number of dollars"),
         ("team.max_day_cost = nan", "number of dollars"),
         ("team.max_day_cost = '1,000'", "number of dollars"),
@@ -194,7 +197,6 @@ fn each_mistake_gives_one_warning_with_file_key_and_fix_and_changes_nothing() {
         ("team.skills.'a/b'.model = 'haiku'", "letters, digits and dashes"),
         ("team.skills.reviewer.effort = 'huge'", "`team.skills.reviewer.effort` cannot be 'huge'"),
         ("team.skills.reviewer.harness = 'codx'", "Did you mean \"codex\"?"),
-        ("team.skills.coordinator.harness = 'codex'", "`team.skills.coordinator.harness` is \"codex\", and is replaced"),
         ("team.wip_limit = 1 | team.WIP_LIMIT = 2", "set twice"),
         ("harnesses.codex.command = 'x'", "built in"),
     ];
