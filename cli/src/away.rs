@@ -7,7 +7,7 @@ use clap::Args;
 use jiff::Timestamp;
 use muster_protocol::WorkspaceId;
 use muster_protocol::messages::{Away, ComeBack, GetNightPlan, GoAway, NightPlan, RefreshEnvironment, RunDoctor};
-use muster_protocol::words::bullets;
+use muster_protocol::words::{self, bullets};
 use serde::Serialize;
 
 use crate::output::{indent, short_time};
@@ -44,9 +44,10 @@ pub async fn go(session: &Session, AwayCommand { until, budget }: AwayCommand) -
     // Whatever holds the check back is among the plan's blockers.
     let _ = setup::check(session, true, false, SETUP_PATIENCE).await;
     let plan = session.bus.request_within(&workspace.id, &GetNightPlan {}, RunDoctor::WAIT).await?;
-    session.output.show(&Leaving { away: workspace.away, plan }, |Leaving { plan, .. }| {
+    session.output.show(&Leaving { away: workspace.away, plan }, |Leaving { away, plan }| {
+        let (until, budget) = away.as_ref().map(|away| (away.until, away.budget)).unwrap_or_default();
         let until = until.map_or("`muster back`".into(), short_time);
-        let budget = budget.map(|dollars| format!(", on a budget of ${dollars}")).unwrap_or_default();
+        let budget = budget.map(|dollars| format!(", on a budget of {}", words::dollars(dollars))).unwrap_or_default();
         let parts =
             [("Muster will", &plan.will), ("It will not", &plan.will_not), ("This would hold work up", &plan.blockers)];
         let parts = parts.iter().filter(|(_, lines)| !lines.is_empty());

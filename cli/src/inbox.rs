@@ -124,7 +124,7 @@ fn describe(items: &[InboxItem], elsewhere: &[Workspace]) -> String {
         let body = match item.prompt.as_ref().map(|prompt| &prompt.ask) {
             // An agent's prompts share its id, which answers the first.
             Some(_) if index > 0 && items[index - 1].id == *id => format!("{}\nAnswer the one above first.", item.why),
-            None => why(item, elsewhere),
+            None => item.note.iter().fold(why(item, elsewhere), |why, note| format!("{note}\n{why}")),
             Some(Asked::Permission { .. }) => {
                 format!("{}\n`muster inbox allow {id} [--for-agent]` or `muster inbox deny {id} [REASON]`", item.why)
             }

@@ -12,7 +12,8 @@ pub fn future(typed: &str) -> Result<Timestamp, &'static str> {
 
 /// A time of day is the latest one.
 pub fn past(typed: &str) -> Result<Timestamp, &'static str> {
-    read(typed, &Zoned::now(), -1).ok_or(FORMS)
+    let at = read(typed, &Zoned::now(), -1).ok_or(FORMS)?;
+    if at > Timestamp::now() { Err("That time is still to come.") } else { Ok(at) }
 }
 
 fn read(typed: &str, now: &Zoned, direction: i64) -> Option<Timestamp> {
@@ -20,17 +21,22 @@ fn read(typed: &str, now: &Zoned, direction: i64) -> Option<Timestamp> {
     let local = |moment: DateTime| Some(moment.to_zoned(now.time_zone().clone()).ok()?.timestamp());
     let day = |offset: i64| now.date().checked_add(Span::new().days(offset)).ok();
     let named = [("yesterday", -1), ("today", 0), ("tomorrow", 1)];
-    if let Some((offset, rest)) =
-        named.iter().find_map(|(name, offset)| Some((offset, typed.strip_prefix(name)?.trim())))
+    if let Some((offset, rest)) = named
+        .iter()
+        .find_map(|(name, offset)| Some((offset, typed.strip_prefix(name).or(typed.strip_suffix(name))?.trim())))
     {
-        return local(day(*offset)?.to_datetime(if rest.is_empty() { Time::midnight() } else { time_of_day(rest)? }));
+        return local(day(*offset)?.to_datetime(if rest.is_empty() && direction < 0 {
+            Time::midnight()
+        } else {
+            time_of_day(rest)?
+        }));
     }
     if let Some(time) = time_of_day(&typed) {
         let today = local(now.date().to_datetime(time))?;
         let is_on_its_side = (today > now.timestamp()) == (direction > 0);
         return if is_on_its_side { Some(today) } else { local(day(direction)?.to_datetime(time)) };
     }
-    if let Ok(span) = typed.parse::<Span>() {
+    if let Ok(span) = typed.trim_start_matches("in ").parse::<Span>() {
         return Some(now.checked_add(if direction < 0 { -span.abs() } else { span }).ok()?.timestamp());
     }
     let dated = || {
@@ -41,8 +47,8 @@ fn read(typed: &str, now: &Zoned, direction: i64) -> Option<Timestamp> {
 }
 
 fn time_of_day(typed: &str) -> Option<Time> {
-    let typed = typed.replace(' ', "").to_uppercase();
-    let formats = ["%I:%M%p", "%I.%M%p", "%I%p", "%H:%M:%S", "%H:%M", "%H.%M", "%H"];
+    let typed = typed.replace(' ', "").replace("noon", "12:00").replace("midnight", "0:00").to_uppercase();
+    let formats = ["%I:%M%p", "%I.%M%p", "%I%p", "%H:%M:%S", "%H:%M", "%H.%M", "%H", "%H%M"];
     formats.iter().find_map(|format| Time::strptime(format, &typed).ok())
 }
 
@@ -61,6 +67,9 @@ mod tests {
             ("07.15", -1, "01-07 07:15"),
             ("8h", 1, "01-08 06:00"),
             ("90 minutes ago", -1, "01-07 20:30"),
+            ("in 2h", 1, "01-08 00:00"),
+            ("noon tomorrow", 1, "01-08 12:00"),
+            ("0700", 1, "01-08 07:00"),
             ("2d", -1, "01-05 22:00"),
             ("Tomorrow 7am", 1, "01-08 07:00"),
             ("yesterday", -1, "01-06 00:00"),
@@ -71,7 +80,7 @@ mod tests {
             let read = read(typed, &now, direction).map(|at| at.to_zoned(now.time_zone().clone()));
             assert_eq!(read.map(|at| at.strftime("%m-%d %H:%M").to_string()).as_deref(), Some(expected), "{typed}");
         }
-        for typed in ["", "25:00", "soon", "13pm", "tomorrow never"] {
+        for typed in ["", "25:00", "soon", "13pm", "tomorrow", "tomorrow never"] {
             assert_eq!(read(typed, &now, 1), None, "{typed}");
         }
     }

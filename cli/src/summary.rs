@@ -3,7 +3,7 @@
 use anyhow::Result;
 use jiff::Timestamp;
 use muster_protocol::messages::*;
-use muster_protocol::words::{shorten, some_of};
+use muster_protocol::words::{count, shorten, some_of};
 
 use crate::output::{indent, short_time};
 use crate::session::Session;
@@ -20,15 +20,13 @@ fn describe(summary: &Summary) -> String {
     let landed =
         landed.iter().map(|it| entry(format!("{}  {} (into {})", it.key, it.title, it.base), assumed(&it.assumptions)));
     let fixed = fixed_unasked.chunk_by(|one, next| one.key == next.key).map(|fixes| {
-        let lines = fixes.chunk_by(|one, next| one.text == next.text).map(|same| match same.len() {
-            1 => format!("{}  {}\n", same[0].key, same[0].text),
-            times => format!("{}  {} ({times} times)\n", same[0].key, same[0].text),
-        });
-        lines.collect()
+        let mut texts: Vec<_> = fixes.iter().map(|fix| fix.text.as_str()).collect();
+        texts.dedup();
+        format!("{}  {}.\n", fixes[0].key, texts.join(". "))
     });
     let sections: [(_, Vec<String>); 5] = [
         ("Landed", landed.collect()),
-        ("Ready to ship", ready.iter().map(ready_task).collect()),
+        ("Ready to ship: tests passed, review clean", ready.iter().map(ready_task).collect()),
         ("Needs you", needs_you.iter().map(wait).collect()),
         ("Not finished", unfinished.iter().map(unfinished_task).collect()),
         ("Fixed without asking", fixed.collect()),
@@ -58,15 +56,14 @@ fn assumed(assumptions: &[String]) -> impl Iterator<Item = String> {
 }
 
 pub fn ready_task(task: &ReadyTask) -> String {
-    let ReadyTask { key, title, column, files, added, removed, test_command, .. } = task;
-    let proof = task.without_change.map(|result| format!(" and {}", result.label())).unwrap_or_default();
+    let ReadyTask { key, title, column, files, added, removed, .. } = task;
+    let proof = task.without_change.map(|result| format!("; the suite {}", result.label())).unwrap_or_default();
     let checks = task.checks.as_ref().map(|checks| match (&checks.pending[..], checks.passed.len()) {
         ([], 0) => ", no checks".to_owned(),
         ([], _) => ", checks passed".to_owned(),
         (pending, _) => format!(", still running: {}", some_of(pending)),
     });
     let facts = [
-        Some(format!("{files} file(s), +{added} -{removed}. `{test_command}` passed{proof}. The review is clean.")),
         task.pull_request.as_ref().map(|url| format!("{url}{}", checks.unwrap_or_default())),
         (!task.after.is_empty()).then(|| format!("It lands after {}.", some_of(&task.after))),
     ];
@@ -78,14 +75,17 @@ pub fn ready_task(task: &ReadyTask) -> String {
     });
     let lines =
         facts.into_iter().flatten().chain(task.cautions.clone()).chain(conflicts).chain(assumed(&task.assumptions));
-    entry(format!("{key}  {title} [{column}]"), lines)
+    entry(format!("{key}  {title} [{column}] {}, +{added} -{removed}{proof}", count(*files, "file")), lines)
 }
 
 fn wait(item: &InboxItem) -> String {
     let cause = item.cause.to_string();
     let lines = cause.lines().filter(|line| !line.trim().is_empty()).take(SHOWN_LINES).map(|line| shorten(line, 300));
     let name = item.task.map_or(item.id.clone(), String::from);
-    entry(format!("{name}  {}", item.title), lines.chain(item.cause.commands(item.task, "muster")))
+    entry(
+        format!("{name}  {}", item.title),
+        item.note.clone().into_iter().chain(lines).chain(item.cause.commands(item.task, "muster")),
+    )
 }
 
 fn unfinished_task(UnfinishedTask { key, title, column, cause }: &UnfinishedTask) -> String {

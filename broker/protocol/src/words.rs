@@ -13,6 +13,16 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `$25`, `$0.30`.
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.2}").trim_end_matches(".00").into()
+}
+
 /// An object id as people quote it.
 pub fn short_id(id: impl Display) -> String {
     id.to_string().chars().take(8).collect()

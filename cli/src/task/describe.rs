@@ -8,6 +8,7 @@ use crate::output::{indent, local_time, table};
 fn status(task: &Task) -> Option<String> {
     match (&task.waiting, &task.job, &task.worker) {
         (Some(waiting), _, _) => Some(waiting.why.clone()),
+        (_, Some(job), _) if job.cancelled && job.work.is_watch() => Some("The hub is starting on it.".into()),
         (_, Some(job), _) => Some(format!("The hub is {}.", job.work.doing())),
         (_, _, Some(worker)) => Some(format!("{worker} is at work.")),
         _ => {

@@ -1,7 +1,9 @@
 //! `muster task approve --ready`.
 
 use anyhow::Result;
-use muster_protocol::messages::{ApproveTask, GetSummary, GitStep, LandTask, ReadyTask, Task};
+use muster_protocol::messages::{
+    ApproveTask, CheckProgram, Column, GetSummary, GitStep, LandTask, ReadyTask, RunDoctor, Task,
+};
 use muster_protocol::words::some_of;
 use muster_protocol::{Code, Refusal};
 
@@ -17,6 +19,12 @@ pub async fn ship(session: &Session, Approve { through, yes, no_wait, .. }: Appr
     let last_step =
         |task: &ReadyTask| if task.lands_locally && through < GitStep::Merge { GitStep::Commit } else { through };
     let mut ready = session.request(&GetSummary::default()).await?.ready;
+    let wants_pull_requests = through > GitStep::Push && ready.iter().any(|task| !task.lands_locally);
+    let (id, gh) = (&session.workspace().await?.id, CheckProgram { name: "gh".into() });
+    if wants_pull_requests && let Some(problem) = session.bus.request_within(id, &gh, RunDoctor::WAIT).await?.problem {
+        output::aside(&format!("No pull request can be opened: {problem}"));
+        ready.iter_mut().for_each(|task| task.lands_locally |= task.column < Column::ToMerge);
+    }
     ready.retain(|task| task.column <= last_step(task).column());
     if ready.is_empty() {
         return session.output.show(&[] as &[Task], |_| "Nothing is ready. `muster summary` shows what waits.".into());

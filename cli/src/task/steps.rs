@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use muster_bus::Subscription;
-use muster_protocol::messages::{ApproveTask, Event, FixTask, GetTask, GitStep, LandTask, RetryTask, Task, WaitingOn};
+use muster_protocol::messages::{
+    ApproveTask, Column, Event, FixTask, GetTask, GitStep, LandTask, RetryTask, Task, WaitingOn,
+};
 use muster_protocol::{Code, Refusal, Request, TaskKey};
 
 use super::arguments::{Approve, Land};
@@ -123,7 +125,12 @@ pub async fn follow_all(session: &Session, answers: Vec<(Sent, Option<GitStep>)>
             Ok(task) => {
                 if last.is_some_and(|last| fell_short(&task, last)) {
                     let cause = task.waiting.as_ref().map(|it| &it.why).or(task.notices.last());
-                    let cause = cause.map_or("", String::as_str);
+                    let cause = match task.column < Column::ToCommit && task.waiting.is_none() {
+                        true => {
+                            "It has changed on its way, as after a conflict. It comes back for a new OK once it is tested and reviewed."
+                        }
+                        false => cause.map_or("", String::as_str),
+                    };
                     let is_paused = task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::Paused);
                     let kept = if is_paused { " Your OK is recorded." } else { "" };
                     output::aside(&format!("Error: {} stopped in {}.{kept} {cause}", task.key, task.column));

@@ -109,7 +109,7 @@ fn twelve_awkward_tasks_leave_only_their_questions_for_the_morning() {
     let page = world.muster(&["back"]).ok().stdout;
     assert_says(
         &page,
-        &["Ready to ship (9)", "Assumed: Prices are in cents.", "conflicts with T-11", "lands after T-7, T-8"],
+        &["review clean (9)", "Assumed: Prices are in cents.", "conflicts with T-11", "lands after T-7, T-8"],
     );
     assert_says(
         &page,

@@ -29,7 +29,7 @@ pub fn Inbox() -> Element {
 #[component]
 fn Item(item: ReadSignal<InboxItem>) -> Element {
     let mut app = use_app();
-    let InboxItem { workspace, task, agent, title, cause, remedy, prompt, .. } = item();
+    let InboxItem { workspace, task, agent, title, cause, note, remedy, prompt, .. } = item();
     let place = app.workspaces.read().iter().find(|known| known.id == workspace).map(|known| known.name.clone());
     let open = move |_| {
         let item = item();
@@ -60,6 +60,9 @@ fn Item(item: ReadSignal<InboxItem>) -> Element {
                         }
                         strong { class: "clip", "{title}" }
                         span { class: "faint", {place} }
+                    }
+                    if let Some(note) = note {
+                        p { class: "why", "{note}" }
                     }
                     if prompt.is_none() {
                         p { class: "muted why", Words { text: cause.to_string() } }

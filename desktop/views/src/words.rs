@@ -3,12 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use muster_protocol::messages::{Agent, GitStep, Usage};
+pub use muster_protocol::words::count;
 use muster_protocol::{Harness, Refusal, Who};
-
-/// `1 file`, `3 files`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 pub fn tokens(tokens: u64) -> String {
     match tokens {

@@ -33,7 +33,7 @@ pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refu
             return Err(forbidden("Only the user can approve this step.", hint));
         }
         let word = users_word(tx, key, command.cite)?;
-        through = through.min(if asks_only_to_land(&word) { GitStep::Commit } else { GitStep::OpenPr });
+        through = through.min(if speaks_of_landing(&word) { GitStep::Commit } else { GitStep::OpenPr });
         if through < next {
             let hint = format!("Ask them to press Land on {key}, or to run `muster task land {key}`.");
             return Err(forbidden("To land is the user's own click, and no OK to push.", cli(hint)));
@@ -63,11 +63,9 @@ pub fn approve(tx: &mut Transaction, command: ApproveTask) -> Result<Reply, Refu
 }
 
 /// A model has read "land it" as an OK to push. This can only narrow what the Coordinator passes on.
-fn asks_only_to_land(message: &str) -> bool {
+fn speaks_of_landing(message: &str) -> bool {
     let message = message.to_lowercase();
-    let has =
-        |wanted: &[&str]| message.split(|letter: char| !letter.is_alphabetic()).any(|word| wanted.contains(&word));
-    has(&["land", "locally"]) && !has(&["push", "pr", "pull"])
+    message.split(|letter: char| !letter.is_alphabetic()).any(|word| ["land", "locally"].contains(&word))
 }
 
 fn shipping_mut<'d>(tx: &'d mut Transaction, key: TaskKey) -> &'d mut Shipping {
@@ -99,7 +97,8 @@ fn grant(tx: &mut Transaction, key: TaskKey, mut approval: Approval, note: &str)
     let text = format!("OK to {} for tree {}{note}{gaps}", text::some_of(steps), text::short_id(&approval.tree));
     tx.log(key, &approval.by, ActivityKind::Approved, text);
     shipping_mut(tx, key).consent.approval = Some(approval);
-    tx.progress_mut(key).needs_own_approval = false;
+    let progress = tx.progress_mut(key);
+    (progress.needs_own_approval, progress.caveat) = (false, None);
 }
 
 fn nothing_to_approve(task: &Task) -> Refusal {

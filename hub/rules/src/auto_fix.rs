@@ -40,7 +40,6 @@ pub fn try_round(tx: &mut Transaction, key: TaskKey, wait: &Wait) -> bool {
         stop(tx, key, &reason);
         return false;
     }
-    let allowed = allowed_rounds(tx);
     let what = match wait {
         Wait::HookRefused { hook, .. } => format!("the {hook} hook's refusal"),
         Wait::ChecksFailed { checks } => format!("failed checks ({})", text::some_of(checks)),
@@ -51,9 +50,11 @@ pub fn try_round(tx: &mut Transaction, key: TaskKey, wait: &Wait) -> bool {
     auto_fix.rounds += 1;
     auto_fix.findings.extend(findings);
     auto_fix.hook_outputs.extend(hook_output);
-    let round = format!("Sent back for {what}, round {} of {allowed}", auto_fix.rounds);
+    let round = format!("Sent back for {what}");
     match wait {
-        Wait::HookRefused { hook, .. } if hook == MESSAGE_HOOK => (task.texts, progress.stall.hold) = (None, None),
+        Wait::HookRefused { hook, .. } if hook == MESSAGE_HOOK => {
+            (progress.notes.refused_texts, progress.stall.hold) = (task.texts.take().map(Box::new), None);
+        }
         _ => send_to_coder(tx, key, wait),
     }
     tx.log(key, &Who::Hub, ActivityKind::Unasked, round);
@@ -84,10 +85,11 @@ fn reason_to_stop(tx: &Transaction, key: TaskKey, findings: &[Finding], hook_out
         |new: &Finding| earlier.findings.iter().any(|old| old.file == new.file && is_same(&old.text, &new.text));
     if findings.iter().any(is_known) {
         Some("the review has the same finding again".into())
-    } else if hook_output.is_some_and(|new| earlier.hook_outputs.iter().any(|old| old == new)) {
+    } else if hook_output.is_some_and(|new| earlier.hook_outputs.iter().any(|old| is_same(old, new))) {
         Some("the hook refuses it with the same words again".into())
     } else {
-        (earlier.rounds >= allowed_rounds(tx)).then(|| format!("it has had {} round(s)", earlier.rounds))
+        (earlier.rounds >= allowed_rounds(tx))
+            .then(|| format!("it has had {}", text::count(earlier.rounds as usize, "round")))
     }
 }
 
@@ -104,7 +106,7 @@ fn is_same(one: &str, other: &str) -> bool {
 
 fn stop(tx: &mut Transaction, key: TaskKey, reason: &str) {
     tx.progress_mut(key).stall.auto_fix.has_stopped = true;
-    tx.notice(key, format!("Muster has stopped sending it back by itself: {reason}."));
+    tx.caveat(key, format!("Muster has stopped sending it back by itself: {reason}."));
 }
 
 /// For a coder's "done". If the round has changed nothing, the task waits where it stood, and this gives `true`.

@@ -19,11 +19,16 @@ pub fn go(tx: &mut Transaction, GoAway { until, budget }: GoAway) -> Result<Repl
     if budget.is_some_and(|dollars| !(dollars.is_finite() && dollars > 0.0)) {
         return Err(invalid("A budget must be more than $0.", "Leave it out to keep only the usual caps."));
     }
-    let (spent, earlier) = (tx.counters.spent, tx.info.last_leaving.filter(|_| is_on(tx)));
-    let leaving = earlier.unwrap_or(Leaving { at: tx.now, spent, allowed: spent });
+    let (spent, earlier) = (tx.counters.spent, tx.info.away.take());
+    let leaving =
+        tx.info.last_leaving.filter(|_| earlier.is_some()).unwrap_or(Leaving { at: tx.now, spent, allowed: spent });
+    let until = until.or(earlier.as_ref().and_then(|away| away.until).filter(|until| *until > tx.now));
+    let budget = budget.or(earlier.as_ref().and_then(|away| away.budget));
     tx.info.last_leaving = Some(leaving);
     tx.info.away = Some(Away { since: leaving.at, until, budget, is_over: false, is_busy: false });
-    setup::check_if_due(tx);
+    if earlier.is_none() {
+        setup::check_again(tx);
+    }
     spending::renew_budgets(tx);
     Ok(Reply::Workspace)
 }

@@ -131,7 +131,7 @@ impl Command {
             CreateTask(command) => tasks::create(tx, *command).map(Reply::Task),
             ImportTask(command) => imports::import(tx, *command),
             EditTask(command) => tasks::edit(tx, *command),
-            CommentOnTask(command) => tasks::comment(tx, *command),
+            CommentOnTask(command) => messaging::comment(tx, *command),
             DeleteTask(command) => tasks::delete(tx, command.key),
             RestoreTask(command) => tasks::restore(tx, *command),
             MoveTask(command) => moves::move_task(tx, *command),

@@ -5,7 +5,7 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::state::{Consent, Route, Shipping, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Reply, briefs, jobs, life, mailbox, text};
+use crate::{Reply, away, briefs, jobs, life, mailbox, text};
 
 /// Takes a new reading of the worktree. If its tree is another, all that was known of the old one is void.
 pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
@@ -31,7 +31,7 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     };
     task.change = Some(change);
     (task.tests, task.review, progress.stall.auto_fix.stood) = (None, None, None);
-    progress.notes.hook_refusal.clear();
+    (progress.notes.hook_refusal, progress.notes.refused_texts) = Default::default();
     if progress.requests.skip_to.is_none() {
         task.texts = None;
     }
@@ -117,7 +117,7 @@ pub fn weigh_claim(tx: &mut Transaction, key: TaskKey) {
             if is_unchanged {
                 // A second reviewer may miss what the first one found, and no switch should ship on that.
                 progress.needs_own_approval = true;
-                tx.notice(key, "It was sent back, and its coder changed nothing. It needs your own OK.".into());
+                tx.caveat(key, "It was sent back, and its coder changed nothing. It needs your own OK.".into());
             }
             life::advance(tx, key, Trigger::ChangeReported, "");
         }
@@ -170,6 +170,14 @@ pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
     if result.base_red == Some(true) && !base_was_known {
         let output = text::test_gist(&result.base_output);
         tx.notice(key, format!("The tests fail on the base too, without this change:\n{output}"));
+    }
+    // A base that broke overnight is not for each ready task's coder to mend. The task waits for the next one.
+    if result.fails_with_base()
+        && away::is_on(tx)
+        && let Some(shipping) = tx.progress_mut(key).phase.shipping_mut()
+    {
+        shipping.consent = Consent::NONE;
+        return;
     }
     life::advance(tx, key, Trigger::TestsFailed, "the tests failed");
     fail_attempt(tx, key, &format!("{verdict}:\n{}", text::test_gist(&result.output)), &briefs::red_tests(&result));

@@ -90,7 +90,7 @@ fn detour(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     } else if let Some(column) = skip_to {
         git_line::admit_on_users_move(tx, key, column)
     } else {
-        stack::follow(tx, key)?
+        stack::follow(tx, key).or_else(|| stack::leave_red_base(tx, key))?
     })
 }
 

@@ -39,6 +39,8 @@ pub fn start_afresh(tx: &mut Transaction, key: TaskKey) {
     life::expire_citations(tx, key);
     let TaskRecord { task, progress } = tx.edit_task(key);
     (task.attempts, progress.stall, progress.announced) = Default::default();
+    let environment = &mut progress.environment;
+    environment.wants_newer_base = environment.base_red == Some(true) || !environment.base_output.is_empty();
     progress.inspect.get_or_insert_with(|| "changes made outside a worker".into());
 }
 

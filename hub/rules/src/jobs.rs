@@ -78,6 +78,7 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
     match work {
         // Cleared now, so that a reason to look again that comes while this job runs is not lost.
         Work::Inspect { .. } => progress.inspect = None,
+        Work::Restack { .. } => progress.environment.wants_newer_base = false,
         Work::Test { .. } => progress.environment.commands_changed = false,
         _ => {}
     }

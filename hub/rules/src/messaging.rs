@@ -1,4 +1,4 @@
-//! The messages that the user and the Coordinator write to an agent.
+//! The messages that the user and the Coordinator write to an agent, and the user's comments on tasks.
 
 use muster_protocol::messages::*;
 use muster_protocol::{Code, Refusal, TaskKey, Who};
@@ -56,4 +56,20 @@ pub fn say(tx: &mut Transaction, Say { to, text, images }: Say) -> Result<Reply,
     }
     mailbox::from_sender(tx, &id, None, text, images)?;
     Ok(Reply::Agent(id))
+}
+
+pub fn comment(tx: &mut Transaction, CommentOnTask { key, text }: CommentOnTask) -> Result<Reply, Refusal> {
+    tx.find_task(key)?;
+    let text = text::required("comment", &text)?;
+    if let Some(asker) = answers::asker(tx, key) {
+        answers::give(tx, key, asker.clone(), &text)?;
+        let note = format!("The user has answered {asker} on {key}:\n{}", text::quote(&text::shorten(&text, 1000)));
+        mailbox::note_for_coordinator(tx, Some(key), note);
+        return Ok(Reply::Task(key));
+    }
+    tx.log(key, tx.who, ActivityKind::Comment, &text);
+    if let Some(coordinator) = tx.info.coordinator.clone() {
+        mailbox::from_sender(tx, &coordinator, Some(key), text, Vec::new())?;
+    }
+    Ok(Reply::Task(key))
 }

@@ -184,13 +184,14 @@ pub fn fix(tx: &mut Transaction, FixTask { key, text }: FixTask) -> Result<Reply
     if task.worktree.is_none() || task.is_finished() {
         return Err(conflict(format!("{key} has no open change to fix."), "Queue it, or create a new task."));
     }
-    let has_pull_request = task.pull_request.is_some();
+    // Anyone may have commented on it, so only the user passes that on.
+    let reads_pull_request = task.pull_request.is_some() && *tx.who == Who::User;
     let text = text::body("text", &text)?;
     interrupt::end_work(tx, key);
     send_back::ready_feedback(tx, key, &text);
     life::send_to(tx, key, Column::Working, tx.who, &text);
     let progress = tx.progress_mut(key);
     progress.claim = None;
-    progress.requests.job = progress.requests.job.take().or(has_pull_request.then_some(RequestedJob::ReadFeedback));
+    progress.requests.job = progress.requests.job.take().or(reads_pull_request.then_some(RequestedJob::ReadFeedback));
     Ok(Reply::Task(key))
 }

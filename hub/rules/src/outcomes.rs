@@ -77,7 +77,11 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
             let (base, message) = (task.base.clone().unwrap_or_default(), briefs::merge_message(task));
             task.texts.iter_mut().for_each(|texts| texts.commit_message.clone_from(&message));
             let cause = format!("A merge of {base} into the task's branch is in progress.");
+            let unasked = format!("Gave a git-coder its conflict with {base} in {}", text::some_of(&files));
             evidence::take_new_base(tx, key, change, files, &cause);
+            if is_unasked {
+                return tx.log(key, &Who::Hub, ActivityKind::Unasked, unasked);
+            }
             done
         }
         Outcome::Carried(carried) if matches!(work, Work::Restack { .. }) => return stack::take(tx, key, carried),
@@ -137,7 +141,7 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
         | Outcome::WorktreeLost { .. }
         | Outcome::Cancelled => return,
     };
-    tx.log(key, &Who::Hub, if is_unasked { ActivityKind::Unasked } else { ActivityKind::Git }, done);
+    tx.log(key, &Who::Hub, ActivityKind::Git, done);
 }
 
 /// A hook that edits only files of the change is taken for a formatter. Tests and a review follow either way.
@@ -151,7 +155,7 @@ fn take_rewrite_by_hook(tx: &mut Transaction, key: TaskKey, change: Change) {
         tx.log(key, &Who::Hub, ActivityKind::Unasked, format!("A commit hook reformatted {files}"));
     } else {
         progress.needs_own_approval = true;
-        tx.notice(
+        tx.caveat(
             key,
             "A commit hook rewrote files beyond the change, so no commit was kept. The result needs your OK.".into(),
         );
@@ -250,6 +254,8 @@ fn fail(tx: &mut Transaction, key: TaskKey, work: &Work, why: &str, is_worktree_
     let progress = tx.progress_mut(key);
     match work {
         Work::WatchPr | Work::WatchBase => progress.stall.watch_failed = true,
+        // The task is as ready as it was, and its landing takes the base in.
+        Work::CatchUp { .. } if !is_worktree_lost => progress.stall.catch_up_failed = true,
         Work::CleanUp => progress.stall.cleanup_failed = true,
         _ if is_worktree_lost => return life::hold(tx, key, Wait::WorktreeLost { why: failure }),
         _ => {

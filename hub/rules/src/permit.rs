@@ -96,6 +96,9 @@ pub fn gaps<'t>(task: &'t Task, change: &'t Change) -> impl Iterator<Item = &'t 
     let tests = match task.tests.as_ref().filter(|tests| tests.tree == change.tree).map(|tests| tests.status) {
         Some(TestStatus::Passed) => None,
         Some(TestStatus::Flaky) => Some("Its tests are flaky: they failed once, then passed."),
+        Some(TestStatus::Failed) if task.tests.as_ref().is_some_and(TestResult::fails_with_base) => {
+            Some("Its tests fail, and so do those of its base.")
+        }
         Some(TestStatus::Failed) => Some("Its tests failed."),
         Some(TestStatus::Unverified) => Some("It is unverified: the project has no test command."),
         None => Some("Its tests were skipped."),

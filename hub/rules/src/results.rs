@@ -66,6 +66,7 @@ pub fn conclude(tx: &mut Transaction, id: &AgentId, end: End) {
         (AgentKind::Flow(key), _) => {
             record_on_task(tx, key, &agent, &end);
             follow(tx, key, &agent, &end);
+            keep_pull_request_texts(tx, key);
         }
         (_, Some(key)) => {
             record_on_task(tx, key, &agent, &end);
@@ -92,6 +93,16 @@ pub fn conclude(tx: &mut Transaction, id: &AgentId, end: End) {
         } else {
             mailbox::note_for_coordinator(tx, agent.task, digest);
         }
+    }
+}
+
+/// After a refused commit message only that is written anew. The other texts may be the user's own.
+fn keep_pull_request_texts(tx: &mut Transaction, key: TaskKey) {
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    if let Some(texts) = &mut task.texts
+        && let Some(refused) = progress.notes.refused_texts.take()
+    {
+        (texts.pr_title, texts.pr_body) = (refused.pr_title, refused.pr_body);
     }
 }
 

@@ -30,7 +30,7 @@ fn word_to_pass_on(tx: &Transaction, key: TaskKey, cite: Option<u64>) -> Result<
     let task = tx.task(key);
     let is_stuck = task.waiting.as_ref().is_some_and(|waiting| match waiting.cause {
         Wait::Findings { .. } => true,
-        Wait::Stopped => false,
+        Wait::Stopped | Wait::Migrated { .. } => false,
         _ => waiting.cause.is_question() || tx.progress(key).stall.hold.is_some(),
     });
     if !is_stuck || task.column >= Column::ToCommit {

@@ -49,6 +49,15 @@ pub fn check_if_due(tx: &mut Transaction) {
     }
 }
 
+/// The base may have turned red or green since. The commands stay as they are.
+pub fn check_again(tx: &mut Transaction) {
+    let setup = &mut tx.info.setup;
+    if !setup.shown.is_under_way() && setup.shown.acceptable().is_none() {
+        setup.checked_under = None;
+    }
+    check_if_due(tx);
+}
+
 /// The user has acted, and may have mended what stopped the last check.
 pub fn doubt(tx: &mut Transaction) {
     let setup = &mut tx.info.setup;

@@ -33,7 +33,11 @@ pub fn wanted(tx: &Transaction, key: TaskKey) -> Option<Vec<Layer>> {
 }
 
 fn add_layers(tx: &Transaction, key: TaskKey, layers: &mut Vec<Layer>) -> Option<()> {
-    for lower in earlier(tx, key).map(|lower| tx.task_record(lower)).filter(|lower| is_open(&lower.task)) {
+    // A task that has begun takes on no further layer, such as a subtask that was added since.
+    let present = &tx.task(key).stacked_on;
+    let counts = |lower: &TaskKey| present.is_empty() || present.iter().any(|layer| layer.key == *lower);
+    for lower in earlier(tx, key).filter(counts).map(|lower| tx.task_record(lower)).filter(|lower| is_open(&lower.task))
+    {
         if layers.iter().all(|layer| layer.key != lower.task.key) {
             let (layer, start) = (as_layer(lower)?, layers.len());
             if !lower.task.stacked_on.is_empty() {
@@ -52,6 +56,9 @@ fn as_layer(TaskRecord { task, progress }: &TaskRecord) -> Option<Layer> {
     let shipping = progress.phase.shipping().filter(|shipping| !shipping.needs_tests && task.merged.is_none())?;
     let change =
         task.change.as_ref().filter(|it| shipping.cleared.as_ref() == Some(&it.tree) && it.alarms.is_empty())?;
+    if task.tests.as_ref().is_some_and(TestResult::fails_with_base) {
+        return None;
+    }
     let (tree, base_commit) = (change.tree.clone(), change.base_commit.clone());
     Some(Layer { key: task.key, tree, base_commit, revision: progress.revision })
 }
@@ -90,6 +97,21 @@ pub fn follow(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     Some(gates::team(tx).map_or_else(|| restack(tx, key, layers), Step::Waits))
 }
 
+/// Takes an uncommitted task off a red base before its next coder or test run.
+pub fn leave_red_base(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
+    let TaskRecord { task, progress } = tx.task_record(key);
+    let is_due = progress.environment.wants_newer_base && matches!(progress.phase, Phase::Working | Phase::Testing);
+    let is_at_rest = progress.claim.is_none() || progress.phase == Phase::Testing;
+    let has_markers = task.change.as_ref().is_some_and(|change| !change.unresolved.is_empty());
+    let is_free =
+        task.commit.is_none() && !has_markers && progress.notes.resolving.is_empty() && !task.has_open_pipeline();
+    if !(is_due && is_at_rest && is_free && progress.environment.prepared && gates::team(tx).is_none()) {
+        return None;
+    }
+    let layers = if task.stacked_on.is_empty() { Vec::new() } else { wanted(tx, key)? };
+    Some(restack(tx, key, layers))
+}
+
 pub fn restack(tx: &mut Transaction, key: TaskKey, layers: Vec<Layer>) -> Step {
     jobs::restack(tx, key, landed_below(tx, key), layers)
 }
@@ -108,7 +130,15 @@ pub fn take(tx: &mut Transaction, key: TaskKey, carried: Carried) {
     let is_plain = plainly_from.is_some() && plainly_from == known && reworked.is_empty() && dropped.is_empty();
 
     tx.progress_mut(key).environment.prepared &= known.as_ref() == Some(&change.tree);
-    if is_plain && !change.is_empty() {
+    if is_plain && (!change.is_empty() || !tx.task(key).has_change()) {
+        if known.as_ref() != Some(&change.tree) {
+            tx.log(
+                key,
+                &Who::Hub,
+                ActivityKind::Git,
+                "Its base had moved, and the change was carried over without conflict",
+            );
+        }
         return evidence::take_moved_base(tx, key, change);
     }
     let cause = match (text::some_of(&dropped), text::some_of(&reworked)) {
@@ -117,13 +147,16 @@ pub fn take(tx: &mut Transaction, key: TaskKey, carried: Carried) {
         _ => "Its base has moved.".to_owned(),
     };
     let trigger = if conflicts.is_empty() { Trigger::NeedsTests } else { Trigger::Conflict };
-    let resolved =
-        if conflicts.is_empty() { String::new() } else { format!(", with conflicts in {}", text::some_of(&conflicts)) };
+    let resolved = if conflicts.is_empty() {
+        String::new()
+    } else {
+        format!(", and gave a git-coder the conflict in {}", text::some_of(&conflicts))
+    };
     evidence::take_new_base(tx, key, change, conflicts, &format!("{cause} The task's change is being carried over."));
     tx.log(key, &Who::Hub, ActivityKind::Unasked, format!("{cause} Carried its change over{resolved}"));
     if !dropped.is_empty() {
         tx.progress_mut(key).needs_own_approval = true;
-        tx.notice(key, format!("{cause} It needs your own OK, since it was written for that work."));
+        tx.caveat(key, format!("{cause} It needs your own OK, since it was written for that work."));
     }
     life::advance(tx, key, trigger, "");
 }

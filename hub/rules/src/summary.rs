@@ -35,7 +35,8 @@ pub fn of(id: &WorkspaceId, team: &Team, since: Option<Timestamp>, context: &Con
         LandedTask { key: task.key, title: title(task), base, assumptions: remarks(&task.assumptions) }
     });
     let worked_on = tasks().filter(|task| task.branch.is_some() && (is_open(task) || task.moved_at >= since));
-    let fixed_unasked = worked_on.flat_map(|task| unasked_fixes(team, task.key, since));
+    let was_fixed = |task: &&Task| !team.tasks[&task.key].progress.stall.auto_fix.has_stopped;
+    let fixed_unasked = worked_on.filter(was_fixed).flat_map(|task| unasked_fixes(team, task.key, since));
 
     let mut summary = Summary {
         since,

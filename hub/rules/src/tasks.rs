@@ -8,7 +8,7 @@ use muster_protocol::{Code, Refusal, Role, TaskKey, Who};
 use crate::refusals::{conflict, forbidden, invalid};
 use crate::state::{Briefing, Phase, RequestedJob, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Reply, answers, interrupt, life, mailbox, moves, runs, text};
+use crate::{Reply, interrupt, life, mailbox, moves, runs, text};
 
 const MAX_SUBTASKS: usize = 100;
 const MAX_DEPENDENCIES: usize = 100;
@@ -167,22 +167,6 @@ fn set_engine(
         return Err(invalid("That is not a model's name.", "Use a name such as `opus` or `sonnet`."));
     }
     coder.with(task.model.as_deref(), task.effort.as_deref()).map(drop)
-}
-
-pub fn comment(tx: &mut Transaction, CommentOnTask { key, text }: CommentOnTask) -> Result<Reply, Refusal> {
-    tx.find_task(key)?;
-    let text = text::required("comment", &text)?;
-    if let Some(asker) = answers::asker(tx, key) {
-        answers::give(tx, key, asker.clone(), &text)?;
-        let note = format!("The user has answered {asker} on {key}:\n{}", text::quote(&text::shorten(&text, 1000)));
-        mailbox::note_for_coordinator(tx, Some(key), note);
-        return Ok(Reply::Task(key));
-    }
-    tx.log(key, tx.who, ActivityKind::Comment, &text);
-    if let Some(coordinator) = tx.info.coordinator.clone() {
-        mailbox::from_sender(tx, &coordinator, Some(key), text, Vec::new())?;
-    }
-    Ok(Reply::Task(key))
 }
 
 pub fn delete(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {

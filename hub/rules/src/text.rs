@@ -4,7 +4,7 @@ use muster_protocol::{Code, Refusal};
 
 use crate::refusals::invalid;
 
-pub use muster_protocol::words::{bullets, fence, quote, short_id, shorten, some_of};
+pub use muster_protocol::words::{bullets, count, fence, quote, short_id, shorten, some_of};
 
 const MAX_TITLE_CHARS: usize = 500;
 /// People paste whole logs and specifications.

@@ -193,6 +193,12 @@ impl<'a> Transaction<'a> {
         notices.drain(..notices.len().saturating_sub(MAX_NOTICES));
     }
 
+    /// A notice that the inbox shows too, since the user should know it before they decide.
+    pub fn caveat(&mut self, key: TaskKey, text: String) {
+        self.progress_mut(key).caveat = Some(text.clone());
+        self.notice(key, text);
+    }
+
     pub fn conclude(self, answer: Reply) -> Decision {
         let mut events = Vec::new();
         events.extend((self.shared != *self.shared_before).then_some(Event::SharedChanged(self.shared)));

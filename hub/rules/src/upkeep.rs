@@ -14,8 +14,9 @@ fn follows_base(tx: &Transaction, key: TaskKey, wait: &Wait) -> bool {
     let is_ready = matches!(wait, Wait::Approval { .. } | Wait::CannotPublish { .. });
     let is_whole = task.column != Column::ToCommit || (task.commit.is_none() && progress.pushed.is_none());
     // A new tree would lose the word of a user who has moved this one past its tests.
-    let is_green = task.tests.as_ref().is_some_and(|tests| tests.status != TestStatus::Failed);
-    is_ready && is_whole && is_green && task.stacked_on.is_empty() && away::is_on(tx) && gates::team(tx).is_none()
+    let is_tested = task.tests.as_ref().is_some_and(|it| it.status != TestStatus::Failed || it.fails_with_base());
+    let can_follow = is_whole && is_tested && task.stacked_on.is_empty() && !progress.stall.catch_up_failed;
+    is_ready && can_follow && away::is_on(tx) && gates::team(tx).is_none()
 }
 
 /// Brings in a base that has moved, for as many tasks at once as `wip_limit` lets be tested.

@@ -5,7 +5,7 @@ use muster_protocol::messages::*;
 use muster_protocol::{Code, Refusal, Role, WorkspaceId, cli};
 
 use crate::rounds;
-use crate::state::{AgentKind, AgentRecord, Shared, State, Team};
+use crate::state::{AgentKind, AgentRecord, Shared, State, TaskRecord, Team};
 use crate::{Context, mailbox, pipeline, setup, trust};
 
 /// Keeps a runner's orders well inside one bus message.
@@ -138,12 +138,16 @@ pub fn inbox(id: &WorkspaceId, team: &Team) -> Vec<InboxItem> {
             items.push(own);
         }
     }
-    for task in team.live_tasks.union(&team.queue.parked).map(|key| &team.tasks[key].task) {
+    for TaskRecord { task, progress } in team.live_tasks.union(&team.queue.parked).map(|key| &*team.tasks[key]) {
         if let Some(waiting) = for_user(&task.waiting).filter(|waiting| waiting.remedy != Some(Remedy::Answer)) {
             let name = format!("{id}/{}", task.key);
             items.push(InboxItem {
                 task: Some(task.key),
                 agent: task.worker.clone(),
+                note: progress
+                    .caveat
+                    .clone()
+                    .filter(|_| progress.needs_own_approval || progress.stall.auto_fix.has_stopped),
                 ..item(name, &task.title, &waiting)
             });
         }
@@ -160,6 +164,7 @@ pub fn inbox_item(id: &WorkspaceId, name: String, title: &str, waiting: &Waiting
         title: title.to_owned(),
         why: waiting.why.clone(),
         cause: waiting.cause.clone(),
+        note: None,
         remedy: waiting.remedy,
         prompt: None,
     }

@@ -65,6 +65,8 @@ pub struct Record {
     pub had_checks: bool,
     /// The job that has begun to commit, and the parents of that commit.
     pub committing: Option<(u64, Vec<String>)>,
+    /// The tip of the base that was last followed unasked, whether or not the task could take it in.
+    pub followed: Option<String>,
     /// The job that is merging the base in.
     pub merging: Option<u64>,
     /// Why the task's earlier work is not in its new worktree, until a restore has said so.
@@ -85,6 +87,9 @@ pub struct Carry {
     pub branch: String,
     #[serde(default)]
     pub stacked_on: Vec<Layer>,
+    /// The former base was dropped, so no evidence can stand.
+    #[serde(default)]
+    pub is_after_rewrite: bool,
     pub is_done: bool,
 }
 

@@ -66,20 +66,24 @@ pub fn if_rewritten(context: &mut JobContext, lands_locally: bool) -> Result<Opt
         context.record.footing.note(repo, &base, built_on);
         return if context.record.footing == known { Ok(None) } else { context.save().map(|()| None) };
     };
-    begin(context, onto, Vec::new()).map(Some)
+    begin(context, onto, Vec::new(), true).map(Some)
 }
 
 pub fn restack(context: &mut JobContext, containing: &[CommitId], layers: &[Layer]) -> Result<Outcome> {
     fetch_if_reachable(context)?;
+    context.follow_base()?;
+    if let Some(carried) = if_rewritten(context, false)? {
+        return Ok(carried);
+    }
     let (repo, base) = (&context.main.repo, context.base()?);
     let tip = starting_point::start_commit(repo, &base, containing, &mut Vec::new())?;
     match floor::make(repo, tip, layers)? {
-        Some(onto) => begin(context, onto, layers.to_vec()),
+        Some(onto) => begin(context, onto, layers.to_vec(), false),
         None => Ok(Outcome::LayersConflict),
     }
 }
 
-fn begin(context: &mut JobContext, onto: Oid, stacked_on: Vec<Layer>) -> Result<Outcome> {
+fn begin(context: &mut JobContext, onto: Oid, stacked_on: Vec<Layer>, is_after_rewrite: bool) -> Result<Outcome> {
     let (worktree, base) = (context.worktree_on_branch()?, context.base()?);
     let repo = &worktree.repo;
     context.shell().unless_cancelled()?;
@@ -101,6 +105,7 @@ fn begin(context: &mut JobContext, onto: Oid, stacked_on: Vec<Layer>) -> Result<
         onto: onto.to_string(),
         branch,
         stacked_on,
+        is_after_rewrite,
         is_done: false,
     };
     context.record.carry = Some(carry.clone());
@@ -120,7 +125,7 @@ fn finish(context: &mut JobContext, worktree: &Worktree, carry: Carry) -> Result
     let conflicts = worktree.unmerged()?;
     let is_plain = conflicts.is_empty()
         && plain_result(worktree, &carry).ok().flatten().map(TreeId::new).as_ref() == Some(&change.tree);
-    let plainly_from = is_plain.then(|| TreeId::new(&carry.tree));
+    let plainly_from = (is_plain && !carry.is_after_rewrite).then(|| TreeId::new(&carry.tree));
     Ok(Outcome::Carried(Carried {
         change,
         branch: carry.branch,

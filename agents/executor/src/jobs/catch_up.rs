@@ -1,22 +1,28 @@
 //! Merges a base that has moved into a task's branch, so that a task lands only on the base that it was tested with.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use git2::{Oid, Repository};
 use muster_protocol::messages::Outcome;
 use muster_protocol::{CommitId, TreeId};
 
 use super::context::JobContext;
-use super::{carry, inspect, publish};
+use super::{carry, inspect, publish, pull_request};
 use crate::git::base::{self, contains};
 use crate::git::worktree::Worktree;
 
 /// For a task that waits for its OK.
 pub fn unasked(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
-    let worktree = context.worktree_on_branch()?;
+    // The base may have moved because someone has merged this very pull request.
+    if let Some(pull_request) = &context.task.pull_request
+        && let Some(merged @ Outcome::Merged { .. }) =
+            pull_request::ended(context, &context.forge().state(pull_request)?)?
+    {
+        return Ok(merged);
+    }
+    let (worktree, tip) = (context.worktree_on_branch()?, context.follow_base()?);
     if let Some(carried) = carry::if_rewritten(context, false)? {
         return Ok(carried);
     }
-    let tip = context.base()?.tip_to_follow(&worktree.repo).context("The base is gone. Bring it back, then retry.")?;
     match catch_up(context, &worktree, tree, commit, tip)? {
         Some(outcome) => Ok(outcome),
         None => Ok(Outcome::Inspected { change: inspect::now(context, &worktree, "up to date with the base")? }),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use git2::{ErrorCode, Repository};
+use git2::{ErrorCode, Oid, Repository};
 use muster_config::WorkSettings;
 use muster_protocol::messages::{Checks, Commands, Task};
 use muster_protocol::paths::WorkspaceDir;
@@ -79,6 +79,14 @@ impl JobContext {
     pub fn fetch(&self, base: &Base) -> Result<()> {
         let _lock = self.lock_repository()?;
         base.fetch(self.shell(), &self.main.path)
+    }
+
+    /// Gives the tip that a waiting task keeps up with, and notes that no watch need tell of it again.
+    pub fn follow_base(&mut self) -> Result<Oid> {
+        let tip =
+            self.base()?.tip_to_follow(&self.main.repo).context("The base is gone. Bring it back, then retry.")?;
+        self.record.followed = Some(tip.to_string());
+        self.save().map(|()| tip)
     }
 
     /// A file in the task's run folder.

@@ -5,7 +5,7 @@ use muster_protocol::messages::Outcome;
 use muster_protocol::words::{quote, shorten};
 
 use super::context::JobContext;
-use super::merge;
+use super::pull_request;
 use crate::forge::Verdict;
 use crate::git::secrets;
 
@@ -15,7 +15,7 @@ const MAX_LOGS: usize = 3;
 const LOG_LINES: usize = 60;
 
 pub fn read(context: &JobContext, with_comments: bool) -> Result<Outcome> {
-    let (forge, pull_request) = (context.forge(), merge::pull_request(context)?);
+    let (forge, pull_request) = (context.forge(), pull_request::of(context)?);
     let mut parts = Vec::new();
     for (index, check) in forge.state_and_checks(pull_request)?.checks_with(Verdict::Failed).enumerate() {
         let mut part = format!("The check {} failed. {}", check.name, check.url.as_deref().unwrap_or_default());

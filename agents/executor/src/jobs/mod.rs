@@ -21,6 +21,7 @@ mod merge;
 mod prepare;
 mod proof;
 mod publish;
+mod pull_request;
 mod ready;
 mod repo;
 mod restock;

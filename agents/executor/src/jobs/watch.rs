@@ -6,7 +6,7 @@ use anyhow::Result;
 use muster_protocol::messages::{Checks, Column, Outcome};
 
 use super::context::JobContext;
-use super::{inspect, merge};
+use super::pull_request;
 use crate::forge::Verdict;
 use crate::git::base::contains;
 use crate::git::record::state_dir;
@@ -29,10 +29,10 @@ pub fn watch(context: &JobContext, also_base: bool) -> Result<Outcome> {
 }
 
 fn look_at_pull_request(context: &JobContext, told: &mut Option<Checks>) -> Result<Option<Outcome>> {
-    let pull = context.forge().state_and_checks(merge::pull_request(context)?)?;
+    let pull = context.forge().state_and_checks(pull_request::of(context)?)?;
     let [passed, pending, failed] =
-        [Verdict::Passed, Verdict::Pending, Verdict::Failed].map(|it| merge::names(&pull, it));
-    let (checks, ended) = (Checks { passed, pending, failed }, merge::ended(context, &pull)?);
+        [Verdict::Passed, Verdict::Pending, Verdict::Failed].map(|it| pull_request::names(&pull, it));
+    let (checks, ended) = (Checks { passed, pending, failed }, pull_request::ended(context, &pull)?);
     let is_of_this_change = context.task.commit.as_deref() == Some(&pull.head_commit);
     if ended.is_none() && is_of_this_change && told.as_ref() != Some(&checks) {
         (context.await_checks)(told.insert(checks).clone());
@@ -45,9 +45,9 @@ fn look_at_base(context: &JobContext) -> Result<Option<Outcome>> {
         tracing::debug!(key = %context.task.key, "the base was not fetched: {}", describe(&error));
     }
     let worktree = context.worktree()?;
-    let (repo, built_on) = (&worktree.repo, inspect::base_commit(context, &worktree)?);
-    let tip = context.base()?.tip_to_follow(repo);
-    Ok(tip.is_some_and(|tip| !contains(repo, built_on, tip)).then_some(Outcome::BaseMoved))
+    let (repo, head) = (&worktree.repo, worktree.head()?);
+    let tip = context.base()?.tip_to_follow(repo).filter(|tip| context.record.followed != Some(tip.to_string()));
+    Ok(tip.is_some_and(|tip| !contains(repo, head, tip)).then_some(Outcome::BaseMoved))
 }
 
 /// All the tasks that watch one base share one fetch.

@@ -129,8 +129,7 @@ impl TestResult {
     /// What else there is to know than the status, a sentence each.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
         let flaky = (self.status == TestStatus::Flaky).then(|| "The tests failed once, then passed.".to_owned());
-        let base = (self.status == TestStatus::Failed && self.base_red == Some(true))
-            .then(|| "The tests fail on the base too, without this change.".to_owned());
+        let base = self.fails_with_base().then(|| "The tests fail on the base too, without this change.".to_owned());
         let ignored = (!self.ignored_files.is_empty()).then(|| {
             let files = self.ignored_files.join(", ");
             format!("The likely cause is that git ignores {files}: what it ignores is neither tested nor committed.")
@@ -139,6 +138,10 @@ impl TestResult {
             self.without_change.map(|result| format!("With its new tests, the suite {}.", result.label()));
         let skipped = self.skipped().map(|count| format!("Skipped tests: {count}."));
         [flaky, base, ignored, without_change, skipped].into_iter().flatten()
+    }
+
+    pub fn fails_with_base(&self) -> bool {
+        self.status == TestStatus::Failed && self.base_red == Some(true)
     }
 
     /// How many tests a run that passed says that it skipped.

@@ -24,6 +24,9 @@ pub struct InboxItem {
     pub title: String,
     pub why: String,
     pub cause: Wait,
+    /// Why it has not gone on by itself, where that is not the usual way.
+    #[serde(default)]
+    pub note: Option<String>,
     pub remedy: Option<Remedy>,
     pub prompt: Option<Prompt>,
 }

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
 use crate::request;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,19 +16,6 @@ pub struct Away {
     /// Work is under way, or will go on by itself, so the machine should not sleep.
     pub is_busy: bool,
 }
-
-request!(Cmd "team" "away": GoAway => Workspace);
-/// It grants no git step. Sent again, it replaces the time and the budget.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct GoAway {
-    pub until: Option<Timestamp>,
-    pub budget: Option<f64>,
-}
-
-request!(Cmd "team" "back": ComeBack => Workspace);
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ComeBack {}
 
 request!(Ask "night" "plan": GetNightPlan => NightPlan);
 /// What `team.away` would mean as things stand. It checks the logins, so allow `RunDoctor::WAIT`.

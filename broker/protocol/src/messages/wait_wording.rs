@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Commands, GitStep, Wait};
 use crate::TaskKey;
-use crate::words::{bullets, shorten, some_of};
+use crate::words::{bullets, dollars, shorten, some_of};
 
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -64,7 +64,7 @@ impl Wait {
 Self::Overage { harness, local_time } => format!("{harness} has used up your subscription, and further work is billed as extra usage. Unless you allow that, the work goes on at {local_time}."),
 Self::CoordinatorLooping => "The Coordinator has set workers going several times without a word from you. It starts no more until you write to it.".into(),
             Self::DayCap { cap } => format!("Today's spending has reached {cap}. All work is kept."),
-            Self::AwayBudget { dollars } => format!("The ${dollars} for your time away is spent. All work is kept."),
+            Self::AwayBudget { dollars: budget } => format!("The {} for your time away is spent. All work is kept.", dollars(*budget)),
             Self::TaskCap { task, cap } => format!("{task} has reached {cap}. Its work is kept."),
             Self::Prompt { agent, ask } => format!("{agent} asks: {}", shorten(&ask.to_string(), 500)),
             Self::Interrupted { agent } => format!("{agent} was interrupted."),
@@ -171,7 +171,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
                 format!("{} accepts them; {} replaces them.", task("approve"), with("details", "TEXT"))
             }
             Self::AwayBudget { .. } => {
-                format!("`{muster} back` lifts it; `{muster} usage allow` allows as much again.")
+                format!("`{muster} back` lifts it; `{muster} usage allow` or a retry allows as much again.")
             }
             Self::WorktreeLost { .. } => format!("{} does that.", task("restore")),
             Self::Stopped => format!("{retry} goes on."),
@@ -192,6 +192,9 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::Overage { .. } => format!("`{muster} usage allow` allows it until then, within your caps."),
             Self::DayCap { .. } => format!("`{muster} usage allow` allows as much again."),
             Self::TaskCap { .. } => format!("{retry} allows as much again."),
+            Self::Prompt { agent, .. } if self.is_question() => {
+                format!("`{muster} inbox answer {agent} ANSWER` answers it.")
+            }
             Self::Prompt { .. } => format!("Answer with `{muster} inbox`."),
             Self::Interrupted { agent } | Self::Silent { agent } => {
                 format!("`{muster} say --to {agent} TEXT` steers it; `{muster} workers stop {agent}` stops it.")

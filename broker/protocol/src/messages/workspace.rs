@@ -106,3 +106,16 @@ request!(Cmd "team" "spend": AllowSpending => Workspace);
 /// Allows one more `max_day_cost` today, once it has been reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AllowSpending {}
+
+request!(Cmd "team" "away": GoAway => Workspace);
+/// It grants no git step. Sent again, it changes only what it names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GoAway {
+    pub until: Option<Timestamp>,
+    pub budget: Option<f64>,
+}
+
+request!(Cmd "team" "back": ComeBack => Workspace);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ComeBack {}

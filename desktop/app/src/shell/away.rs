@@ -56,11 +56,11 @@ pub fn AwayDialog() -> Element {
 pub fn AwayBanner(away: Away) -> Element {
     let app = use_app();
     let until = away.until.map(|until| format!(" until {}", words::moment(until))).unwrap_or_default();
-    let text = match away.budget {
+    let text = match away.budget.map(muster_protocol::words::dollars) {
         Some(dollars) if away.is_over => {
-            format!("Your time away is over. Its budget of ${dollars} holds until you are back.")
+            format!("Your time away is over. Its budget of {dollars} holds until you are back.")
         }
-        Some(dollars) => format!("You are away{until}, on a budget of ${dollars}."),
+        Some(dollars) => format!("You are away{until}, on a budget of {dollars}."),
         None => format!("You are away{until}. The team settles by itself what needs no judgement."),
     };
     rsx! {

@@ -238,7 +238,7 @@ async fn an_install_runs_the_command_that_the_check_shows() {
     assert_eq!(check(&checks, "codex").install.as_deref(), Some("npm install -g @openai/codex"));
     assert_eq!(check(&checks, "gemini").problem.as_deref(), Some("Gemini CLI does not run: node: not found"));
     let required: Vec<_> = checks.iter().filter(|check| check.required).map(|check| &check.name).collect();
-    assert_eq!(required, ["git", "claude-code", "sandbox"]);
+    assert_eq!(required, ["git", "gemini", "sandbox"]);
 
     let installed = host.install("codex".into()).await.unwrap();
     assert_eq!((installed.succeeded, installed.output.trim()), (true, "npm install -g @openai/codex"));

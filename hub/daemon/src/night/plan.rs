@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use muster_config::Settings;
 use muster_protocol::messages::*;
-use muster_protocol::words::{shorten, some_of};
+use muster_protocol::words::{count, dollars, shorten, some_of};
 use muster_rules::ROUNDS_WHILE_AWAY;
 
 pub struct Outlook {
@@ -22,12 +22,15 @@ pub fn of(outlook: &Outlook) -> NightPlan {
     let mut say = |will: bool, sentence: String| if will { &mut plan.will } else { &mut plan.will_not }.push(sentence);
 
     let open = tasks.iter().filter(|task| (Column::Queue..=Column::Review).contains(&task.column)).count();
-    say(true, format!("Work on {open} queued or started task(s), {} at a time.", team.wip_limit));
+    say(true, format!("Work on {}, {} at a time.", count(open, "task"), team.wip_limit));
     match team.auto_fix_rounds.unwrap_or(ROUNDS_WHILE_AWAY) {
         0 => say(false, "Send findings or failed checks back to a coder, since `auto_fix_rounds` is 0.".into()),
         rounds => say(
             true,
-            format!("Send findings, failed checks and a hook's refusal to a fresh coder, for up to {rounds} round(s)."),
+            format!(
+                "Send findings, failed checks and a hook's refusal to a fresh coder, for up to {}.",
+                count(rounds as usize, "round")
+            ),
         ),
     }
     say(true, "Start a task on top of a dependency that is reviewed and has not landed.".into());
@@ -42,7 +45,7 @@ pub fn of(outlook: &Outlook) -> NightPlan {
     }
     say(false, "Answer a worker's question or permission request. Other tasks go on meanwhile.".into());
     let caps = [(team.max_task_cost, "on a task"), (team.max_day_cost, "in a day")];
-    let caps = some_of(caps.iter().filter_map(|(cap, scope)| Some(format!("${} {scope}", (*cap)?))));
+    let caps = some_of(caps.iter().filter_map(|(cap, scope)| Some(format!("{} {scope}", dollars((*cap)?)))));
     if !caps.is_empty() {
         say(false, format!("Spend beyond your caps: {caps}."));
     }
@@ -61,7 +64,11 @@ pub fn of(outlook: &Outlook) -> NightPlan {
             true,
             "Keep this machine from sleeping while work is under way. A closed lid may still suspend it.".into(),
         ),
-        false => say(false, "Keep this machine from sleeping, since logind is absent or does not allow it.".into()),
+        false => say(
+            false,
+            "Keep this machine awake, since logind is absent or does not allow it. Nothing runs while it sleeps."
+                .into(),
+        ),
     }
     plan
 }
@@ -94,7 +101,7 @@ fn blockers(Outlook { workspace, settings, tasks, inbox, checks, .. }: &Outlook)
             keys(&|task| is_unbriefed(task) && settings.team.approve_plans),
             "`approve_plans` is on, so you must accept the Details of",
         ),
-        (keys(&follows_backlog), "A task in Backlog comes before"),
+        (keys(&follows_backlog), "Queue the tasks in Backlog that come before"),
     ];
     blockers.extend(lists.iter().filter(|(keys, _)| !keys.is_empty()).map(|(keys, cause)| format!("{cause} {keys}.")));
 

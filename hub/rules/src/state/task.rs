@@ -30,6 +30,8 @@ fields!(ProgressField;
         pub claim: Option<Box<Claim>>,
         /// No switch stands in for the user's next approval.
         pub needs_own_approval: bool,
+        /// The notice that says why, or why unasked fixing has stopped.
+        pub caveat: Option<String>,
         pub pushed: Option<CommitId>,
         pub last_job: u64,
         /// What the merge job waits for.
@@ -85,6 +87,7 @@ fields!(StallField;
         /// Failed reviewers and voided evidence. It bounds the loops that no coder is in.
         pub retry_count: u32,
         pub watch_failed: bool,
+        pub catch_up_failed: bool,
         pub cleanup_failed: bool,
         pub auto_fix: AutoFix,
     }
@@ -147,6 +150,8 @@ fields!(EnvironmentField;
         pub base_red: Option<bool>,
         /// The end of the base's output, if its tests fail.
         pub base_output: String,
+        /// The user has acted since its base was found red, and may have mended that.
+        pub wants_newer_base: bool,
     }
 );
 
@@ -159,6 +164,8 @@ fields!(NotesField;
         pub asked: String,
         /// What a hook said when it last refused the present change or its commit message.
         pub hook_refusal: String,
+        /// The texts of which a hook refused the commit message. Those of the pull request still hold.
+        pub refused_texts: Option<Box<GitTexts>>,
         /// The tree that it was sent back with.
         pub sent_back: Option<TreeId>,
         /// What its coders were told or answered along the way.

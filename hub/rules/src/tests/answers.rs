@@ -110,7 +110,7 @@ fn the_coordinator_retries_only_on_a_later_word_and_lifts_no_cap() {
 fn neither_a_move_nor_the_word_land_lets_the_coordinator_push() {
     let mut bench = Bench::with_team();
     bench.task_in(Column::ToCommit);
-    let cite = Some(bench.say("Commit it and land it."));
+    let cite = Some(bench.say("Commit it and land it. No push, no PR."));
     for &column in &Column::ALL[6..] {
         assert_eq!(code(bench.as_coordinator(MoveTask { cite, ..MoveTask::to(T1, column) })), Code::Forbidden);
     }

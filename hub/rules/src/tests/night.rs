@@ -45,7 +45,7 @@ fn findings_go_to_a_coder_while_away_or_by_the_setting_and_otherwise_wait() {
 #[test]
 fn the_rounds_end_at_their_number_at_a_repeated_finding_and_at_no_change() {
     for (findings, trees, reason) in [
-        (&["One", "Two", "Three"][..], &["a", "b", "c"][..], "it has had 2 round(s)"),
+        (&["One", "Two", "Three"][..], &["a", "b", "c"][..], "it has had 2 rounds"),
         (&["It divides by zero here.", "it divides by ZERO, here"], &["a", "b"], "the same finding again"),
         (&["One"], &["a", "a"], "its coder changed nothing"),
     ] {
@@ -59,7 +59,7 @@ fn the_rounds_end_at_their_number_at_a_repeated_finding_and_at_no_change() {
             }
         }
         assert!(matches!(bench.cause(T1), Some(Wait::Findings { .. })), "{}", bench.log(T1));
-        assert_says(&bench.task(T1).notices.concat(), reason);
+        assert_says(bench.summary().needs_you[0].note.as_ref().unwrap(), reason);
     }
 }
 
@@ -148,6 +148,8 @@ fn the_budget_stops_the_agents_and_holds_past_the_time_until_the_user_is_back() 
     assert!(!bench.team().info.away.as_ref().unwrap().is_busy);
     bench.pass(SignedDuration::from_hours(9));
     assert_eq!((bench.cause(T1), bench.summary().usage.cost), (Some(&Wait::AwayBudget { dollars: 2.0 }), 2.5));
+    bench.user(GoAway::default());
+    assert_eq!(bench.cause(T1), Some(&Wait::AwayBudget { dollars: 2.0 }));
     bench.user(ComeBack {});
     assert_eq!(bench.cause(T1), None);
 }
@@ -183,4 +185,57 @@ fn the_summary_has_assumptions_and_calls_nothing_ready_that_has_a_gap() {
         [(T1, "Halves round up.".into())]
     );
     assert_eq!((needs_you.len(), needs_you[0].task, unfinished[0].key), (1, Some(T2), T3));
+}
+
+#[test]
+fn a_base_that_turns_red_or_cannot_be_merged_in_starts_no_coder() {
+    let behind = || {
+        let mut bench = Bench::with_team();
+        bench.task_in(Column::ToOpenPr);
+        bench.user(GoAway::default());
+        bench.finish(T1, Outcome::BaseMoved);
+        bench
+    };
+    let mut bench = behind();
+    bench.finish(T1, Outcome::Failed { why: "The key is locked.".into() });
+    assert_eq!((bench.summary().ready.len(), bench.work(T1)), (1, None));
+
+    let mut bench = behind();
+    bench.finish(T1, Outcome::BaseMerged { change: change("b"), commit: "commit-b".into() });
+    let Outcome::Tested { change, result } = tested("b", TestStatus::Failed) else { unreachable!() };
+    bench.finish(T1, Outcome::Tested { change, result: TestResult { base_red: Some(true), ..result } });
+    assert_eq!((bench.place(T1), bench.work(T1)), ((Column::ToPush, USER), Some(&Work::WatchBase)));
+    assert_says(bench.why(T1), "so do those of its base");
+    assert_eq!(bench.summary().ready, []);
+}
+
+#[test]
+fn a_refused_commit_message_leaves_the_users_pull_request_text() {
+    let mut bench = away();
+    bench.task_in(Column::ToCommit);
+    bench.user(ApproveTask {
+        pr_title: Some("Mine".into()),
+        commit_message: Some("bad".into()),
+        ..ApproveTask::next_step(T1)
+    });
+    bench.finish(T1, Outcome::Cancelled);
+    bench.finish(T1, Outcome::HookRefused { hook: "commit-msg".into(), output: "Too short".into() });
+    bench.report(T1, reporting(ReportStatus::Done));
+    let texts = bench.task(T1).texts.as_ref().unwrap();
+    assert_eq!([&texts.commit_message, &texts.pr_title], ["The message", "Mine"]);
+}
+
+#[test]
+fn a_retry_takes_a_task_off_a_red_base() {
+    let mut bench = Bench::with_team();
+    bench.settings.team.max_attempts = 1;
+    bench.task_in(Column::Testing);
+    let Outcome::Tested { change, result } = tested("a", TestStatus::Failed) else { unreachable!() };
+    bench.finish(T1, Outcome::Tested { change, result: TestResult { base_red: Some(true), ..result } });
+    bench.user(RetryTask::new(T1));
+    bench.finish(T1, good_outcome(bench.work(T1).unwrap(), "a"));
+    assert!(matches!(bench.work(T1), Some(Work::Restack { .. })));
+    bench.finish(T1, carried("a", "b", &[]));
+    bench.run_jobs(T1, "b");
+    assert_eq!(bench.agent(&bench.worker(T1)).agent.role, Role::coder());
 }

@@ -363,6 +363,15 @@ impl Run {
             }
             (Work::Restore { .. }, 1..=8) => Outcome::Inspected { change: change(&other_tree) },
             (Work::Land { .. }, 7..=9) => Outcome::Failed { why: "A file is in the way.".into() },
+            (Work::Test { .. }, 4) if self.has_nights => {
+                let result = TestResult {
+                    tree: tree.as_str().into(),
+                    status: TestStatus::Failed,
+                    base_red: Some(true),
+                    ..TestResult::default()
+                };
+                Outcome::Tested { change: change(&tree), result }
+            }
             (Work::Test { .. }, 1..=3) => tested(&tree, TestStatus::Failed),
             (Work::Commit { .. }, 1) => Outcome::HookRewrote { change: change(&other_tree) },
             (Work::Commit { .. } | Work::Push { .. }, 2) => {

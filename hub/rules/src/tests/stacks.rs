@@ -87,3 +87,11 @@ fn a_task_whose_dependency_is_deleted_is_carried_off_it_and_needs_its_own_ok() {
     assert_eq!((bench.place(T2), &bench.task(T2).after), ((Column::ToCommit, USER), &Vec::new()));
     assert_says(&bench.task(T2).notices.concat(), "no longer built on T-1");
 }
+
+#[test]
+fn a_subtask_that_is_added_later_keeps_no_task_on_its_stack() {
+    let mut bench = stacked();
+    bench.create_with(CreateTask { parent: Some(T2), ..Default::default() });
+    bench.carry(T1, Column::Done, "a");
+    assert!(matches!(bench.work(T2), Some(Work::Restack { layers, .. }) if layers.is_empty()));
+}

@@ -104,3 +104,17 @@ fn a_hooks_refusal_is_told_from_other_failures_of_a_commit() {
     bench.world.sh("git config commit.gpgSign true; git config gpg.program false");
     assert!(unpack!(bench.run(&mut task, commit), Outcome::Failed { why } => why).contains("sign"));
 }
+
+#[test]
+fn catching_up_notices_a_merge_of_the_task_itself_and_a_rewrite_keeps_no_evidence() {
+    let bench = Bench::new();
+    let (mut opened, mut uncommitted) = (bench.opened(1), bench.prepared(2));
+    bench.edit(&mut uncommitted, &[("other.txt", "")]);
+    bench.world.github.merge(1, MergeMethod::Merge);
+    let catch_up = |task: &Task| Work::CatchUp { tree: tree(task), commit: task.commit.clone().unwrap() };
+    unpack!(bench.run(&mut opened, catch_up), Outcome::Merged { .. } => ());
+    assert!(restack(&bench, &mut uncommitted, &[]).plainly_from.is_some());
+
+    bench.world.git(&["push", "--force", "origin", "main"]);
+    assert_eq!(restack(&bench, &mut uncommitted, &[]).plainly_from, None);
+}

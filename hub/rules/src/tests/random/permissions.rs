@@ -15,6 +15,8 @@ pub struct Oracle(BTreeMap<TaskKey, Allowed>);
 struct Allowed {
     passed: BTreeSet<TreeId>,
     reviewed: BTreeSet<TreeId>,
+    /// It failed along with its base, which withdrew every OK. A later one is given in view of that.
+    red_with_base: Option<TreeId>,
     /// The trees that the user has moved past a gate.
     skipped: BTreeSet<TreeId>,
     /// The user's latest move also covers the tree that is read next.
@@ -102,6 +104,10 @@ impl Oracle {
             Outcome::Tested { result, .. } if result.status == TestStatus::Passed => {
                 allowed.passed.insert(result.tree.clone());
             }
+            Outcome::Tested { result, .. } if result.fails_with_base() && !task.job.as_ref().unwrap().cancelled => {
+                allowed.red_with_base = Some(result.tree.clone());
+                allowed.withdraw();
+            }
             Outcome::Inspected { change } if allowed.is_skipping => drop(allowed.skipped.insert(change.tree.clone())),
             Outcome::BaseMerged { change, .. } | Outcome::Carried(Carried { change, .. }) if is_only_moved => {
                 let approved = allowed.approved.iter_mut().map(|(tree, _)| tree);
@@ -156,8 +162,12 @@ impl Oracle {
         };
         let is_overridden =
             allowed.alarms_overridden || (step <= Some(GitStep::Commit) && allowed.overridden_for_landing);
+        let is_knowingly_red = allowed.red_with_base.as_ref() == Some(tree) && allowed.reviewed.contains(tree);
         let faults = [
-            (!is_proven && !allowed.skipped.contains(tree), "it is neither proven nor moved on by the user"),
+            (
+                !is_proven && !allowed.skipped.contains(tree) && !is_knowingly_red,
+                "it is neither proven nor moved on by the user",
+            ),
             (!change.alarms.is_empty() && !is_overridden, "it passes an alarm"),
             (!is_wanted, "it has no approval, and no switch may act"),
         ];
