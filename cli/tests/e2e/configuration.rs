@@ -70,7 +70,6 @@ fn a_hub_started_with_a_bare_environment_finds_what_the_users_terminal_finds() {
 
     // The hub that this started has neither Claude Code on its PATH nor a login.
     world.set_login(Login::Subscriber);
-    world.set_env("ANTHROPIC_API_KEY", Login::API_KEY);
     world.model.script("coordinator", [say("Hello.")]);
     world.muster(&["start"]).ok();
     world.muster(&["say", "Hello?"]).ok();

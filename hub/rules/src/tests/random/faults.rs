@@ -87,6 +87,8 @@ impl Run {
         let repeatable = latest_first.filter(|(who, _)| matches!(who, Who::Hub | Who::Runner(_)));
         let reach = if self.rng.bool() { 4 } else { 60 };
         if let Some((who, command)) = repeatable.take(self.rng.usize(1..reach)).last().cloned() {
+            // Any status is answered with the budget as it is now.
+            self.changes_nothing(&Who::Hub, Command::Tick);
             self.changes_nothing(&who, command);
         }
     }
