@@ -36,7 +36,7 @@ pub fn reconcile(tx: &mut Transaction) -> Result<(), Refusal> {
         }
         let steps: Vec<_> = tasks_to_advance(tx).into_iter().map(|key| (key, flow::advance(tx, key))).collect();
         // WIP slots are given out only once all else is still, so that every claimant is known.
-        if tx.edits == edits && !give_wip_slot(tx, &steps) {
+        if tx.edits == edits && !give_wip_slot(tx, &steps) && !withdraw_waits_that_are_over(tx, &steps) {
             break steps;
         }
     };
@@ -118,10 +118,20 @@ fn give_wip_slot(tx: &mut Transaction, steps: &[(TaskKey, Step)]) -> bool {
     true
 }
 
-fn show_wait(tx: &mut Transaction, key: TaskKey, waiting: Option<Waiting>) {
-    if tx.task(key).waiting.as_ref().is_some_and(|was| was.on == WaitingOn::User && Some(was) != waiting.as_ref()) {
-        mailbox::withdraw_wait(tx, key);
+/// Tells whether the Coordinator's mailbox has changed, which can end a wait of its own.
+fn withdraw_waits_that_are_over(tx: &mut Transaction, steps: &[(TaskKey, Step)]) -> bool {
+    let edits = tx.edits;
+    for (key, step) in steps {
+        let is_over =
+            |was: &Waiting| was.on == WaitingOn::User && !matches!(step, Step::Waits(now) if *now == was.cause);
+        if tx.task(*key).waiting.as_ref().is_some_and(is_over) {
+            mailbox::withdraw_wait(tx, *key);
+        }
     }
+    tx.edits != edits
+}
+
+fn show_wait(tx: &mut Transaction, key: TaskKey, waiting: Option<Waiting>) {
     if let Some(Waiting { on: WaitingOn::User, why, cause, .. }) = &waiting
         && tx.progress(key).announced.as_ref() != Some(why)
         && !tx.info.removed

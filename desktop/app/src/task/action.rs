@@ -76,7 +76,7 @@ impl Action {
             Self::Remedy(Remedy::InitRepository) => "Create a repository…",
             Self::Remedy(Remedy::Next) => "Open the pipeline",
             Self::Remedy(Remedy::AcceptSetup) => "See the proposal",
-            Self::Remedy(Remedy::AcceptPlan) => "Accept the Details",
+            Self::Remedy(Remedy::AcceptPlan) => "Read the Details…",
             Self::Remedy(Remedy::Close) => "Close it",
             Self::RunPipeline => "Run pipeline…",
             Self::Pipeline(control) => control.label(),
@@ -125,7 +125,14 @@ impl Action {
                 app.dialog.set(Some(Dialog::Approve { key, through: None }));
             }
             Self::Remedy(Remedy::Retry | Remedy::Spend) => app.send_about(key, RetryTask::new(key)),
-            Self::Remedy(Remedy::AcceptPlan) => app.send_about(key, ApproveTask::next_step(key)),
+            Self::Remedy(Remedy::AcceptPlan) => app.confirm(Confirmation {
+                title: format!("Start {key} with these Details?"),
+                text: task.title.clone(),
+                lines: vec![task.details.clone()],
+                button: "Accept".into(),
+                destructive: false,
+                action: Rc::new(move || app.send_about(key, ApproveTask::next_step(key))),
+            }),
             Self::Remedy(Remedy::Fix) => app.send_about(key, FixTask { key, text: String::new() }),
             Self::Remedy(Remedy::StartTeam) => app.start_team(&workspace),
             Self::Remedy(Remedy::InitRepository) => app.confirm(Confirmation {

@@ -22,8 +22,9 @@ fn one_button_says_what_the_night_brings_and_a_plan_is_accepted_after_it() {
     window.see("[data-key=T-1]", "Its Details need your OK");
     window.screenshot("away-board");
     window.click(".banners", "I am back");
-    window.see(".inbox-item", "Acceptance criteria");
-    window.screenshot("plan-in-inbox");
-    window.click(".inbox-item", "Accept the Details");
+    window.click(".inbox-item", "Read the Details…");
+    window.see(".modal", "Acceptance criteria");
+    window.screenshot("plan");
+    window.click(".modal", "Accept");
     world.wait_column("T-1", "to_commit");
 }

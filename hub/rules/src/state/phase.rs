@@ -64,7 +64,9 @@ impl Phase {
             (P::Shipping(it), T::NeedsPush) if it.step > GitStep::Push => it.at(GitStep::Push),
             (P::Shipping(it), T::Pushed { has_pull_request: false }) => it.at(GitStep::OpenPr),
             (P::Shipping(it), T::Pushed { .. } | T::PullRequestOpened) => it.at(GitStep::Merge),
-            (P::Shipping(it), T::PullRequestClosed) => Shipping { consent: Consent::NONE, ..*it }.at(GitStep::OpenPr),
+            (P::Shipping(it), T::PullRequestClosed) => {
+                Shipping { consent: Consent::NONE, ..*it }.at(it.step.min(GitStep::OpenPr))
+            }
             (P::Shipping(it), T::ChangeReplaced) => Shipping::NEW.at(it.step),
             (_, T::Finished) => P::Done,
 
