@@ -55,7 +55,7 @@ impl Layers {
             warnings.push("Permissions are skipped: this role runs any command without asking you.".into());
         }
         warnings.extend(owned(known_harness(harness.as_str()).map_or(ACP_LIMITS, |known| known.limits)));
-        if !known_harness(harness.as_str()).is_some_and(|known| known.joins_turn) {
+        if !known_harness(harness.as_str()).is_some_and(|known| known.joins_turn) && !role.is_coordinator() {
             warnings.push(format!("{title} takes no message mid-turn, so steering interrupts and resumes it."));
         }
         let engine_view = |Engine { harness, model, effort }| EngineView { harness, model, effort };

@@ -133,6 +133,8 @@ impl Runner {
                     turn.report_deadline = None;
                     match steering {
                         Steering::Join => self.adapter.send(defused(&self.launch, self.mailbox.compose(false))),
+                        // The Coordinator's own calls bring it messages, which must not cut it off among those calls.
+                        _ if matches!(self.launch.mode, Mode::Conversation { .. }) && self.prompts.is_empty() => {}
                         Steering::Interrupt | Steering::Restart => turn.cut_short(),
                     }
                 }
