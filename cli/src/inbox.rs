@@ -129,8 +129,11 @@ fn describe(items: &[InboxItem], elsewhere: &[Workspace]) -> String {
                 format!("{}\n`muster inbox allow {id} [--for-agent]` or `muster inbox deny {id} [REASON]`", item.why)
             }
             Some(Asked::Questions { questions }) => {
-                let asked =
-                    questions.iter().map(|question| format!("{} [{}]\n", question.text, question.options.join(" | ")));
+                let asked = questions.iter().map(|question| {
+                    let described = question.described_options().filter(|(_, about)| !about.is_empty());
+                    let meanings: String = described.map(|(option, about)| format!("  {option}: {about}\n")).collect();
+                    format!("{} [{}]\n{meanings}", question.text, question.options.join(" | "))
+                });
                 format!("{}`muster inbox answer {id} ANSWER…`", asked.collect::<String>())
             }
         };

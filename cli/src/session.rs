@@ -54,6 +54,15 @@ impl Session {
         Ok(self.bus.request(&self.workspace().await?.id, request).await?)
     }
 
+    /// For the user's own settings: it goes to the folder's workspace if there is one, and adds none.
+    pub async fn request_anywhere<R: Request>(&self, request: &R) -> Result<R::Reply> {
+        let workspace = match self.find().await {
+            Err(Refusal { code: Code::NotFound, .. }) if !self.is_named => WorkspaceId::all(),
+            _ => self.workspace().await?.id.clone(),
+        };
+        Ok(self.bus.request(&workspace, request).await?)
+    }
+
     pub async fn list<R: Paged>(&self, request: R) -> Result<Vec<R::Item>> {
         Ok(self.bus.request_all(&self.workspace().await?.id, request).await?.0)
     }

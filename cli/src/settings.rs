@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use muster_hub::host::Host;
 use muster_protocol::messages::*;
-use muster_protocol::{Paths, Role};
+use muster_protocol::{Paths, Request, Role};
 use serde_json::json;
 
 use crate::output::{self, Output, indent, table};
@@ -69,6 +69,10 @@ impl Place {
         if self.project { Scope::Project } else { Scope::User }
     }
 
+    async fn save<R: Request>(&self, session: &Session, request: &R) -> Result<R::Reply> {
+        if self.project { session.request(request).await } else { session.request_anywhere(request).await }
+    }
+
     fn saved(&self, view: &SettingsView) -> String {
         format!(
             "Saved in {}.",
@@ -82,7 +86,8 @@ pub async fn agents(session: &Session, command: Option<AgentsCommand>) -> Result
         let view = session.request(&GetSettings {}).await?;
         return session.output.show(&by_role(&view), |_| view.roles.iter().map(describe_role).collect());
     };
-    let view = session.request(&SetRole { role: role.clone(), harness, model, effort, scope: place.scope() }).await?;
+    let view =
+        place.save(session, &SetRole { role: role.clone(), harness, model, effort, scope: place.scope() }).await?;
     let changed = view.roles.iter().find(|view| view.role == role);
     if !place.project && changed.is_some_and(|view| view.sources["harness"] == Origin::ProjectRole) {
         output::aside(
@@ -138,7 +143,7 @@ pub async fn config(session: &Session, command: Option<ConfigCommand>) -> Result
             return session.output.show(&view, |view| table(view.settings.iter().map(|it| setting_row(&it.key, it))));
         }
     };
-    let view = session.request(&SetSetting { scope: place.scope(), key: key.clone(), value }).await?;
+    let view = place.save(session, &SetSetting { scope: place.scope(), key: key.clone(), value }).await?;
     if !place.project && view.setting(&key).is_some_and(|setting| setting.source == Origin::Project) {
         output::aside("Warning: This project has its own value, which comes first. --project changes that.");
     }

@@ -433,7 +433,8 @@ impl Output {
     }
 }
 
-fn tail(file: &File) -> Result<String> {
+/// The end of a program's output, with secrets masked.
+pub fn tail(file: &File) -> Result<String> {
     let length = file.metadata()?.len();
     let mut bytes = vec![0; length.min(TAIL_BYTES) as usize];
     file.read_exact_at(&mut bytes, length.saturating_sub(TAIL_BYTES))?;

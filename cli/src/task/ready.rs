@@ -44,7 +44,7 @@ pub async fn ship(session: &Session, Approve { through, yes, no_wait, .. }: Appr
     for task in &ready {
         let (key, tree, last) = (task.key, Some(task.tree.to_string()), last_step(task));
         let sent = match task.lands_locally && last == GitStep::Merge {
-            true => send(session, &LandTask { key, tree, override_alarms: false }).await,
+            true => send(session, &LandTask { key, tree, override_alarms: false, commit_message: None }).await,
             false => send(session, &ApproveTask { through: Some(last), tree, ..ApproveTask::next_step(key) }).await,
         };
         answers.push((sent, (!no_wait).then_some(last)));

@@ -27,7 +27,7 @@ pub async fn approve(session: &Session, command: Approve) -> Result<()> {
 
 pub async fn land(session: &Session, Land { keys, tree, override_alarms, no_wait }: Land) -> Result<()> {
     let tasks = look_up(session, keys, tree.is_some()).await?;
-    let request = |task: &Task| LandTask { key: task.key, tree: tree.clone(), override_alarms };
+    let request = |task: &Task| LandTask { key: task.key, tree: tree.clone(), override_alarms, commit_message: None };
     send_all(session, tasks.iter().map(|task| (request(task), (!no_wait).then_some(GitStep::Merge))).collect()).await
 }
 
@@ -43,7 +43,7 @@ pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Resul
         return Err(Refusal::new(Code::Invalid, format!("{} may be another task, or a finding.", key.0), hint).into());
     }
     let tasks = look_up(session, [vec![first], more].concat(), false).await?;
-    send_all(session, tasks.iter().map(|task| (FixTask { key: task.key, text: text.clone() }, None)).collect()).await
+    send_all(session, tasks.iter().map(|task| (FixTask::new(task.key, text.clone()), None)).collect()).await
 }
 
 pub async fn retry(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {

@@ -117,6 +117,13 @@ pub fn may_set(scope: Scope, path: &str) -> bool {
         || matches!(path, "git.base_branch" | "git.branch_pattern" | "git.merge_method")
 }
 
+/// A project's commands and its base branch would be wrong in any other.
+pub fn usual_scope(path: &str) -> Scope {
+    let is_projects =
+        ["team.test_command", "team.setup_command", "team.run_command", "git.base_branch"].contains(&path);
+    if is_projects { Scope::Project } else { Scope::User }
+}
+
 /// The fix for a path that is no key and no table.
 pub fn unknown_key_hint(path: &str) -> String {
     let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));

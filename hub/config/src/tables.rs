@@ -17,6 +17,8 @@ table!(Team = "team" {
     test_command: Option<String> = Text, "";
     /// Installs a checkout's dependencies. Unset, it is worked out from the project.
     setup_command: Option<String> = Text, "";
+    /// Starts the project on `$PORT`, for Run in a review.
+    run_command: Option<String> = Text, "";
     /// Also run a change's tests without the rest of it.
     check_new_tests: bool = Switch, "true";
     /// Where worktrees go, from `/` or `~`. Unset, in Muster's data folder.

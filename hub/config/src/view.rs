@@ -2,13 +2,13 @@
 
 use muster_harness::descriptor::{EFFORTS, SOME_TOOL_RULES};
 use muster_harness::{built_in as known_harness, title as harness_title};
-use muster_protocol::messages::{DesktopSettings, EngineView, HarnessChoice, RoleView, Setting, SettingsView};
+use muster_protocol::messages::{DesktopSettings, EngineView, HarnessChoice, RoleView, Scope, Setting, SettingsView};
 use muster_protocol::{Harness, Role};
 
 use super::Engine;
 use super::resolve::{Installed, Layers};
 use super::roles::{BYPASS, ResolvedRole};
-use super::schema::listed_keys;
+use super::schema::{closest, listed_keys, may_set, usual_scope};
 use crate::rule::PERMISSION_MODES;
 
 const ACP_LIMITS: &[&str] = &[
@@ -21,7 +21,16 @@ impl Layers {
     pub fn view(&self, installed: Installed, warnings: Vec<String>) -> SettingsView {
         let settings = listed_keys().map(|(path, key)| {
             let (value, source) = self.value(&path);
-            Setting { key: path, kind: key.rule.kind(), value, source, about: key.about.into() }
+            let (usual_scope, may_be_projects) = (usual_scope(&path), may_set(Scope::Project, &path));
+            Setting {
+                key: path,
+                kind: key.rule.kind(),
+                value,
+                source,
+                usual_scope,
+                may_be_projects,
+                about: key.about.into(),
+            }
         });
         SettingsView {
             user_file: self.user.file.clone(),
@@ -51,6 +60,7 @@ impl Layers {
                 "{title} is not installed, so this role cannot start. Install it, or choose another harness."
             ));
         }
+        warnings.extend(unknown_model(&harness, &model));
         if settings.permission_mode == BYPASS {
             warnings.push("Permissions are skipped: this role runs any command without asking you.".into());
         }
@@ -76,6 +86,17 @@ impl Layers {
             warnings,
         }
     }
+}
+
+/// Providers add models all the time, so any name is passed on. A model's full name holds its short one.
+fn unknown_model(harness: &Harness, model: &str) -> Option<String> {
+    let known = known_harness(harness.as_str())?.models;
+    if model.is_empty() || known.is_empty() || known.iter().any(|name| model.contains(name)) {
+        return None;
+    }
+    let hint = closest(model, known.iter().copied()).map(|meant| format!(" Did you mean `{meant}`?"));
+    let (title, hint) = (harness_title(harness), hint.unwrap_or_default());
+    Some(format!("Muster knows no model `{model}` of {title}, and passes the name on as it is.{hint}"))
 }
 
 fn harness_choice(harness: Harness, installed: Installed) -> HarnessChoice {

@@ -1,4 +1,4 @@
-//! Serves the topic `chat`: pages of a chat, and pasted images.
+//! Serves the topic `chat`: pages of a chat, searches, and pasted images.
 
 use std::path::PathBuf;
 
@@ -8,19 +8,26 @@ use muster_bus::{Bus, chat_file};
 use muster_protocol::messages::{AttachImage, Attached, ChatPage, GetChat};
 use muster_protocol::{Code, Paths, Refusal};
 
+use crate::chat_search;
+
 const DEFAULT_LINES: usize = 100;
 
 pub async fn start(bus: Bus, paths: Paths) -> Result<(), Refusal> {
     let mut requests = bus.serve(&["chat"]).await?;
     tokio::spawn(async move {
         while let Some(request) = requests.next().await {
-            request
-                .route()
-                .only_user("use the chats")
-                .on(|request| tokio::task::block_in_place(|| page(&paths, request)))
-                .on(|request| tokio::task::block_in_place(|| attach(&paths, request)))
-                .reply()
-                .await;
+            let (bus, paths) = (bus.clone(), paths.clone());
+            // A search reads whole chats, and must hold up no page.
+            tokio::spawn(async move {
+                request
+                    .route()
+                    .only_user("use the chats")
+                    .on(|request| tokio::task::block_in_place(|| page(&paths, request)))
+                    .on(|request| tokio::task::block_in_place(|| attach(&paths, request)))
+                    .on_async(|search| chat_search::search(&bus, paths.clone(), &request.workspace, search))
+                    .reply()
+                    .await;
+            });
         }
     });
     Ok(())

@@ -4,6 +4,7 @@ mod advisor;
 pub mod analyzer;
 pub mod backup;
 mod board;
+mod chat_search;
 mod chats;
 pub mod daemon;
 pub mod host;

@@ -177,7 +177,7 @@ pub fn present_word(tx: &Transaction, cite: Option<u64>) -> Option<String> {
 
 pub fn land(
     tx: &mut Transaction,
-    LandTask { key, tree, override_alarms: overrides }: LandTask,
+    LandTask { key, tree, override_alarms: overrides, commit_message }: LandTask,
 ) -> Result<Reply, Refusal> {
     let column = tx.find_task(key)?.column;
     if !matches!(column, Column::ToCommit | Column::ToPush | Column::ToOpenPr) {
@@ -193,5 +193,5 @@ pub fn land(
     let progress = tx.progress_mut(key);
     (progress.stall, progress.announced) = Default::default();
     tx.log(key, tx.who, ActivityKind::Approved, format!("OK to land tree {} locally", text::short_id(&tree)));
-    Ok(Reply::Task(key))
+    edit_texts(tx, ApproveTask { commit_message, ..ApproveTask::next_step(key) })
 }

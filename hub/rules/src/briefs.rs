@@ -210,9 +210,10 @@ pub fn red_tests(tests: &TestResult) -> String {
 }
 
 /// All that stands against the change as it is.
-pub fn objections(TaskRecord { task, progress }: &TaskRecord) -> String {
+pub fn objections(TaskRecord { task, progress }: &TaskRecord, dismissed: &[Finding]) -> String {
     let listed = |heading: &str, list: String| (!list.is_empty()).then(|| format!("{heading}\n{list}"));
-    let findings = text::bullets(task.review.iter().flat_map(|review| &review.findings));
+    let findings = task.review.iter().flat_map(|review| &review.findings);
+    let findings = text::bullets(findings.filter(|finding| !dismissed.contains(finding)));
     let alarms = text::bullets(task.change.iter().flat_map(|change| &change.alarms));
     let parts = [
         task.tests.as_ref().filter(|tests| tests.status == TestStatus::Failed).map(red_tests),

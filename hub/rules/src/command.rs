@@ -55,6 +55,7 @@ CheckoutChanged, CheckSetup, AnswerProposal, FinishSetup, RemoveWorkspace, LiftL
 enum Giver {
     User,
     UserOrCoordinator,
+    UserOrHub,
     Worker,
     Runner,
     Hub,
@@ -75,7 +76,8 @@ impl Command {
             RunPipeline(_) | RetryTask(_) => Giver::UserOrCoordinator,
             PausePipeline(_) | NextStage(_) | ResumePipeline(_) | StopPipeline(_) | SetModes(_) | AddSlot(_)
             | RemoveSlot(_) | ResendRole(_) => Giver::User,
-            Advise(_) | LiftLimit(_) => Giver::Hub,
+            Advise(_) => Giver::Hub,
+            LiftLimit(_) => Giver::UserOrHub,
             Report(_) | SlotSignal(_) => Giver::Worker,
             RunnerStatus(_) => Giver::Runner,
             CheckoutChanged(_) | FinishSetup(_) => Giver::Hub,
@@ -90,6 +92,7 @@ impl Command {
         let (allowed, whose) = match self.giver() {
             Giver::User => (*who == Who::User, "the user"),
             Giver::UserOrCoordinator => (*who == Who::User || is_coordinator, "the user or the Coordinator"),
+            Giver::UserOrHub => (matches!(who, Who::User | Who::Hub), "the user or the hub"),
             Giver::Worker => (is_worker, "a worker"),
             Giver::Runner => (matches!(who, Who::Runner(id) if tx.find_agent(id).is_ok()), "an agent's runner"),
             Giver::Hub => (*who == Who::Hub, "the hub"),

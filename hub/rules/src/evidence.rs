@@ -38,10 +38,19 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     let (column, is_skipping) = (task.column, progress.requests.skip_to.is_some());
     life::advance(tx, key, Trigger::ChangeReplaced, "");
     if had_evidence && !is_skipping && (Column::Review..Column::Done).contains(&column) {
-        tx.notice(key, format!("The files changed, which voids the tests, the review and any OK{difference}"));
+        let notice = format!("The files changed, which voids the tests, the review and any OK{difference}");
+        withdraw_voiding(tx, key);
+        tx.progress_mut(key).voiding = Some(notice.clone());
+        tx.notice(key, notice);
         life::advance(tx, key, Trigger::NeedsTests, "the files changed");
         set_back(tx, key, "Its files keep changing after they are tested");
     }
+}
+
+fn withdraw_voiding(tx: &mut Transaction, key: TaskKey) {
+    let TaskRecord { task, progress } = tx.edit_task(key);
+    let voiding = progress.voiding.take();
+    task.notices.retain(|notice| Some(notice) != voiding.as_ref());
 }
 
 /// The hub has brought in a newer base without conflict. That voids only the tests, and only if the tree is another.
@@ -137,6 +146,7 @@ pub fn weigh_claim(tx: &mut Transaction, key: TaskKey) {
 }
 
 pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
+    withdraw_voiding(tx, key);
     let TaskRecord { task, progress } = tx.edit_task(key);
     let base_was_known = progress.environment.base_red.is_some();
     if result.base_red.is_some() && !progress.environment.commands_changed {

@@ -179,7 +179,7 @@ fn stand_above(tx: &mut Transaction, key: TaskKey, other: TaskKey) -> Result<(),
     Ok(())
 }
 
-pub fn fix(tx: &mut Transaction, FixTask { key, text }: FixTask) -> Result<Reply, Refusal> {
+pub fn fix(tx: &mut Transaction, FixTask { key, text, dismissed }: FixTask) -> Result<Reply, Refusal> {
     let task = tx.find_task(key)?;
     if task.worktree.is_none() || task.is_finished() {
         return Err(conflict(format!("{key} has no open change to fix."), "Queue it, or create a new task."));
@@ -188,7 +188,7 @@ pub fn fix(tx: &mut Transaction, FixTask { key, text }: FixTask) -> Result<Reply
     let reads_pull_request = task.pull_request.is_some() && *tx.who == Who::User;
     let text = text::body("text", &text)?;
     interrupt::end_work(tx, key);
-    send_back::ready_feedback(tx, key, &text);
+    send_back::ready_feedback_without(tx, key, &text, &dismissed);
     life::send_to(tx, key, Column::Working, tx.who, &text);
     let progress = tx.progress_mut(key);
     progress.claim = None;

@@ -137,6 +137,7 @@ fn show_wait(tx: &mut Transaction, key: TaskKey, waiting: Option<Waiting>) {
         && !tx.info.removed
     {
         tx.progress_mut(key).announced = Some(why.clone());
+        tx.progress_mut(key).announced_at = Some(tx.now);
         mailbox::announce(tx, key, &format!("waits in {}", tx.task(key).column), &cause.to_string());
         mailbox::let_last_note_expire(tx);
     }

@@ -68,7 +68,7 @@ fn try_again(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
         Wait::DayCap { .. } | Wait::AwayBudget { .. } | Wait::TaskCap { .. } | Wait::Overage { .. } => {
             return spending::allow_for_task(tx, key);
         }
-        Wait::Findings { .. } => return moves::fix(tx, FixTask { key, text: String::new() }),
+        Wait::Findings { .. } => return moves::fix(tx, FixTask::new(key, String::new())),
         Wait::UsageLimit { until, .. } | Wait::Outage { until, .. } => {
             tx.shared.limits.retain(|_, limit| limit.resets_at != *until)
         }

@@ -33,7 +33,7 @@ pub fn workspace(shared: &Shared, id: &WorkspaceId, team: &Team, context: &Conte
         pinned: info.pinned,
         opened_at: info.opened_at,
         missing: false,
-        last_task: last_task.map(|task| TaskLine { key: task.key, title: task.title.clone(), column: task.column }),
+        last_task: last_task.map(line),
         today: shared.spending_at(&context.now).usage,
         limits: shared.limits.values().cloned().collect(),
         warnings: context.settings.warnings.clone(),
@@ -152,7 +152,29 @@ pub fn inbox(id: &WorkspaceId, team: &Team) -> Vec<InboxItem> {
             });
         }
     }
+    for item in &mut items {
+        let Some(TaskRecord { task, progress }) = item.task.map(|key| &*team.tasks[&key]) else { continue };
+        item.since = progress.announced_at.max(Some(task.moved_at));
+        item.size = task.change.as_ref().filter(|change| !change.is_empty()).map(Change::size);
+        item.has_conflict = !task.conflicts.is_empty() || !progress.notes.resolving.is_empty();
+    }
     items
+}
+
+/// Newest first.
+pub fn search<'a>(team: &'a Team, words: &str) -> impl Iterator<Item = TaskLine> + use<'a> {
+    const MAX_HITS: usize = 50;
+    let words = words.to_lowercase();
+    let matches = move |task: &&Task| {
+        let text = format!("{} {} {} {}", task.key, task.title, task.description, task.details).to_lowercase();
+        words.split_whitespace().all(|word| text.contains(word))
+    };
+    let tasks = team.tasks.values().rev().map(|record| &record.task).filter(|task| !task.deleted);
+    tasks.filter(matches).take(MAX_HITS).map(line)
+}
+
+fn line(task: &Task) -> TaskLine {
+    TaskLine { key: task.key, title: task.title.clone(), column: task.column }
 }
 
 pub fn inbox_item(id: &WorkspaceId, name: String, title: &str, waiting: &Waiting) -> InboxItem {
@@ -167,5 +189,8 @@ pub fn inbox_item(id: &WorkspaceId, name: String, title: &str, waiting: &Waiting
         note: None,
         remedy: waiting.remedy,
         prompt: None,
+        since: None,
+        size: None,
+        has_conflict: false,
     }
 }

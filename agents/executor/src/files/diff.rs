@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use git2::{Diff, DiffDelta, FileMode, Patch};
+use git2::{Diff, DiffDelta, FileMode, ObjectType, Oid, Patch};
 use muster_protocol::messages::{DiffLine, FileDiff, FileKind, Hunk, Withheld};
 use muster_protocol::{Page, Refusal};
 use similar::{ChangeTag, TextDiff};
 
 use super::changes::{Changed, Changes};
+use super::generated::is_generated;
 use super::guards::Found;
 use super::guards::{self, MAX_DIFF_BYTES, MAX_DIFF_LINES, MAX_ENTRIES, git_failure};
 use super::source::{Files, Source};
@@ -68,6 +69,9 @@ impl Source {
             }
             FileKind::File | FileKind::Folder => {}
         }
+        shown.is_generated = is_generated(path, matches!(self.files, Files::Tree(_)).then_some(&self.repo));
+        let delta = changes.diff.as_ref().zip(file.deltas.last()).and_then(|(diff, &index)| diff.get_delta(index));
+        shown.version = version(&shown, delta).map_err(git_failure)?.to_string();
         Ok(shown)
     }
 
@@ -76,7 +80,7 @@ impl Source {
         let Some(delta) = diff.get_delta(index) else { return Ok(None) };
         let largest = self.largest_side(&delta);
         if largest > MAX_COMPARED_BYTES {
-            return Ok(Some(guards::file_too_large(largest)));
+            return Ok(Some(guards::file_too_large(largest, MAX_COMPARED_BYTES)));
         }
         match [delta.old_file(), delta.new_file()].map(|side| side.mode() == FileMode::BlobExecutable) {
             [false, true] => add_note(shown, "Made executable."),
@@ -137,9 +141,15 @@ impl Source {
     }
 }
 
+fn version(shown: &FileDiff, delta: Option<DiffDelta>) -> Result<Oid, git2::Error> {
+    let changed = shown.hunks.iter().flat_map(|hunk| &hunk.lines).filter(|line| line.sign() != ' ');
+    let lines: String = changed.map(|line| format!("{}{}\n", line.sign(), line.text)).collect();
+    let blob = delta.filter(|_| shown.hunks.is_empty()).map(|delta| delta.new_file().id());
+    Oid::hash_object(ObjectType::Blob, format!("{blob:?}{:?}{lines}", shown.note).as_bytes())
+}
+
 fn unchanged(path: &str) -> FileDiff {
-    let path = path.into();
-    FileDiff { path, renamed_from: None, mark: None, added: 0, removed: 0, note: None, hunks: vec![], withheld: None }
+    FileDiff { path: path.into(), ..FileDiff::default() }
 }
 
 fn add_note(diff: &mut FileDiff, note: &str) {

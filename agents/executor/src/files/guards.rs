@@ -51,11 +51,11 @@ pub fn binary() -> Withheld {
     withheld(FileGuard::Binary, "This is a binary file.")
 }
 
-pub fn file_too_large(bytes: u64) -> Withheld {
+pub fn file_too_large(bytes: u64, limit: u64) -> Withheld {
     let megabytes = (bytes as f64 / 1e5).ceil() / 10.0;
     withheld(
         FileGuard::TooLarge,
-        format!("This file is {megabytes} MB, and the limit is 1 MB. Open it in your editor."),
+        format!("This file is {megabytes} MB, and the limit is {} MB. Open it in your editor.", limit / 1_000_000),
     )
 }
 

@@ -1,14 +1,17 @@
 //! A folder's entries and the list of changed files, with their marks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use git2::{ObjectType, TreeEntry, TreeWalkMode, TreeWalkResult};
 use muster_protocol::messages::{FileEntry, FileKind, ListFolder, Mark, Withheld};
 use muster_protocol::{Code, Page, Refusal};
 
 use super::guards::Found;
-use super::guards::{self, MAX_ENTRIES};
-use super::source::Source;
+use super::guards::{self, MAX_ENTRIES, git_failure};
+use super::source::{Files, Source};
 use crate::git::secrets::is_secret_file;
+
+const MAX_PATHS: usize = 200_000;
 
 impl Source {
     pub fn list_folder(&self, request: &ListFolder) -> Result<Page<FileEntry>, Refusal> {
@@ -52,6 +55,24 @@ impl Source {
             return Err(guards::too_many_entries("This folder"));
         }
         guards::page(entries.into_values(), request.from, Ok)
+    }
+
+    pub fn list_paths(&self, from: u64) -> Result<Page<String>, Refusal> {
+        let mut paths = BTreeSet::new();
+        let tree = if let Files::Tree(tree) = self.files { Some(tree) } else { self.against };
+        let tree = tree.map(|tree| self.repo.find_tree(tree)).transpose().map_err(git_failure)?;
+        let mut note = |folder: &str, entry: &TreeEntry| {
+            if entry.kind() == Some(ObjectType::Blob) && paths.len() < MAX_PATHS {
+                paths.insert(format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes())));
+            }
+            if paths.len() < MAX_PATHS { TreeWalkResult::Ok } else { TreeWalkResult::Skip }
+        };
+        tree.iter().try_for_each(|tree| tree.walk(TreeWalkMode::PreOrder, &mut note)).map_err(git_failure)?;
+        for (path, file) in self.changes()?.files {
+            file.renamed_from.inspect(|former| _ = paths.remove(former));
+            paths.insert(path);
+        }
+        guards::page(paths.into_iter().filter(|path| self.skipped(path, false).is_none()), from, Ok)
     }
 
     pub fn list_changed(&self, from: u64) -> Result<Page<FileEntry>, Refusal> {

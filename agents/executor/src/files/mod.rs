@@ -2,7 +2,9 @@
 
 mod changes;
 mod diff;
+mod generated;
 mod guards;
+mod image;
 mod listing;
 mod source;
 mod worktree;
@@ -13,8 +15,8 @@ use futures_util::StreamExt;
 use muster_bus::{Bus, Incoming, off_thread};
 use muster_config::GetWorkSettings;
 use muster_protocol::messages::{
-    DiffAll, DiffFile, FileSource, GetTask, ListChanged, ListFolder, ListSources, ListTasks, NamedSource, ReadFile,
-    Sources,
+    DiffAll, DiffFile, FileSource, GetTask, ListChanged, ListFolder, ListPaths, ListSources, ListTasks, NamedSource,
+    ReadFile, ReadImage, Sources,
 };
 use muster_protocol::{Code, Refusal, WorkspaceId};
 
@@ -43,6 +45,8 @@ async fn answer(executor: &Executor, incoming: Incoming) {
         .on_async(|ReadFile { source, path }| files.read(source, move |source| source.read(&path)))
         .on_async(|DiffFile { source, path }| files.read(source, move |source| source.diff_file(&path)))
         .on_async(|DiffAll { source, from }| files.read(source, move |source| source.diff_all(from)))
+        .on_async(|ListPaths { source, from }| files.read(source, move |source| source.list_paths(from)))
+        .on_async(|ask: ReadImage| files.read(ask.source.clone(), move |source| source.read_image(&ask)))
         .reply()
         .await;
 }
@@ -95,6 +99,12 @@ impl Files<'_> {
             }
             FileSource::Change { tree, base_commit } => {
                 off_thread(move || read(&Source::change(&root, &tree, &base_commit)?)).await
+            }
+            FileSource::Since { tree, base_commit, earlier_tree, earlier_base } => {
+                off_thread(move || {
+                    read(&Source::change(&root, &tree, &base_commit)?.since(&earlier_tree, &earlier_base)?)
+                })
+                .await
             }
         }
     }

@@ -107,6 +107,21 @@ impl Source {
         open().map_err(|_: git2::Error| gone(format!("The repository does not hold the change {tree:.8}.")))
     }
 
+    /// The same change against an earlier version of it, which is first moved to the present base if it merges there.
+    pub fn since(self, earlier_tree: &str, earlier_base: &str) -> Result<Self, Refusal> {
+        let moved = || {
+            let (repo, base) = (&self.repo, self.against.unwrap_or(Oid::ZERO_SHA1));
+            let (earlier, ancestor) =
+                (repo.find_tree(earlier_tree.parse()?)?, repo.find_commit(earlier_base.parse()?)?);
+            // What the merge writes stays in memory.
+            repo.odb()?.add_new_mempack_backend(1000)?;
+            let mut merged = repo.merge_trees(&ancestor.tree()?, &repo.find_tree(base)?, &earlier, None)?;
+            if merged.has_conflicts() { Ok(earlier.id()) } else { merged.write_tree_to(repo) }
+        };
+        let against = moved().map_err(|_| gone(format!("The repository no longer holds {earlier_tree:.8}.")))?;
+        Ok(Self { against: Some(against), ..self })
+    }
+
     /// A change that is up for approval hides no folder, since all of it would be committed.
     pub fn skipped<'a>(&self, path: &'a str, is_folder: bool) -> Option<&'a str> {
         let is_for_approval = matches!(self.files, Files::Tree(_)) && self.against.is_some();
@@ -134,13 +149,17 @@ impl Source {
 
     /// `path` is clean.
     pub fn find(&self, path: &str) -> Result<Found, Refusal> {
+        self.find_within(path, MAX_FILE_BYTES)
+    }
+
+    pub fn find_within(&self, path: &str, max_bytes: u64) -> Result<Found, Refusal> {
         match &self.files {
-            Files::Tree(tree) => self.find_in_tree(*tree, path).map_err(git_failure),
-            Files::Worktree { folder, .. } => worktree::find(folder, path).map_err(guards::unreadable),
+            Files::Tree(tree) => self.find_in_tree(*tree, path, max_bytes).map_err(git_failure),
+            Files::Worktree { folder, .. } => worktree::find(folder, path, max_bytes).map_err(guards::unreadable),
         }
     }
 
-    fn find_in_tree(&self, top: Oid, path: &str) -> Result<Found, git2::Error> {
+    pub fn find_in_tree(&self, top: Oid, path: &str, max_bytes: u64) -> Result<Found, git2::Error> {
         let (mut id, mut kind) = (top, FileKind::Folder);
         for part in path.split('/').filter(|part| !part.is_empty()) {
             let folder = (kind == FileKind::Folder).then(|| self.repo.find_tree(id)).transpose()?;
@@ -159,7 +178,7 @@ impl Source {
             return Ok(Found::Folder(self.repo.find_tree(id)?.iter().take(MAX_ENTRIES + 1).map(named).collect()));
         }
         Ok(match self.blob_size(id)? {
-            size if size > MAX_FILE_BYTES => Found::Withheld(guards::file_too_large(size)),
+            size if size > max_bytes => Found::Withheld(guards::file_too_large(size, max_bytes)),
             _ => Found::File(self.repo.find_blob(id)?.content().into()),
         })
     }
@@ -185,7 +204,7 @@ fn text_of(bytes: &[u8]) -> Result<String, Withheld> {
     }
     // Each byte that is not UTF-8 grows to three.
     match String::from_utf8_lossy(bytes) {
-        text if text.len() as u64 > MAX_FILE_BYTES => Err(guards::file_too_large(text.len() as u64)),
+        text if text.len() as u64 > MAX_FILE_BYTES => Err(guards::file_too_large(text.len() as u64, MAX_FILE_BYTES)),
         text => Ok(text.into()),
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use git2::{IndexAddOption, Oid, Repository, RepositoryInitOptions, Signature};
-use muster_protocol::messages::{FileDiff, FileEntry, FileGuard, FileKind, FileSource, ListFolder};
+use muster_protocol::messages::{FileDiff, FileEntry, FileGuard, FileKind, FileSource, ListFolder, ReadImage};
 use muster_protocol::{Code, Page, Refusal, TaskKey};
 
 use super::source::{Source, base_sources};
@@ -322,4 +322,57 @@ fn a_plain_folder_lists_the_repositories_one_level_down() {
     }
     init(&root.join("empty"));
     assert!(base_sources(&root.join("empty"), None).note.unwrap().contains("no commit yet"));
+}
+
+fn change_of(project: &Project) -> (String, String) {
+    (tree(&project.repo).to_string(), project.repo.refname_to_id("HEAD").unwrap().to_string())
+}
+
+#[test]
+fn what_changed_since_an_earlier_look_leaves_out_what_the_base_brought() {
+    let lines = |first, middle, last| format!("{first}\n2\n3\n4\n{middle}\n6\n7\n8\n{last}\n");
+    let project = Project::with(&[("a.txt", &lines("1", "5", "9"))]);
+    project.write("a.txt", lines("1", "seen", "9"));
+    let (earlier_tree, earlier_base) = change_of(&project);
+    project.write("a.txt", lines("base", "5", "9"));
+    project.write("from-base.txt", "new");
+    commit(&project.repo);
+    project.write("a.txt", lines("base", "seen", "9"));
+    let open = |(tree, base): (String, String)| Source::change(&project.path(""), &tree, &base).unwrap();
+    let version = |change| open(change).diff_file("a.txt").unwrap().version;
+    assert_eq!(version(change_of(&project)), version((earlier_tree.clone(), earlier_base.clone())));
+
+    project.write("a.txt", lines("base", "seen", "unseen"));
+    assert_ne!(version(change_of(&project)), version((earlier_tree.clone(), earlier_base.clone())));
+    let since = open(change_of(&project)).since(&earlier_tree, &earlier_base).unwrap().diff_all(0).unwrap().items;
+    let changed = since.iter().flat_map(|file| &file.hunks).flat_map(|hunk| &hunk.lines).filter(|it| it.sign() != ' ');
+    assert_eq!(changed.map(|line| line.text.as_str()).collect::<Vec<_>>(), ["9", "unseen"]);
+}
+
+#[test]
+fn generated_files_are_known_by_name_or_by_attribute() {
+    let project = Project::with(&[(".gitattributes", "api/** linguist-generated\nhand.lock -linguist-generated\n")]);
+    for path in ["api/client.ts", "hand.lock", "src/lock.rs", "web/package-lock.json"] {
+        project.write(path, "new");
+    }
+    let (tree, base) = change_of(&project);
+    let files = Source::change(&project.path(""), &tree, &base).unwrap().diff_all(0).unwrap().items;
+    assert_eq!(files.iter().map(|file| file.is_generated).collect::<Vec<_>>(), [true, false, false, true]);
+}
+
+#[test]
+fn an_image_is_read_before_and_after_and_every_path_is_listed() {
+    let project = Project::with(&[("art/Logo.PNG", "old"), ("notes.txt", "")]);
+    project.write("art/Logo.PNG", "new");
+    project.write("huge.png", vec![0; 8_000_001]);
+    let source = Source::task(TaskKey(1), Some(&project.path("")), Some("trunk")).unwrap();
+    let read = |path: &str, before| {
+        let ask = ReadImage { source: FileSource::Task { key: TaskKey(1) }, path: path.into(), before, from: 0 };
+        source.read_image(&ask).map(|page| page.items.concat()).unwrap_or_else(|refusal| refusal.message)
+    };
+    assert_eq!(read("art/Logo.PNG", true), "data:image/png;base64,b2xk");
+    assert_eq!(read("art/Logo.PNG", false), "data:image/png;base64,bmV3");
+    assert!(read("huge.png", false).contains("the limit is 8 MB"));
+    assert!(read("notes.txt", false).contains("not an image"));
+    assert_eq!(source.list_paths(0).unwrap().items, ["art/Logo.PNG", "huge.png", "notes.txt"]);
 }

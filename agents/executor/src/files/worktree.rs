@@ -10,9 +10,9 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, statat};
 use rustix::io::Errno;
 
 use super::guards::Found;
-use super::guards::{self, MAX_ENTRIES, MAX_FILE_BYTES};
+use super::guards::{self, MAX_ENTRIES};
 
-pub fn find(top: &Path, path: &str) -> io::Result<Found> {
+pub fn find(top: &Path, path: &str, max_bytes: u64) -> io::Result<Found> {
     // Without NONBLOCK, opening a named pipe would wait for a writer.
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let mut file = File::open(top)?;
@@ -31,11 +31,11 @@ pub fn find(top: &Path, path: &str) -> io::Result<Found> {
     if !about.is_file() {
         return Ok(Found::Nothing);
     }
-    if about.len() > MAX_FILE_BYTES {
-        return Ok(Found::Withheld(guards::file_too_large(about.len())));
+    if about.len() > max_bytes {
+        return Ok(Found::Withheld(guards::file_too_large(about.len(), max_bytes)));
     }
     let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    file.take(max_bytes + 1).read_to_end(&mut bytes)?;
     Ok(Found::File(bytes))
 }
 

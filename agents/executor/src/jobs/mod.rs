@@ -1,5 +1,5 @@
 //! The actors that touch git, the forge and the project's own commands: the one that carries out the board's jobs, the
-//! check of the base, the watcher of worktrees, and the server of the topic `repo`.
+//! check of the base, the watcher of worktrees, and the servers of the topics `repo` and `preview`.
 
 mod actor;
 mod base_check;
@@ -19,6 +19,7 @@ mod kept;
 mod land;
 mod merge;
 mod prepare;
+mod preview;
 mod proof;
 mod publish;
 mod pull_request;
@@ -50,5 +51,7 @@ pub async fn start(executor: Executor) -> Result<(), Refusal> {
     watcher::start(executor.clone(), feed::follow(bus, ListWorktrees::default()).await?)?;
     tokio::spawn(base_check::run(executor.clone(), Listener::start(bus).await?));
     tokio::spawn(repo::serve(executor.clone(), bus.serve(&["repo"]).await?));
+    let worktrees = feed::follow(bus, ListWorktrees::default()).await?;
+    tokio::spawn(preview::serve(executor.clone(), bus.serve(&["preview"]).await?, worktrees));
     Ok(())
 }

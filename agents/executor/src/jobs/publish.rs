@@ -1,17 +1,22 @@
 //! Pushes a task's branch and opens its pull request.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use git2::Oid;
 use jiff::Timestamp;
 use muster_protocol::CommitId;
 use muster_protocol::messages::Outcome;
+use muster_protocol::messages::{GitStep, ShippingRoute, Task};
 
 use super::context::JobContext;
 use super::inspect;
-use crate::forge::{Head, State};
+use crate::forge::{self, Head, State, Unusable};
+use crate::git::base::Base;
 use crate::git::base::contains;
 use crate::git::worktree::Worktree;
 use crate::git::{describe, secrets, short};
+use crate::shell::Shell;
 
 const NO_REMOTE: &str = "The repository has no remote.";
 
@@ -87,6 +92,17 @@ pub fn remote_tip(context: &JobContext, remote: &str, branch: &str) -> Result<Op
     let listing = context.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
     let tip = listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, listed)| *listed == name);
     Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
+}
+
+/// A forge that is only out of reach for now counts as usable.
+pub fn route(root: &Path, shell: &Shell, task: &Task) -> Result<ShippingRoute> {
+    let repo = git2::Repository::open(root)?;
+    if Base::named(&repo, task.base.as_deref().unwrap_or_default()).push_remote(&repo).is_none() {
+        return Ok(ShippingRoute { last_step: GitStep::Commit, why: Some(NO_REMOTE.into()) });
+    }
+    let head = Head { branch: task.branch.as_deref().unwrap_or("HEAD"), remote_url: None };
+    let why = forge::of(shell, root).find(&head).err().filter(|error| error.is::<Unusable>()).map(|it| it.to_string());
+    Ok(ShippingRoute { last_step: if why.is_some() { GitStep::Push } else { GitStep::Merge }, why })
 }
 
 pub fn open_pull_request(context: &mut JobContext, tree: Oid, title: &str, body: &str) -> Result<Outcome> {

@@ -1,4 +1,4 @@
-//! Serves the topic `repo`: a first commit, a task's checkpoints, and disk use.
+//! Serves the topic `repo`: a first commit, a task's checkpoints, how far it can ship, and disk use.
 
 use std::path::Path;
 
@@ -6,13 +6,13 @@ use anyhow::Result;
 use futures_util::{Stream, StreamExt};
 use muster_bus::Incoming;
 use muster_protocol::messages::{
-    Checkpoint, CollectGarbage, DiskUse, GetTask, InitRepository, ListCheckpoints, ListTasks,
+    Checkpoint, CollectGarbage, DiskUse, GetRoute, GetTask, InitRepository, ListCheckpoints, ListTasks, ShippingRoute,
 };
 use muster_protocol::{Code, Refusal, WorkspaceId};
 use tokio_util::sync::CancellationToken;
 
 use super::context::open_repository;
-use super::{first_commit, garbage};
+use super::{first_commit, garbage, publish};
 use crate::executor::Executor;
 use crate::git::record::Record;
 use crate::git::{checkpoints, describe};
@@ -27,6 +27,8 @@ pub async fn serve(executor: Executor, mut requests: impl Stream<Item = Incoming
                 .on_async(|request: ListCheckpoints| server.checkpoints(request))
                 .only_user("create a repository")
                 .on_async(|InitRepository {}| server.in_project(first_commit::init))
+                .only_user("ask the forge")
+                .on_async(|request: GetRoute| server.route(request))
                 .only_user("free disk space")
                 .on_async(|request: CollectGarbage| server.collect(request))
                 .reply()
@@ -48,6 +50,11 @@ impl Server {
             Record::of_task(&repo, &task)?.map(|record| checkpoints::list(&repo, &record)).transpose()
         };
         Ok(self.in_project(list).await?.unwrap_or_default())
+    }
+
+    async fn route(&self, GetRoute { key }: GetRoute) -> Result<ShippingRoute, Refusal> {
+        let task = self.executor.bus.request(&self.workspace, &GetTask { key }).await?;
+        self.in_project(move |root, shell| publish::route(root, shell, &task)).await
     }
 
     async fn collect(&self, CollectGarbage { free }: CollectGarbage) -> Result<Vec<DiskUse>, Refusal> {

@@ -116,7 +116,7 @@ impl Workshop<'_> {
         Ok((!ran.passed).then(|| format!("The set-up command `{command}` failed:\n{}", ran.output)))
     }
 
-    fn run(&self, command: &str, folder: &Path, log: &Path) -> Result<Ran> {
+    pub fn run(&self, command: &str, folder: &Path, log: &Path) -> Result<Ran> {
         self.main.shell.unless_cancelled()?;
         let place = Place { root: &self.main.path, folder, package: &self.commands.package };
         let tenant = if folder.starts_with(&self.pool) { Tenant::Checker } else { Tenant::Editor };

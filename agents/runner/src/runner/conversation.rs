@@ -485,8 +485,10 @@ fn fit(mut ask: Asked) -> Asked {
     match &mut ask {
         Asked::Permission { detail, .. } => *detail = clip(detail, MAX_PROMPT_BYTES),
         Asked::Questions { questions } => {
-            let texts: Vec<_> =
-                questions.iter_mut().flat_map(|asked| asked.options.iter_mut().chain([&mut asked.text])).collect();
+            let texts: Vec<_> = questions
+                .iter_mut()
+                .flat_map(|asked| asked.options.iter_mut().chain(&mut asked.descriptions).chain([&mut asked.text]))
+                .collect();
             let share = MAX_PROMPT_BYTES / texts.len().max(1);
             texts.into_iter().for_each(|text| *text = clip(text, share));
         }

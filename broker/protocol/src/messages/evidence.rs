@@ -47,6 +47,11 @@ impl Change {
         self.file_count == 0
     }
 
+    pub fn size(&self) -> ChangeSize {
+        let sum = |count: fn(&ChangedFile) -> usize| self.files.iter().map(count).sum();
+        ChangeSize { files: self.file_count, added: sum(|file| file.added), removed: sum(|file| file.removed) }
+    }
+
     /// All that its reader should take note of, a sentence each, but for the alarms.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unresolved = self.unresolved.iter().map(|file| format!("{file} still holds conflict markers."));
@@ -59,6 +64,14 @@ impl Change {
         let unlisted = self.file_count.saturating_sub(self.files.len());
         self.files.iter().map(ToString::to_string).chain((unlisted > 0).then(|| format!("and {unlisted} more files")))
     }
+}
+
+/// The lines are those of the files that a `Change` lists.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangeSize {
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ pub enum FileSource {
     Task { key: TaskKey },
     /// Exactly `Change::tree` against `Change::base_commit`: what an approval is for.
     Change { tree: TreeId, base_commit: CommitId },
+    /// A change against an earlier version of it, leaving out what only a newer base has brought.
+    Since { tree: TreeId, base_commit: CommitId, earlier_tree: TreeId, earlier_base: CommitId },
 }
 
 request!(Ask "file" "sources": ListSources => Sources);
@@ -89,6 +91,43 @@ pub enum FileKind {
     Submodule,
 }
 
+request!(Ask "file" "paths": ListPaths => [String]);
+/// The path of each file that git does not ignore, up to 200,000.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListPaths {
+    pub source: FileSource,
+    #[serde(default)]
+    pub from: u64,
+}
+
+request!(Ask "file" "image": ReadImage => [String]);
+/// The pieces of a `data:` address that holds an image of up to 8 MB.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadImage {
+    pub source: FileSource,
+    pub path: String,
+    /// As it was before the source's change.
+    #[serde(default)]
+    pub before: bool,
+    #[serde(default)]
+    pub from: u64,
+}
+
+impl ReadImage {
+    /// `None` for a file that is not named as an image.
+    pub fn media_type(path: &str) -> Option<&'static str> {
+        Some(match &*path.rsplit_once('.')?.1.to_lowercase() {
+            "png" => "image/png",
+            "jpg" | "jpeg" => "image/jpeg",
+            "gif" => "image/gif",
+            "webp" => "image/webp",
+            "bmp" => "image/bmp",
+            "ico" => "image/x-icon",
+            _ => return None,
+        })
+    }
+}
+
 request!(Ask "file" "read": ReadFile => FileContent);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReadFile {
@@ -140,7 +179,7 @@ pub struct DiffAll {
     pub from: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileDiff {
     pub path: String,
     pub renamed_from: Option<String>,
@@ -151,6 +190,12 @@ pub struct FileDiff {
     /// A change that the lines do not show, such as "Made executable."
     pub note: Option<String>,
     pub hunks: Vec<Hunk>,
+    /// A lock file, or one that a tool writes.
+    #[serde(default)]
+    pub is_generated: bool,
+    /// The same for as long as the file's change is, even if its lines have moved.
+    #[serde(default)]
+    pub version: String,
     pub withheld: Option<Withheld>,
 }
 

@@ -1,8 +1,9 @@
 //! What waits for the user, and the notices that tell them.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Prompt, Remedy, Wait};
+use super::{Ack, ChangeSize, Prompt, Remedy, Wait};
 use crate::request;
 use crate::{AgentId, TaskKey, WorkspaceId};
 
@@ -29,6 +30,14 @@ pub struct InboxItem {
     pub note: Option<String>,
     pub remedy: Option<Remedy>,
     pub prompt: Option<Prompt>,
+    /// When its task began to wait for this.
+    #[serde(default)]
+    pub since: Option<Timestamp>,
+    #[serde(default)]
+    pub size: Option<ChangeSize>,
+    /// Its change conflicts with the base or with another task's.
+    #[serde(default)]
+    pub has_conflict: bool,
 }
 
 request!(Cmd "view" "set": SetView => Ack);

@@ -35,10 +35,21 @@ impl std::fmt::Display for Asked {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
     pub options: Vec<String>,
+    /// What each option means, in the same order, where the agent has said so.
+    #[serde(default)]
+    pub descriptions: Vec<String>,
+}
+
+impl Question {
+    /// Each option with its description, which may be empty.
+    pub fn described_options(&self) -> impl Iterator<Item = (&str, &str)> {
+        let descriptions = self.descriptions.iter().map(String::as_str).chain(std::iter::repeat(""));
+        self.options.iter().map(String::as_str).zip(descriptions)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::GitStep;
 use crate::TaskKey;
 use crate::TreeId;
 use crate::request;
@@ -39,6 +40,25 @@ pub struct Checkpoint {
     pub at: Timestamp,
     pub label: String,
     pub tree: TreeId,
+}
+
+request!(Ask "repo" "route": GetRoute => ShippingRoute);
+/// Asks the forge, so allow `GetRoute::WAIT`. Only the user may.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetRoute {
+    pub key: TaskKey,
+}
+
+impl GetRoute {
+    pub const WAIT: std::time::Duration = std::time::Duration::from_secs(10);
+}
+
+/// How far a task's change can go from here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShippingRoute {
+    pub last_step: GitStep,
+    /// Why it is not the merge.
+    pub why: Option<String>,
 }
 
 request!(Cmd "repo" "gc": CollectGarbage => Vec<DiskUse>);

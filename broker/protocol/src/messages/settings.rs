@@ -132,6 +132,11 @@ pub struct Setting {
     /// What is in force. `None` is unset with no default.
     pub value: Option<SettingValue>,
     pub source: Origin,
+    /// Where a change belongs while no file has a value.
+    #[serde(default)]
+    pub usual_scope: Scope,
+    #[serde(default)]
+    pub may_be_projects: bool,
     /// A sentence on what it does.
     pub about: String,
 }

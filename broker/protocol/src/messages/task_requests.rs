@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Column, GitStep, Priority, Task};
+use super::{Activity, Column, Finding, GitStep, Priority, Task};
 use crate::TaskKey;
 use crate::request;
 
@@ -120,6 +120,15 @@ pub struct FixTask {
     pub key: TaskKey,
     #[serde(default)]
     pub text: String,
+    /// Findings of the review that are to be left as they are.
+    #[serde(default)]
+    pub dismissed: Vec<Finding>,
+}
+
+impl FixTask {
+    pub fn new(key: TaskKey, text: String) -> Self {
+        Self { key, text, dismissed: Vec::new() }
+    }
 }
 
 request!(Cmd "task" "retry": RetryTask => Task);
@@ -162,6 +171,8 @@ pub struct LandTask {
     /// Land it in spite of the secrets or large files that were found.
     #[serde(default)]
     pub override_alarms: bool,
+    #[serde(default)]
+    pub commit_message: Option<String>,
 }
 
 macro_rules! by_key {

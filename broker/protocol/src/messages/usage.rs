@@ -121,7 +121,7 @@ pub struct Limit {
 }
 
 request!(Cmd "limit" "lift": LiftLimit => Ack);
-/// The scheduler's word that this limit is over. Only the hub sends it.
+/// The scheduler's word that this limit is over, or the user's wish to try now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LiftLimit {
     pub harness: Harness,

@@ -99,6 +99,15 @@ impl Board {
                 });
                 Ok(page(counted(rows, from), team()?.seq))
             })
+            .only_user("search")
+            .on(|SearchTasks { words }| {
+                let mut hits = Vec::new();
+                for workspace in self.named(&ask.workspace) {
+                    let found = views::search(views::team(state, &workspace)?, &words);
+                    hits.extend(found.map(|task| TaskHit { workspace: workspace.clone(), task }));
+                }
+                Ok(hits)
+            })
             .only_hub()
             .on(|ListRunners {}| {
                 let intents = state.teams.values().filter(|team| !team.live_agents.is_empty()).flat_map(|team| {

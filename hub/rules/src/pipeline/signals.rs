@@ -175,7 +175,7 @@ fn ask_user(tx: &mut Transaction, slot_ref: SlotRef, id: &AgentId, mut question:
     }
     slots::stop_waiting(tx, slot_ref, id);
     let number = next_number(tx, slot_ref.key);
-    let ask = Asked::Questions { questions: vec![Question { text: question, options: Vec::new() }] };
+    let ask = Asked::Questions { questions: vec![Question { text: question, ..Question::default() }] };
     let prompt = Prompt { id: format!("ask-{number}"), ask };
     tx.agent_mut(id).prompts.push(prompt.clone());
     tx.runtime_mut(id).question = Some(prompt);

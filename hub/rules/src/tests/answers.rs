@@ -3,7 +3,7 @@
 use super::*;
 
 fn question() -> Prompt {
-    let questions = vec![Question { text: "Which colour?".into(), options: Vec::new() }];
+    let questions = vec![Question { text: "Which colour?".into(), ..Question::default() }];
     Prompt { id: "q".into(), ask: Asked::Questions { questions } }
 }
 
@@ -147,7 +147,45 @@ fn a_coordinator_that_wakes_late_hears_nothing_that_is_over() {
         bench.agent(&coordinator).runtime.mailbox.iter().map(|it| it.message.text.clone()).collect()
     };
     assert!(unread(&bench).contains("divides by zero") && unread(&bench).contains("T-2 was queued"));
-    bench.user(FixTask { key: T1, text: String::new() });
+    bench.user(FixTask::new(T1, String::new()));
     bench.user(DeleteTask { key: T2 });
     assert_eq!(unread(&bench), "");
+}
+
+#[test]
+fn a_dismissed_finding_is_not_to_be_mended_or_reported_again() {
+    let mut bench = Bench::with_team();
+    bench.task_in(Column::Review);
+    let mut report = with_finding();
+    let dismissed = Finding { text: "The name is odd.".into(), ..report.findings[0].clone() };
+    report.findings.push(dismissed.clone());
+    bench.report(T1, report.clone());
+    bench.run_jobs(T1, "a");
+    bench.user(FixTask { key: T1, text: String::new(), dismissed: vec![dismissed] });
+    bench.run_jobs(T1, "a");
+    let brief = bench.messages(&bench.worker(T1));
+    let (in_force, to_mend) = brief.split_once("## What to put right").unwrap();
+    assert_says(in_force, "are dismissed");
+    assert_says(to_mend, &report.findings[0].text);
+    assert!(!to_mend.contains("The name is odd."), "{brief}");
+    bench.carry(T1, Column::Review, "b");
+    assert_says(&bench.messages(&bench.worker(T1)), "do not report them again");
+}
+
+#[test]
+fn the_inbox_tells_how_long_a_task_has_waited_and_new_evidence_takes_back_the_notice_of_the_old() {
+    let mut bench = Bench::with_team();
+    bench.task_in(Column::ToCommit);
+    let item =
+        |bench: &Bench| crate::views::inbox(&bench.agent(&bench.coordinator()).agent.workspace, bench.team()).remove(0);
+    let first = item(&bench);
+    bench.pass(SignedDuration::from_hours(1));
+    assert_eq!((item(&bench).since, first.size.map(|size| size.files)), (first.since, Some(1)));
+
+    bench.hub(Observe { key: T1, tree: "b".into(), conflicts: Vec::new() });
+    bench.finish(T1, Outcome::Inspected { change: change("b") });
+    assert_says(&bench.task(T1).notices.concat(), "voids the tests");
+    bench.carry(T1, Column::ToCommit, "b");
+    assert_eq!(bench.task(T1).notices, [""; 0]);
+    assert!(item(&bench).since > first.since);
 }

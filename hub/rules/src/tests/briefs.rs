@@ -27,7 +27,7 @@ fn a_task_that_meets_red_tests_a_finding_and_a_conflict() {
     bench.run_jobs(T1, "b");
     note(&bench, bench.coordinator());
 
-    bench.user(FixTask { key: T1, text: "Add a test too.".into() });
+    bench.user(FixTask::new(T1, "Add a test too.".into()));
     bench.run_jobs(T1, "b");
     note(&bench, bench.worker(T1));
     bench.carry(T1, Column::Review, "c");
@@ -37,7 +37,7 @@ fn a_task_that_meets_red_tests_a_finding_and_a_conflict() {
     note(&bench, bench.worker(T1));
 
     bench.carry(T1, Column::ToPush, "c");
-    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false, commit_message: None });
     bench.finish(T1, Outcome::Conflicted { change: change("d"), files: vec!["d.rs".into()] });
     note(&bench, bench.worker(T1));
     expect_file!["snapshots/task.txt"].assert_eq(&told);

@@ -165,10 +165,13 @@ fn without_a_remote_only_the_user_lands_it() {
     bench.task_in(Column::ToCommit);
     assert_eq!(bench.place(T1), (Column::ToPush, USER));
     assert_says(bench.why(T1), "no remote");
-    assert_eq!(code(bench.as_coordinator(LandTask { key: T1, tree: None, override_alarms: false })), Code::Forbidden);
-    let unseen = LandTask { key: T1, tree: Some("0123456789".into()), override_alarms: false };
+    assert_eq!(
+        code(bench.as_coordinator(LandTask { key: T1, tree: None, override_alarms: false, commit_message: None })),
+        Code::Forbidden
+    );
+    let unseen = LandTask { key: T1, tree: Some("0123456789".into()), override_alarms: false, commit_message: None };
     assert_eq!(code(bench.send(&Who::User, unseen)), Code::Conflict);
-    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false, commit_message: None });
     bench.run_jobs(T1, "a");
     assert_eq!(bench.place(T1), (Column::Done, None));
 }
@@ -225,7 +228,7 @@ fn failed_checks_go_to_a_fresh_coder_in_one_step() {
     });
     assert_eq!(bench.place(T1), (Column::ToMerge, Some(WaitingOn::Checks)));
     bench.finish(T1, Outcome::ChecksFailed { checks: vec!["lint".into()] });
-    bench.user(FixTask { key: T1, text: String::new() });
+    bench.user(FixTask::new(T1, String::new()));
     bench.run_jobs(T1, "a");
     assert_says(&bench.messages(&bench.worker(T1)), "> lint failed");
 }
@@ -276,7 +279,7 @@ fn a_pull_request_that_is_closed_just_as_its_merge_is_approved_strands_no_task()
 fn an_ok_to_push_after_a_failed_landing_pushes() {
     let mut bench = Bench::new();
     bench.task_in(Column::ToPush);
-    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false, commit_message: None });
     bench.finish(T1, Outcome::Failed { why: "A file is in the way.".into() });
     bench.user(ApproveTask::next_step(T1));
     assert!(matches!(bench.work(T1), Some(Work::Push { .. })), "{:?}", bench.work(T1));
@@ -286,11 +289,11 @@ fn an_ok_to_push_after_a_failed_landing_pushes() {
 fn a_secret_in_the_branch_blocks_a_landing_until_it_is_overridden() {
     let mut bench = Bench::new();
     bench.task_in(Column::ToPush);
-    bench.user(LandTask { key: T1, tree: None, override_alarms: false });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: false, commit_message: None });
     let alarms = vec![Alarm { commit: None, file: ".env".into(), line: None, what: "a secret file".into() }];
     bench.finish(T1, Outcome::Changed { change: Change { alarms, ..change("a") } });
     assert_says(bench.why(T1), "`muster task land T-1 --override`");
-    bench.user(LandTask { key: T1, tree: None, override_alarms: true });
+    bench.user(LandTask { key: T1, tree: None, override_alarms: true, commit_message: None });
     assert!(matches!(bench.work(T1), Some(Work::Land { .. })), "{:?}", bench.work(T1));
 }
 

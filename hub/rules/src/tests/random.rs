@@ -149,13 +149,13 @@ impl Run {
             14 => [
                 StopTask { key }.into(),
                 DeleteTask { key }.into(),
-                LandTask { key, tree: None, override_alarms: false }.into(),
+                LandTask { key, tree: None, override_alarms: false, commit_message: None }.into(),
             ]
             .into_iter()
             .nth(rng.usize(..3))
             .unwrap(),
             15 => RestoreTask { key, checkpoint: None }.into(),
-            16 => FixTask { key, text: String::new() }.into(),
+            16 => FixTask::new(key, String::new()).into(),
             17 => Say { to: rng.bool().then_some(agent), text: "Go on.".into(), ..Say::default() }.into(),
             18 => StartWorker { task: Some(key), ..worker }.into(),
             19 => StartWorker { worktree: Some(format!("side-{}", rng.u8(..3))), ..worker }.into(),
@@ -204,9 +204,10 @@ impl Run {
             1 => self.truth.hooked.insert(key),
             2 => self.send(&Who::User, Say { text: "Ship it.".into(), ..Say::default() }.into()),
             3..=5 => self.send(&Who::Agent(self.bench.coordinator()), approve.into()),
-            6..=8 => {
-                self.send(&Who::User, LandTask { key, tree: None, override_alarms: approve.override_alarms }.into())
-            }
+            6..=8 => self.send(
+                &Who::User,
+                LandTask { key, tree: None, override_alarms: approve.override_alarms, commit_message: None }.into(),
+            ),
             _ => self.send(&Who::User, approve.into()),
         };
     }

@@ -68,7 +68,7 @@ fn no_switch_takes_a_stacked_task_on() {
 fn new_work_below_voids_the_evidence_and_the_ok_above() {
     let mut bench = stacked();
     approve_all(&mut bench, T2);
-    bench.user(FixTask { key: T1, text: "More.".into() });
+    bench.user(FixTask::new(T1, "More.".into()));
     assert_eq!((bench.summary().ready, bench.work(T2)), (Vec::new(), None));
     bench.carry(T1, Column::ToCommit, "a2");
     let Some(Work::Restack { layers, .. }) = bench.work(T2).cloned() else { panic!("{}", bench.log(T2)) };

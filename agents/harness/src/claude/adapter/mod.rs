@@ -192,6 +192,11 @@ impl Claude {
         let question = |question: &Value| Question {
             text: question["question"].text().into(),
             options: question["options"].items().iter().map(|option| option["label"].text().into()).collect(),
+            descriptions: question["options"]
+                .items()
+                .iter()
+                .map(|option| option["description"].text().into())
+                .collect(),
         };
         let ask = match request["tool_name"].text() {
             QUESTION_TOOL => {
