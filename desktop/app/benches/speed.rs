@@ -9,13 +9,14 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use muster_bus::Bus;
-use muster_kit::step::say;
-use muster_kit::{DEADLINE, Screen, World};
+use muster_kit::step::{bash, say};
+use muster_kit::{DEADLINE, Screen, Step, World};
 use muster_protocol::messages::*;
 use muster_protocol::{Paths, Request, TaskKey, Who, WorkspaceId};
 
 const TASKS: u64 = 1_000;
 const MESSAGES: u64 = 50_000;
+const CHANGED_FILES: usize = 300;
 const LAUNCHES: usize = 7;
 const ROUNDS: usize = 40;
 /// Long enough for anything to have been drawn.
@@ -27,6 +28,7 @@ type Area = (Range<u64>, Range<u64>);
 const BACKLOG: Area = (240..470, 90..760);
 const FIRST_TITLE: Area = (248..440, 112..130);
 const LAST_MESSAGES: Area = (270..1000, 600..720);
+const DIFF: Area = (480..1240, 400..700);
 /// Within the first letter, where the caret never is.
 const FIRST_LETTER: Area = (280..286, 752..772);
 
@@ -65,6 +67,7 @@ fn main() {
     bench.memory("Memory after the chat");
     bench.idle("Idle in the chat");
     bench.typing("A key on screen, no agent running", &mut keyboard);
+    bench.review(&mut keyboard);
     bench.stream();
     bench.typing("A key on screen, three agents streaming", &mut keyboard);
     println!("Load average: {}", std::fs::read_to_string("/proc/loadavg").unwrap().trim());
@@ -160,18 +163,59 @@ impl Bench<'_> {
         report("A change made elsewhere on screen", (0..ROUNDS).map(rename).collect());
     }
 
-    fn chat(&self, keyboard: &mut Child) {
-        let first = Instant::now();
-        press(keyboard, "ctrl+1");
-        // What the open chat looks like is not known yet, so the first opening ends with the last change.
-        let (mut open, mut took) = (Vec::new(), Duration::ZERO);
-        while first.elapsed() < SETTLE {
-            let now = self.look(LAST_MESSAGES);
-            if now != open {
-                (open, took) = (now, first.elapsed());
+    /// For a screen whose look is not known yet. Gives that look, and the time to the last change before it.
+    fn time_settling(&self, area: Area, action: impl FnOnce()) -> (Vec<u8>, Duration) {
+        let start = Instant::now();
+        action();
+        let (mut settled, mut took) = (Vec::new(), Duration::ZERO);
+        while start.elapsed() < SETTLE {
+            let now = self.look(area.clone());
+            if now != settled {
+                (settled, took) = (now, start.elapsed());
             }
             sleep(Duration::from_millis(4));
         }
+        (settled, took)
+    }
+
+    /// Each file has 200 lines, of which 12 change in four places. It ends back in the chat.
+    fn review(&self, keyboard: &mut Child) {
+        let source: String =
+            (1..=200).map(|line| format!("export const limit{line} = measure(\"row\", {line});\n")).collect();
+        (0..CHANGED_FILES)
+            .for_each(|number| self.world.write(format!("src/part{}/file{number}.js", number / 20), &source));
+        self.world.sh("git add --all; git commit --message 'Add the sources'; git push");
+        let rename = "sed -i '20,22s/measure/size/; 70,72s/measure/size/; 120,122s/measure/size/; 170,172s/measure/size/' src/*/*.js";
+        self.world.model.script("coder", [bash(rename), report_done()]);
+        ["reviewer", "git-coder"].into_iter().for_each(|role| self.world.model.script(role, [report_done()]));
+        let task = self.ask(CreateTask {
+            title: "Rename".into(),
+            details: "Rename it.".into(),
+            queue: true,
+            ..Default::default()
+        });
+        self.world.wait_task(&task.key.to_string(), |task| task["waiting"]["on"] == "user");
+        sleep(SETTLE);
+
+        // The task's row in the sidebar.
+        let open = |keyboard: &mut Child| send(keyboard, "mousemove 120 420 click --delay 0 1");
+        let (drawn, took) = self.time_settling(DIFF, || open(keyboard));
+        report("The large review opens, first time, with its colours", vec![took]);
+        let reopen = |_| {
+            self.time_change(DIFF, || press(keyboard, "ctrl+1"));
+            sleep(Duration::from_secs(1));
+            self.time(DIFF, |now| now == drawn, || open(keyboard))
+        };
+        report("The large review opens again", (0..LAUNCHES).map(reopen).collect());
+        send(keyboard, "mousemove 800 500");
+        let wheel = |_| self.time_change(DIFF, || send(keyboard, "click --repeat 8 --delay 0 5"));
+        report("A turn of the wheel in it", (0..5 * ROUNDS).map(wheel).collect());
+        self.time_change(DIFF, || press(keyboard, "ctrl+1"));
+        sleep(SETTLE);
+    }
+
+    fn chat(&self, keyboard: &mut Child) {
+        let (open, took) = self.time_settling(LAST_MESSAGES, || press(keyboard, "ctrl+1"));
         report("The long chat opens, first time", vec![took]);
         let reopen = |_| {
             self.time_change(LAST_MESSAGES, || press(keyboard, "ctrl+2"));
@@ -189,11 +233,12 @@ impl Bench<'_> {
                 vec![say("The **average** divides by `count`, and a test covers that.\n\n".repeat(1_000))]
             });
         }
+        let earlier = self.world.model.requests().len();
         self.world.muster_json(&["say", "Tell me all."]);
         for name in ["one", "two"] {
             self.world.muster_json(&["worker", "coder", "--task", "Tell me all.", "--worktree", name]);
         }
-        muster_kit::wait_until("three streams", || (self.world.model.requests().len() == 3).then_some(()));
+        muster_kit::wait_until("three streams", || (self.world.model.requests().len() == earlier + 3).then_some(()));
         sleep(SETTLE);
         self.time_change(LAST_MESSAGES, || ());
     }
@@ -241,7 +286,15 @@ impl Bench<'_> {
 }
 
 fn press(keyboard: &mut Child, key: &str) {
-    writeln!(keyboard.stdin.as_ref().unwrap(), "key --delay 0 {key}").unwrap();
+    send(keyboard, &format!("key --delay 0 {key}"));
+}
+
+fn send(keyboard: &mut Child, command: &str) {
+    writeln!(keyboard.stdin.as_ref().unwrap(), "{command}").unwrap();
+}
+
+fn report_done() -> Step {
+    muster_kit::step::report("done", "Done.")
 }
 
 fn end(process: &mut Child) {

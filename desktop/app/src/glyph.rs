@@ -18,7 +18,9 @@ pub enum Glyph {
     Clock,
     Close,
     Code,
+    Columns,
     Command,
+    Copy,
     Export,
     Eye,
     Flask,
@@ -68,6 +70,8 @@ impl Glyph {
             Self::Close => "M4 4l8 8M12 4l-8 8",
             Self::Code => "M5 4.7 1.8 8 5 11.3M11 4.7 14.2 8 11 11.3M9 3 7 13",
             Self::Command => "M3 4.5h10M3 8h10M3 11.5h6",
+            Self::Columns => "M2 3h12v10H2ZM8 3v10",
+            Self::Copy => "M5.5 5.5h8v8h-8ZM10.5 5.5v-3h-8v8h3",
             Self::Export => "M8 10V2.5M5 5.3l3-3 3 3M3 9.5v4h10v-4",
             Self::Eye => {
                 "M1.5 8C3 5.2 5.2 3.7 8 3.7S13 5.2 14.5 8C13 10.8 10.8 12.3 8 12.3S3 10.8 1.5 8ZM8 6.2a1.8 1.8 0 1 0 .01 0"

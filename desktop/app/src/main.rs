@@ -11,6 +11,7 @@ mod page;
 mod pipeline;
 mod platform;
 mod prelude;
+mod review;
 mod settings;
 mod setup;
 mod shell;

@@ -78,7 +78,7 @@ fn Trial(check: BaseCheck) -> Element {
         if !output.is_empty() {
             details { class: "under muted", open: tone == Tone::Bad,
                 summary { "Output" }
-                pre { class: "output", "{output}" }
+                Output { text: output, from_end: true }
             }
         }
     }

@@ -52,22 +52,38 @@ pub fn UsageView() -> Element {
         MEASURES.map(command).into()
     });
     rsx! {
-        Header { title: "Usage",
+        Header { title: "Usage of {app.workspace_name(&app.here())}",
             div { class: "tabs", role: "tablist",
                 for (label, choice) in MEASURES {
                     Tab { label, selected: measure() == choice, onclick: move |()| measure.set(choice) }
                 }
             }
         }
+        DayCap {}
         match rows() {
             None => rsx! { Loading {} },
             Some(Err(refusal)) => rsx! { Empty { glyph: Glyph::Alert, title: "The usage cannot be read", text: words::refusal(&refusal) } },
             Some(Ok(rows)) if rows.is_empty() => rsx! {
-                Empty { glyph: Glyph::Chart, title: "Nothing spent yet", text: "Cost and tokens appear here as the team works." }
+                Empty { glyph: Glyph::Chart, title: "Nothing spent yet in this workspace", text: "Cost and tokens appear here as the team works." }
             },
             Some(Ok(rows)) => rsx! { Charts { rows, measure: measure() } },
         }
     }
+}
+
+/// The day's cap counts every workspace.
+#[component]
+fn DayCap() -> Element {
+    let app = use_app();
+    let settings = use_resource(move || app.read(GetSettings {}));
+    let (Some(Ok(settings)), Some(workspace)) = (settings(), app.workspace.cloned()) else { return rsx! {} };
+    let cap = |key| {
+        let dollars = settings.setting(key)?.value.as_ref()?.to_string().parse().ok().filter(|cap| *cap > 0.0);
+        dollars.map(muster_protocol::words::dollars)
+    };
+    let day = cap("team.max_day_cost").map_or(", with no cap".into(), |cap| format!(" of a cap of {cap}"));
+    let task = cap("team.max_task_cost").map_or("A task has no cap.".into(), |cap| format!("A task may spend {cap}."));
+    rsx! { p { class: "day-cap muted", "Today, all workspaces together have spent {workspace.today.dollars()}{day}. {task}" } }
 }
 
 #[component]

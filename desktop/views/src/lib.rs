@@ -1,7 +1,11 @@
 //! What every screen shares, and that needs no toolkit: wording, themes, and Markdown and code taken apart for drawing.
 
+pub mod diff;
+pub mod file_tree;
 pub mod highlight;
+pub mod inbox;
 pub mod outline;
+pub mod shipping;
 pub mod standing;
 pub mod theme;
 pub mod tone;

@@ -15,6 +15,8 @@ pub enum Node {
     Text(String),
     Code(String),
     Task(TaskKey),
+    /// Such as `src/main.rs:12`.
+    Path(String),
     Break,
     Rule,
     Checkbox(bool),
@@ -61,6 +63,7 @@ pub fn parse(markdown: &str) -> Vec<Node> {
                 nodes.push(Node::Group(shape, children));
             }
             Event::Text(text) if !literal => nodes.extend(prose(&text)),
+            Event::Code(text) if !literal && is_path(&text, true) => nodes.push(Node::Path(text.into_string())),
             Event::Code(text) => nodes.push(Node::Code(text.into_string())),
             Event::SoftBreak | Event::HardBreak => nodes.push(Node::Break),
             Event::Rule => nodes.push(Node::Rule),
@@ -107,7 +110,7 @@ pub fn web_url(address: &str) -> Option<String> {
     url::Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https")).map(String::from)
 }
 
-/// Text in which task keys become chips and bare web addresses become links.
+/// Text in which task keys become chips, and paths and bare web addresses become links.
 fn prose(text: &str) -> Vec<Node> {
     let mut nodes = Vec::new();
     let mut done = 0;
@@ -122,15 +125,34 @@ fn prose(text: &str) -> Vec<Node> {
 
 fn references(text: &str) -> impl Iterator<Item = (Range<usize>, Node)> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"https?://[^\s<>"]*[^\s<>".,;:!?)']|(?-u:\b)T-[0-9]+(?-u:\b)"#).expect("a valid pattern")
+        Regex::new(r#"https?://[^\s<>"]*[^\s<>".,;:!?)']|[-A-Za-z0-9_./]+\.[A-Za-z][A-Za-z0-9]*(:[0-9]+)?|(?-u:\b)T-[0-9]+(?-u:\b)"#).expect("a valid pattern")
     });
     REFERENCE.find_iter(text).filter_map(|found| {
         let node = match found.as_str().parse() {
             Ok(key) => Node::Task(key),
+            Err(_) if is_path(found.as_str(), false) => Node::Path(found.as_str().into()),
             Err(_) => Node::Group(Shape::Link(web_url(found.as_str())?), vec![Node::Text(found.as_str().into())]),
         };
         Some((found.range(), node))
     })
+}
+
+/// A file's path and its line, from such as `src/main.rs:12:5`.
+pub fn path_and_line(text: &str) -> (&str, Option<u32>) {
+    let mut parts = text.split(':');
+    (parts.next().unwrap_or_default(), parts.next().and_then(|line| line.split('-').next()?.parse().ok()))
+}
+
+/// In prose a bare name such as `Node.js` needs a folder or a line to count.
+fn is_path(text: &str, is_code: bool) -> bool {
+    const ENDINGS: &str = "c cc cfg cpp cs css dart ex go h hpp html ini java js json jsx kt lock lua md mjs php png py rb \
+        rs rst scss sh sql svelte svg swift toml ts tsx txt vue xml yaml yml zig";
+    let (path, line) = path_and_line(text);
+    let is_plain = text.chars().all(|letter| letter.is_alphanumeric() || "-_./:".contains(letter));
+    let ending = path.rsplit_once('.').filter(|(name, _)| !name.is_empty()).map(|(_, ending)| ending);
+    is_plain
+        && ENDINGS.split(' ').any(|known| Some(known) == ending)
+        && (is_code || line.is_some() || path.contains('/'))
 }
 
 pub fn task_mentions(text: &str) -> impl Iterator<Item = TaskKey> {
@@ -175,6 +197,15 @@ mod tests {
             parse(&format!("T-1, not GPT-4: {address}.")),
             paragraph([Node::Task(TaskKey(1)), text(", not GPT-4: "), link, text(".")])
         );
+    }
+
+    #[test]
+    fn paths_are_found_in_prose_and_in_code() {
+        let nodes = parse("See src/a.py:3, b.rs:4. Not Node.js or 1.2/3.4, `a.b` or `rm c.sh`, but `c.sh`.");
+        let [Node::Group(_, nodes)] = &nodes[..] else { panic!("{nodes:?}") };
+        let paths =
+            nodes.iter().filter_map(|node| if let Node::Path(path) = node { Some(path_and_line(path)) } else { None });
+        assert_eq!(paths.collect::<Vec<_>>(), [("src/a.py", Some(3)), ("b.rs", Some(4)), ("c.sh", None)]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use muster_protocol::messages::{Agent, GitStep, Usage};
 pub use muster_protocol::words::count;
-use muster_protocol::{Harness, Refusal, Who};
+use muster_protocol::{AgentId, Harness, Refusal, Role, Who};
 
 pub fn tokens(tokens: u64) -> String {
     match tokens {
@@ -59,8 +59,62 @@ pub fn capital(text: &str) -> String {
 
 pub fn agent_name(agent: &Agent) -> String {
     match agent.task {
-        Some(key) => format!("{} · {key}", title(&agent.role)),
-        None => title(&agent.role),
+        Some(key) => format!("{} · {key}", name(&agent.id)),
+        None => name(&agent.id),
+    }
+}
+
+/// `Coder 20`. A workspace has one Coordinator at a time, which needs no number.
+pub fn name(id: &AgentId) -> String {
+    match id.as_str().rsplit_once('-') {
+        Some((Role::COORDINATOR, _)) => title(Role::COORDINATOR),
+        _ => title(id),
+    }
+}
+
+/// One of the hub's sentences, with each id that `is_agent` knows as that agent's name.
+pub fn with_names(text: &str, is_agent: impl Fn(&AgentId) -> bool) -> String {
+    let named = |piece: &str| {
+        let word = piece.trim_end().trim_end_matches(['.', ',', ':']);
+        let id = word.parse().ok().filter(|id: &AgentId| word.contains('-') && id.as_str() == word && is_agent(id));
+        id.map_or(piece.into(), |id| name(&id) + &piece[word.len()..])
+    };
+    text.split_inclusive([' ', '\n']).map(named).collect()
+}
+
+/// What a tool call did, where the tool is one of Muster's own.
+pub fn tool(name: &str) -> &str {
+    let short = name.rsplit("__").next().unwrap_or(name);
+    match short.trim_start_matches("muster_") {
+        _ if !name.contains("muster") => short,
+        "task_create" => "Create a task",
+        "task_update" => "Edit a task",
+        "task_move" => "Move a task",
+        "task_get" => "Read a task",
+        "task_log" => "Read a task's log",
+        "task_list" => "Read the board",
+        "task_approve" => "Pass on your OK",
+        "task_retry" => "Retry a task",
+        "worker_start" => "Start a worker",
+        "worker_stop" => "Stop a worker",
+        "worker_message" => "Write to a worker",
+        "worker_list" => "List the workers",
+        "pipeline_list" => "List the pipelines",
+        "pipeline_propose" => "Propose a pipeline",
+        "stage_done" => "End the stage",
+        "report" => "Report",
+        "ask" => "Ask",
+        _ => short,
+    }
+}
+
+/// `now`, `5m`, `7h`, `3d`.
+pub fn age(since: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(since).as_mins() {
+        ..1 => "now".into(),
+        minutes @ ..60 => format!("{minutes}m"),
+        minutes @ ..2880 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
     }
 }
 
@@ -68,7 +122,7 @@ pub fn who(who: &Who) -> String {
     match who {
         Who::User => "You".into(),
         Who::Hub | Who::Reader => "Muster".into(),
-        Who::Agent(id) | Who::Runner(id) => title(id),
+        Who::Agent(id) | Who::Runner(id) => name(id),
     }
 }
 
@@ -119,6 +173,12 @@ mod tests {
         assert_eq!(usages, ["$0.00", "$1.50", "1.2k tokens", "$1.50 + 1.2k tokens"]);
         let after = |seconds| elapsed(Timestamp::UNIX_EPOCH, Timestamp::from_second(seconds).unwrap());
         assert_eq!([-5, 59, 61, 7_500].map(after), ["0s", "59s", "1m 01s", "2h 05m"]);
+    }
+
+    #[test]
+    fn an_agent_has_one_name() {
+        let said = with_names("git-coder-7 asks coordinator-1: is utf-8 in coder-2.log?", |id| id.as_str() != "utf-8");
+        assert_eq!(said, "Git coder 7 asks Coordinator: is utf-8 in coder-2.log?");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use crate::page;
 use crate::prelude::*;
 use crate::task::PipelineLink;
 use crate::task::move_task;
-use crate::task::{Action, ActionButton, Badges, Status, TaskRefusal};
+use crate::task::{Action, ActionButton, Badges, Status, TaskRefusal, commands_for};
 
 #[component]
 pub fn Card(task: ReadSignal<Rc<Task>>, lands_above: bool) -> Element {
@@ -36,17 +36,19 @@ pub fn Card(task: ReadSignal<Rc<Task>>, lands_above: bool) -> Element {
     let onkeydown = move |event: KeyboardEvent| {
         let held = event.modifiers();
         match event.key() {
-            _ if held.ctrl() || held.meta() => return,
-            Key::Enter => app.panel.set(Some(key)),
-            Key::Character(letter) if letter.eq_ignore_ascii_case("m") => app.dialog.set(Some(Dialog::MoveTo(key))),
             // A held key must not run a task through the whole board.
-            Key::ArrowLeft | Key::ArrowRight if event.is_auto_repeating() => {}
-            Key::ArrowLeft if held.shift() => look_sideways(app, &task(), -1),
-            Key::ArrowRight if held.shift() => look_sideways(app, &task(), 1),
-            Key::ArrowLeft => step(-1),
-            Key::ArrowRight => step(1),
-            Key::ArrowUp => go_along(app, &task(), -1, held.alt()),
-            Key::ArrowDown => go_along(app, &task(), 1, held.alt()),
+            Key::ArrowLeft | Key::ArrowRight if held.ctrl() && event.is_auto_repeating() => {}
+            Key::ArrowLeft if held.ctrl() => step(-1),
+            Key::ArrowRight if held.ctrl() => step(1),
+            Key::ArrowUp => go_along(app, &task(), -1, held.ctrl() || held.alt()),
+            Key::ArrowDown => go_along(app, &task(), 1, held.ctrl() || held.alt()),
+            _ if held.ctrl() || held.meta() || held.alt() => return,
+            Key::ArrowLeft => look_sideways(app, &task(), -1),
+            Key::ArrowRight => look_sideways(app, &task(), 1),
+            Key::Enter if !event.is_auto_repeating() => app.panel.set(Some(key)),
+            Key::Character(letter) if letter == "j" => go_along(app, &task(), 1, false),
+            Key::Character(letter) if letter == "k" => go_along(app, &task(), -1, false),
+            Key::Character(letter) if letter.eq_ignore_ascii_case("m") => app.dialog.set(Some(Dialog::MoveTo(key))),
             _ => return,
         }
         event.prevent_default();
@@ -65,10 +67,12 @@ pub fn Card(task: ReadSignal<Rc<Task>>, lands_above: bool) -> Element {
                 aria_label: "{key} {now.title}",
                 aria_current: "{selected}",
                 "data-key": "{key}",
+                "data-subject": "{key} {now.column}",
                 "data-lifted": lifted().then_some(""),
                 onpointerdown: move |event| drag.press(task(), &event),
                 onclick: move |_| if !drag.was_dragged() { app.panel.set(Some(key)) },
                 onkeydown,
+                oncontextmenu: move |event| app.show_menu(&event, commands_for(app, &task(), "")),
                 div { class: "top",
                     PriorityIcon { priority: now.priority }
                     span { class: "task-key", "{key}" }
@@ -108,7 +112,7 @@ pub fn Card(task: ReadSignal<Rc<Task>>, lands_above: bool) -> Element {
                     div { onkeydown: |event| event.stop_propagation(), PipelineLink { task: now.clone() } }
                 }
                 Badges { task: now.clone() }
-                Status { task: now.clone(), brief: true }
+                Status { task: now.clone() }
                 div { class: "own-keys", onkeydown: |event| event.stop_propagation(),
                     if let Some(action) = action {
                         ActionButton { task: now.clone(), action, class: "small" }

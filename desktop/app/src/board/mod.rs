@@ -48,6 +48,8 @@ pub fn Board() -> Element {
             }
             StartTeamButton {}
         }
+        Shortcut { keys: "↓ ↑ ← → j k", on_press: |()| crate::page::focus(".stage:not(:has(.panel)) .card") }
+        Shortcut { keys: "ctrl+f", on_press: |()| crate::page::focus(".header .search input") }
         drag::DragArea {
             for (column, tasks) in columns {
                 BoardColumn { column, tasks, filtered: !filter.read().trim().is_empty(), held_back: column == Column::Done && !all_done(), show_all }
@@ -91,14 +93,16 @@ fn BoardColumn(column: Column, tasks: Vec<Rc<Task>>, filtered: bool, held_back: 
             class: "column",
             aria_label: column.label(),
             "data-column": column.id(),
-            "data-empty": (tasks.is_empty() && column != Column::Backlog && !adding()).then_some(""),
+            "data-empty": (tasks.is_empty() && !adding()).then_some(""),
             "data-target": before.map(|_| ""),
             onpointermove: move |_| drag.over(app, column, None),
             onvisible,
             header {
                 ColumnIcon { column }
                 h2 { "{column}" }
-                span { class: "faint", "{tasks.len()}" }
+                if !tasks.is_empty() {
+                    span { class: "faint", "{tasks.len()}" }
+                }
                 span { class: "spacer" }
                 if takes_new {
                     IconButton { glyph: Glyph::Plus, label: "Add to {column}", onclick: move |()| adding.set(true) }

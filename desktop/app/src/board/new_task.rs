@@ -40,18 +40,26 @@ pub fn QuickAdd(column: Column, on_close: Callback) -> Element {
 }
 
 #[component]
-pub fn NewTaskDialog() -> Element {
+pub fn NewTaskDialog(parent: Option<TaskKey>) -> Element {
     let mut app = use_app();
     let (title, description) = (use_draft("new-title"), use_draft("new-description"));
+    let (details, after) = (use_draft("new-details"), use_signal(String::new));
     let mut refused = use_signal(|| None);
     let create = use_one_at_a_time(move |queue| async move {
+        let after = match after.read().split([',', ' ']).filter(|key| !key.is_empty()).map(str::parse).collect() {
+            Ok(after) => after,
+            Err(refusal) => return refused.set(Some(refusal)),
+        };
         let request = CreateTask {
+            details: details.text.cloned(),
+            after,
+            parent,
             title: title.text.cloned(),
             description: description.text.cloned(),
             queue,
             ..Default::default()
         };
-        let removers = [title.remover(request.title.clone()), description.remover(request.description.clone())];
+        let removers = [title, description, details].map(|draft| draft.remover(draft.text.cloned()));
         match app.ask(request).await {
             Ok(task) => {
                 removers.into_iter().for_each(|remove| remove());
@@ -63,15 +71,23 @@ pub fn NewTaskDialog() -> Element {
     });
     rsx! {
         Modal { label: "New task", class: "small",
-            h2 { "New task" }
+            h2 {
+                match parent {
+                    Some(parent) => rsx! { "New subtask of {parent}" },
+                    None => rsx! { "New task" },
+                }
+                " in {app.workspace_name(&app.here())}"
+            }
             Field { value: title.text, label: "Title", placeholder: "Title", autofocus: true, on_submit: move |()| create(false) }
             Field { value: description.text, label: "Description", placeholder: "Description, if it needs one", class: "tall", multiline: true }
+            Field { value: details.text, label: "Details", placeholder: "Details for the coder, if you write them yourself", multiline: true }
+            Field { value: after, label: "After", placeholder: "Tasks that must land first, such as T-2, T-5" }
             if let Some(refusal) = refused() {
                 Problem { refusal }
             }
             div { class: "buttons end",
                 button { class: "button", onclick: move |_| create(true), "Add and queue" }
-                button { class: "button primary", onclick: move |_| create(false), "Add to Backlog" }
+                button { class: "button primary", "data-keys": "ctrl+enter", onclick: move |_| create(false), "Add to Backlog" }
             }
         }
     }

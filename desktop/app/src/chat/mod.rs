@@ -12,7 +12,7 @@ pub use team::StateDot;
 
 use crate::prelude::*;
 use crate::state::use_agent;
-use crate::task::AgentRemedy;
+use crate::task::{AgentRemedy, usual_agent};
 
 #[component]
 pub fn CoordinatorChat() -> Element {
@@ -56,7 +56,7 @@ pub fn WorkerChat(id: AgentId) -> Element {
     let engine = [agent.harness.as_str(), &agent.model, &agent.effort].into_iter().filter(|part| !part.is_empty());
     let stopped = id.clone();
     rsx! {
-        Header { title: words::title(&agent.role),
+        Header { title: words::name(&agent.id),
             if let Some(task) = agent.task {
                 TaskLink { task }
             }
@@ -75,6 +75,48 @@ pub fn WorkerChat(id: AgentId) -> Element {
             timeline::Timeline { agent: agent.clone() }
             Foot { agent, to: id }
         }
+    }
+}
+
+/// The chat of one of a task's agents, beside its diff. Without an `agent` it follows whoever has the task.
+#[component]
+pub fn TaskChat(task: Rc<Task>, agent: Option<AgentId>) -> Element {
+    let mut app = use_app();
+    let agents: Vec<_> = app.agents.read().iter().filter(|agent| agent.task == Some(task.key)).cloned().collect();
+    let wanted = agent.filter(|id| agents.iter().any(|agent| agent.id == *id)).or_else(|| usual_agent(app, &task));
+    let Some(agent) = wanted.and_then(|id| app.agent(&id)) else {
+        return rsx! { Empty { glyph: Glyph::Chat, title: "No agent has worked on it yet", text: "" } };
+    };
+    let (stopped, written_to) = (agent.id.clone(), agent.id.clone());
+    rsx! {
+        div { class: "line-of chat-bar",
+            Select {
+                label: "Agent",
+                value: agent.id.to_string(),
+                options: agents.iter().map(|agent| (agent.id.to_string(), words::name(&agent.id))).collect(),
+                on_change: move |id: String| app.side.set(Some(Side::Chat(id.parse().ok()))),
+            }
+            StateDot { agent: agent.clone() }
+            span { class: "muted clip", title: "{agent.harness} {agent.model}", "{words::capital(standing::of_agent(&agent).1)} · {words::spent(&agent.usage)}" }
+            span { class: "spacer" }
+            if !agent.state.is_over() {
+                button { class: "button small", "data-subject": "{agent.id}", onclick: move |_| app.send(StopAgent { agent: stopped.clone() }), "Stop" }
+            }
+        }
+        for agent in [agent.clone()] {
+            // A chat that the user writes in stays when the task moves on.
+            div { key: "{agent.id}", class: "chat", oninput: { let id = written_to.clone(); move |_| stay_on(app, &id) },
+                timeline::Timeline { agent: agent.clone() }
+                Foot { to: agent.id.clone(), agent: agent.clone() }
+            }
+        }
+    }
+}
+
+fn stay_on(mut app: App, agent: &AgentId) {
+    let side = Some(Side::Chat(Some(agent.clone())));
+    if *app.side.peek() != side {
+        app.side.set(side);
     }
 }
 

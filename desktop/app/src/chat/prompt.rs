@@ -1,60 +1,98 @@
 //! An agent's permission prompt or questions, answered in place.
 
 use crate::prelude::*;
+use crate::text::Markdown;
 
+/// With `has_keys`, a digit picks an option, R goes to the field, and Ctrl+Enter allows or answers.
 #[component]
-pub fn PromptCard(workspace: WorkspaceId, agent: AgentId, prompt: Prompt) -> Element {
+pub fn PromptCard(workspace: WorkspaceId, agent: AgentId, prompt: Prompt, #[props(default)] has_keys: bool) -> Element {
     let app = use_app();
-    let id = prompt.id.clone();
+    let (id, subject) = (prompt.id.clone(), format!("{agent} {}", prompt.id));
     let answer =
-        move |answer| app.send_to(workspace.clone(), AnswerPrompt { agent: agent.clone(), prompt: id.clone(), answer });
+        move |answer| app.answer(workspace.clone(), AnswerPrompt { agent: agent.clone(), prompt: id.clone(), answer });
     rsx! {
-        section { class: "prompt", aria_label: "The agent asks",
+        section { class: "prompt", aria_label: "The agent asks", "data-subject": subject,
             match prompt.ask {
-                Asked::Permission { tool, detail } => rsx! { Permission { tool, detail, answer } },
-                Asked::Questions { questions } => rsx! { Questions { questions, answer } },
+                Asked::Permission { tool, detail } => rsx! { Permission { tool, detail, answer, has_keys } },
+                Asked::Questions { questions } => rsx! { Questions { questions, answer, has_keys } },
             }
         }
     }
 }
 
 #[component]
-fn Permission(tool: String, detail: String, answer: Callback<Answer>) -> Element {
+fn Permission(tool: String, detail: String, answer: Callback<Answer>, has_keys: bool) -> Element {
     let reason = use_signal(String::new);
     let deny = move || answer(Answer::Deny { reason: reason() });
     rsx! {
         h3 { Icon { glyph: Glyph::Shield } "Allow {tool}?" }
-        pre { class: "output", "{detail}" }
+        Output { text: detail }
         div { class: "buttons",
-            button { class: "button primary", onclick: move |_| answer(Answer::Allow), "Allow once" }
+            button { class: "button primary", "data-keys": has_keys.then_some("ctrl+enter"), onclick: move |_| answer(Answer::Allow),
+                "Allow once"
+                if has_keys { Kbd { keys: "Ctrl ↵" } }
+            }
             button { class: "button", onclick: move |_| answer(Answer::AllowForAgent), "Allow for this agent" }
-            Field { value: reason, label: "Reason for denying", placeholder: "Or say why not", on_submit: move |()| deny() }
-            button { class: "button", onclick: move |_| deny(), "Deny" }
+            Field {
+                value: reason,
+                label: "Reason for denying",
+                placeholder: "Or say why not",
+                keys: has_keys.then_some("r"),
+                on_submit: move |()| if !reason.read().trim().is_empty() { deny() },
+                on_escape: |()| crate::page::leave_field(),
+            }
+            button { class: "button", "data-keys": has_keys.then_some("alt+enter"), onclick: move |_| deny(),
+                "Deny"
+                if has_keys { Kbd { keys: "Alt ↵" } }
+            }
         }
     }
 }
 
 #[component]
-fn Questions(questions: Vec<Question>, answer: Callback<Answer>) -> Element {
+fn Questions(questions: Vec<Question>, answer: Callback<Answer>, has_keys: bool) -> Element {
     let replies = use_hook(|| CopyValue::new(questions.iter().map(|_| Signal::new(String::new())).collect::<Vec<_>>()));
-    let complete = move || replies.read().iter().all(|reply| !reply.read().trim().is_empty());
+    let unanswered = move || replies.read().iter().position(|reply| reply.read().trim().is_empty());
     let send = move || {
-        if complete() {
+        if unanswered().is_none() {
             answer(Answer::Reply { answers: replies.read().iter().map(|reply| reply.cloned()).collect() });
         }
     };
-    rsx! {
-        for (question, mut reply) in questions.into_iter().zip(replies.cloned()) {
-            h3 { Icon { glyph: Glyph::Chat } "{question.text}" }
-            div { class: "buttons",
-                for choice in question.options {
-                    button { class: "button", aria_pressed: "{*reply.read() == choice}", onclick: move |_| reply.set(choice.clone()), "{choice}" }
+    // The keys go to the first question that has no answer yet, and then stay with the last.
+    let keyed = unanswered().or(questions.len().checked_sub(1)).filter(|_| has_keys);
+    let drawn = questions.iter().zip(replies.cloned()).enumerate().map(|(index, (question, mut reply))| {
+        let has_keys = keyed == Some(index);
+        let options = (1..).zip(question.described_options()).map(|(digit, (option, about))| {
+            let chosen = option.to_owned();
+            rsx! {
+                button { class: "choice", aria_pressed: "{*reply.read() == option}", "data-keys": has_keys.then_some(digit), onclick: move |_| reply.set(chosen.clone()),
+                    if has_keys { Kbd { keys: "{digit}" } }
+                    strong { class: "name", "{option}" }
+                    span { class: "muted", "{about}" }
                 }
-                Field { value: reply, label: "Your answer", placeholder: "Your own answer", on_submit: move |()| send() }
+            }
+        });
+        rsx! {
+            div { class: "question", Icon { glyph: Glyph::Chat } Markdown { text: &question.text } }
+            {options}
+            Field {
+                value: reply,
+                label: "Your answer",
+                placeholder: if question.options.is_empty() { "Your answer" } else { "Or your own answer" },
+                keys: has_keys.then_some("r"),
+                on_submit: move |()| send(),
+                on_escape: |()| crate::page::leave_field(),
             }
         }
+    });
+    rsx! {
+        {drawn}
         div { class: "buttons end",
-            button { class: "button primary", disabled: !complete(), onclick: move |_| send(), "Answer" }
+            // It is never disabled, so that an option's digit and its key can follow each other at once.
+            button { class: if unanswered().is_none() { "button primary" } else { "button" }, "data-keys": has_keys.then_some("ctrl+enter"), onclick: move |_| send(),
+                "Answer"
+                if has_keys { Kbd { keys: "Ctrl ↵" } }
+            }
         }
     }
 }

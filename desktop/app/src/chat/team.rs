@@ -1,4 +1,4 @@
-//! The Team panel: each agent's state, time and cost.
+//! The Team panel: the state, time and cost of each agent that is at work.
 
 use std::time::Duration;
 
@@ -19,9 +19,8 @@ pub fn TeamPanel() -> Element {
     let app = use_app();
     let agents = app.agents.read();
     let coordinator = app.coordinator().and_then(|id| app.agent(&id));
-    let mut workers: Vec<_> =
-        agents.iter().rev().filter(|agent| !agent.archived && !agent.role.is_coordinator()).collect();
-    workers.sort_by_key(|agent| agent.state.is_over());
+    let workers: Vec<_> =
+        agents.iter().rev().filter(|agent| !agent.state.is_over() && !agent.role.is_coordinator()).collect();
     rsx! {
         aside { class: "team", aria_label: "Team",
             h2 { class: "section-title", "Team" }
@@ -29,7 +28,7 @@ pub fn TeamPanel() -> Element {
                 Member { key: "{agent.id}", agent: agent.clone() }
             }
             if workers.is_empty() {
-                p { class: "nothing", "Workers appear here once a task is queued." }
+                p { class: "nothing", "Workers appear here while they work." }
             }
         }
     }
@@ -46,9 +45,7 @@ fn Member(agent: Rc<Agent>) -> Element {
             span { class: "muted figure", {words::spent(&agent.usage)} }
             span { class: "about faint clip",
                 {words::capital(standing::of_agent(&agent).1)}
-                if let Some(end) = agent.ended_at.filter(|_| agent.state.is_over()) {
-                    " · {words::elapsed(agent.started_at, end)}"
-                } else if !agent.role.is_coordinator() && agent.state.has_runner() {
+                if !agent.role.is_coordinator() && agent.state.has_runner() {
                     Stopwatch { since: agent.started_at }
                 }
             }

@@ -1,7 +1,6 @@
 //! The read-only IDE: tabs and a viewer, with the file picker on the right.
 
 mod commands;
-mod file_icon;
 mod tree;
 mod viewer;
 
@@ -71,7 +70,7 @@ pub fn Ide() -> Element {
             div { class: "editor",
                 TabStrip {}
                 for tab in active.clone() {
-                    viewer::Viewer { key: "{tab.source:?}{tab.path}", tab: tab.clone(), sources: sources.clone(), revision }
+                    viewer::Viewer { key: "{tab:?}", tab: tab.clone(), sources: sources.clone(), revision }
                 }
                 if active.is_none() {
                     Empty { glyph: Glyph::Code, title: "No file is open", text: "Pick one on the right, from the base branch or from a task's worktree." }
@@ -100,7 +99,7 @@ fn TabStrip() -> Element {
                 "data-active": active.then_some(""),
                 onmouseup: move |event| if event.trigger_button() == Some(MouseButton::Auxiliary) { app.tabs.write().close(index) },
                 button { role: "tab", aria_selected: "{active}", title: "{tab.path}", onclick: move |_| app.tabs.write().focus(index),
-                    file_icon::FileIcon { name }
+                    FileIcon { name }
                     "{name}"
                     if let FileSource::Task { key } = tab.source {
                         span { class: "task-key", "{key}" }

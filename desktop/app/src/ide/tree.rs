@@ -1,6 +1,5 @@
 //! The file picker: a source, and its folders, each read when it is opened.
 
-use super::file_icon::FileIcon;
 use crate::prelude::*;
 use crate::state::tabs::{FileTab, Mode};
 use crate::text::MarkLetter;
@@ -39,6 +38,9 @@ pub fn Picker(sources: Vec<NamedSource>, revision: Signal<u32>, refresh: Callbac
                         Folder { key: "{source:?}{changed_only}", source: source.clone(), path: "", changed_only, revision }
                     }
                 }
+            }
+            if !collapsed {
+                Grip { pane: "picker", edge: "left" }
             }
             div { class: "strip",
                 div { class: "brand",
@@ -98,7 +100,27 @@ fn Entry(
     let selected = use_memo(move || {
         app.tabs.read().active().is_some_and(|tab| tab.path == entry.read().path && tab.source == source())
     });
+    // A folder that holds only another is opened with it, and they share a row.
+    let innermost = use_resource(move || async move {
+        let mut path = entry.read().path.clone();
+        revision();
+        while unfolded() && entry.peek().kind == FileKind::Folder {
+            let inside = app.read(ListFolder { source: source(), path: path.clone(), changed_only, from: 0 }).await;
+            match inside.as_ref().map(|page| &page.items[..]) {
+                Ok([only]) if only.kind == FileKind::Folder => path.clone_from(&only.path),
+                _ => return Some(path),
+            }
+        }
+        None
+    });
     let now = entry();
+    let innermost = innermost().flatten().filter(|_| unfolded());
+    let name =
+        format!("{}{}", now.name(), innermost.as_ref().and_then(|path| path.strip_prefix(&now.path)).unwrap_or(""));
+    let menu = move |event: MouseEvent| {
+        let path = entry.read().path.clone();
+        app.show_menu(&event, vec![Command::new(Glyph::Copy, "Copy the path", "", move || app.copy(&path))]);
+    };
     let is_folder = now.kind == FileKind::Folder;
     let onclick = move |_| {
         let (FileEntry { path, mark, .. }, mut tabs) = (entry(), app.tabs.write());
@@ -118,9 +140,10 @@ fn Entry(
             aria_current: "{selected}",
             aria_expanded: is_folder.then(|| unfolded.to_string()),
             onclick,
+            oncontextmenu: menu,
             span { class: "chevron", if is_folder { Icon { glyph: Glyph::ChevronRight } } }
             if is_folder { Icon { glyph: Glyph::Folder } } else { FileIcon { name: now.name() } }
-            span { class: "name", "data-gone": (now.mark == Some(Mark::Deleted)).then_some(""), "{now.name()}" }
+            span { class: "name", "data-gone": (now.mark == Some(Mark::Deleted)).then_some(""), "{name}" }
             if now.secret {
                 span { class: "hint", title: "Secret: never shown", Icon { glyph: Glyph::Lock } }
             }
@@ -131,9 +154,9 @@ fn Entry(
                 MarkLetter { mark }
             }
         }
-        if is_folder && unfolded() {
+        if let Some(path) = innermost {
             div { class: "nested", role: "group",
-                Folder { source, path: now.path.clone(), changed_only, revision }
+                Folder { source, path, changed_only, revision }
             }
         }
     }

@@ -50,6 +50,8 @@ pub fn PipelineView(task: TaskKey) -> Element {
             picked.set(None);
         }
     }));
+    // Nor does it leave a stage while the user is writing to one of its agents.
+    let mut typed_in = use_signal(|| None::<Shown>);
     let mut side_open = use_signal(|| true);
     let toggle_side = use_callback(move |()| side_open.toggle());
     use_commands(move || {
@@ -58,7 +60,7 @@ pub fn PipelineView(task: TaskKey) -> Element {
         commands
     });
     let Some(task) = task else {
-        return rsx! { Empty { glyph: Glyph::Archive, title: "{key} is not on the board", text: "It was archived or deleted." } };
+        return rsx! { crate::task::Gone { task: key } };
     };
     let Some(run) = task.pipeline.as_deref() else {
         return rsx! {
@@ -71,7 +73,7 @@ pub fn PipelineView(task: TaskKey) -> Element {
         Shown::Stage(index) => index < run.stages.len(),
         Shown::Summary => !run.is_open(),
     };
-    let shown = picked().filter(exists).unwrap_or(Shown::present(run));
+    let shown = picked().or(typed_in()).filter(exists).unwrap_or(Shown::present(run));
     let (tone, state) = standing::of_run(&task, run);
     rsx! {
         Header { title: "Pipeline",
@@ -83,8 +85,16 @@ pub fn PipelineView(task: TaskKey) -> Element {
             IconButton { glyph: Glyph::Clock, label: "Timeline and tokens", pressed: side_open(), onclick: toggle_side }
         }
         div { class: "split pipeline",
-            div { class: "run",
-                strip::Strip { task: task.clone(), shown, on_pick: move |choice| picked.set(Some(choice)) }
+            div {
+                class: "run",
+                oninput: move |event| if typed_in().is_some() == event.value().is_empty() { typed_in.set((!event.value().is_empty()).then_some(shown)) },
+                onfocusout: move |_| {
+                    if let Some(stage) = typed_in.take().filter(|stage| Some(*stage) != present) {
+                        picked.set(Some(stage));
+                    }
+                },
+                onkeydown: move |event| if event.key() == Key::Enter && !event.modifiers().shift() { typed_in.set(None) },
+                strip::Strip { task: task.clone(), shown, on_pick: move |choice| { picked.set(Some(choice)); typed_in.set(None); } }
                 Notes { task: task.clone(), shown }
                 match shown {
                     Shown::Stage(index) => rsx! { StageSheet { task: task.clone(), index } },

@@ -41,7 +41,7 @@ pub fn RunDialog(task: Option<TaskKey>) -> Element {
         && (task.is_some() || !text.text.read().trim().is_empty());
     rsx! {
         Modal { label: "Run pipeline", class: "small run-dialog",
-            h2 { "Run pipeline" }
+            h2 { "Run pipeline in {app.workspace_name(&app.here())}" }
             if let Some(task) = task {
                 Subject { task }
             } else {

@@ -40,7 +40,7 @@ pub fn Summary(task: Rc<Task>) -> Element {
                     if run.state == PipelineState::Dropped {
                         p { class: "muted", "It went on without its pipeline." }
                     }
-                    Status { task: task.clone(), brief: true }
+                    Status { task: task.clone() }
                     div { class: "buttons",
                         for action in actions {
                             ActionButton { task: task.clone(), action, class: if next == Some(action) { "primary" } else { "" } }

@@ -63,6 +63,9 @@ async fn listen(mut app: App, paths: &Paths) -> std::io::Result<()> {
             app.show(view);
             app.panel.set(task);
         }
+        if !board && task.is_none() {
+            app.welcome_back(app.note_presence()).await;
+        }
         super::present_window();
     }
 }

@@ -103,7 +103,7 @@ pub fn Models(settings: ReadSignal<Vec<Setting>>) -> Element {
                         if chosen {
                             span { class: "badge", "data-tone": "busy", "chosen" }
                         } else {
-                            button { class: "button small", aria_label: "Use {name}", onclick: { let name = name.clone(); move |_| form.set(ABOUT, "analyzer.model".into(), name.clone()) }, "Use" }
+                            button { class: "button small", aria_label: "Use {name}", onclick: { let name = name.clone(); move |_| form.set(ABOUT, Scope::User, "analyzer.model".into(), name.clone()) }, "Use" }
                         }
                         IconButton { glyph: Glyph::Trash, label: "Delete {name}…", onclick: move |()| delete(name.clone()) }
                     }

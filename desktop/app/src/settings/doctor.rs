@@ -111,7 +111,7 @@ fn CheckRow(check: Check, on_installed: Callback) -> Element {
                 }
                 if let Some(command) = check.install.as_ref().filter(|_| check.problem.is_some()) {
                     div { class: "line-of",
-                        pre { class: "output", "{command}" }
+                        Output { text: command.clone() }
                         button { class: "button", disabled: installing(), onclick: install, if installing() { "Running…" } else { "Run this" } }
                     }
                 }

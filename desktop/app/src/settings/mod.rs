@@ -13,6 +13,9 @@ mod table;
 
 pub use doctor::{FirstCheck, is_needed};
 
+use dioxus_desktop::WindowEvent;
+use dioxus_desktop::tao::event::Event as DesktopEvent;
+
 use self::form::Form;
 use self::table::{Table, named};
 use crate::prelude::*;
@@ -32,7 +35,13 @@ enum Section {
 pub fn Settings() -> Element {
     let app = use_app();
     let mut section = use_signal(|| Section::Roles);
-    let view = use_resource(move || app.read(GetSettings {}));
+    let mut view = use_resource(move || app.read(GetSettings {}));
+    // A file may have been edited while the user was elsewhere.
+    dioxus_desktop::use_wry_event_handler(move |event, _| {
+        if let DesktopEvent::WindowEvent { event: WindowEvent::Focused(true), .. } = event {
+            view.restart();
+        }
+    });
     let definitions = use_resource(move || app.read(ListDefinitions {}));
     use_context_provider(|| Form { app, view, definitions, scope: Signal::default(), refused: Signal::default() });
     let sections = [
@@ -81,8 +90,7 @@ fn Sheet(section: Section, view: SettingsView) -> Element {
         let settings = view.settings.iter().filter(|setting| wanted(&setting.key)).cloned().collect();
         rsx! { Table { title, settings } }
     };
-    let own_file =
-        view.project_file.as_ref().filter(|_| matches!(section, Section::Roles | Section::Pipelines | Section::Team));
+    let own_file = view.project_file.as_ref().filter(|_| matches!(section, Section::Roles | Section::Pipelines));
     let for_team = own_file.filter(|_| form.scope.cloned() == Scope::Project);
     let mut place = for_team.unwrap_or(&view.user_file).clone();
     if section == Section::Pipelines {
@@ -98,7 +106,12 @@ fn Sheet(section: Section, view: SettingsView) -> Element {
             Problem { refusal }
         }
         div { class: "line-of",
-            span { class: "faint clip", "Changes are saved in {place.display()}" }
+            p { class: "faint",
+                match view.project_file.as_ref().filter(|_| for_team.is_none() && matches!(section, Section::Roles | Section::Git | Section::Team)) {
+                    Some(file) => rsx! { "What is marked “project” is saved in {file.display()}, and the rest in {place.display()}" },
+                    None => rsx! { "Changes are saved in {place.display()}" },
+                }
+            }
             span { class: "spacer" }
             if own_file.is_some() {
                 label { class: "line-of",
@@ -164,6 +177,8 @@ fn own_command(key: &str, command: &str, about: &str) -> Setting {
         kind: SettingKind::Text,
         value: Some(SettingValue::Text(command.into())),
         source,
+        usual_scope: Scope::User,
+        may_be_projects: false,
         about: about.into(),
     }
 }

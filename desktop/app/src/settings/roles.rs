@@ -36,17 +36,21 @@ fn RoleCard(role: ReadSignal<RoleView>, harnesses: Vec<HarnessChoice>, modes: Ve
         let shown = if engine.effort.is_empty() { "The harness's own" } else { &engine.effort };
         efforts.insert(0, (engine.effort.clone(), shown.into()));
     }
-    let overridden = form.scope.cloned() == Scope::User && now.chosen_by == Some(Origin::ProjectRole);
+    let scope_of = move |fields: &[&str]| {
+        let role = role.read();
+        let mut origins = fields
+            .iter()
+            .filter_map(|field| if *field == "harness" { role.chosen_by.as_ref() } else { role.sources.get(*field) });
+        let is_projects = origins.any(|origin| matches!(origin, Origin::Project | Origin::ProjectRole));
+        if is_projects { Scope::Project } else { form.scope.cloned() }
+    };
     let set_engine = move |harness: Option<String>, model, effort| {
-        let RoleView { role, harness: running, instead_of, .. } = role();
-        // The user's own file may name another harness than the project's, which is the one on screen.
-        let shown = instead_of.map_or(running, |choice| choice.harness);
-        let harness = harness.or(overridden.then(|| shown.to_string()));
-        form.save(role.to_string(), SetRole { role, harness, model, effort, scope: form.scope.cloned() });
+        let (role, scope) = (role.read().role.clone(), scope_of(&["harness", "model", "effort"]));
+        form.save(role.to_string(), SetRole { role, harness, model, effort, scope });
     };
     let set = move |field: &str, text| {
         let role = role.read().role.clone();
-        form.set(role.as_str(), format!("team.skills.{role}.{field}"), text);
+        form.set(role.as_str(), scope_of(&[field]), format!("team.skills.{role}.{field}"), text);
     };
     let cell = |title: &str, field: &str, control: Element| {
         let source = match now.sources.get(field) {
@@ -106,9 +110,6 @@ fn RoleCard(role: ReadSignal<RoleView>, harnesses: Vec<HarnessChoice>, modes: Ve
             super::prompts::RolePrompt { role: now.role.clone() }
             if let Some(spare) = &now.on_limit {
                 p { class: "muted", "At a usage limit it carries on with {words::harness(&spare.harness)} {spare.model}" }
-            }
-            if overridden {
-                p { class: "muted", "This project has its own choice. To change that one, tick “Apply to this team”." }
             }
             for warning in &now.warnings {
                 Note { tone: Tone::Caution, text: warning }

@@ -18,9 +18,17 @@ pub fn Table(#[props(into)] title: String, settings: Vec<Setting>) -> Element {
 }
 
 #[component]
-fn SettingRow(setting: Setting) -> Element {
+fn SettingRow(setting: ReadSignal<Setting>) -> Element {
     let form = use_context::<Form>();
-    let Setting { key, kind, value, source, about } = setting;
+    let Setting { key, kind, value, source, about, usual_scope, may_be_projects } = setting();
+    let workspace = form.app.workspace.cloned();
+    let has_choice = may_be_projects && workspace.is_some();
+    let mut chosen = use_signal(|| usual_scope);
+    let scope = match source {
+        Origin::Project => Scope::Project,
+        Origin::Default if has_choice => chosen(),
+        _ => Scope::User,
+    };
     let name = key.rsplit('.').next().unwrap_or_default();
     let label = match key.starts_with("commands.") {
         true => name.into(),
@@ -34,15 +42,33 @@ fn SettingRow(setting: Setting) -> Element {
     };
     let value = value.map(|value| value.to_string()).unwrap_or_default();
     let refusal = form.refusal_about(&key);
-    let save = use_callback(move |text| form.set(&key, key.clone(), text));
+    let name = label.clone();
+    let save_in = use_callback(move |(scope, text)| form.change(&setting.read(), scope, text, &name));
+    let save = use_callback(move |text| save_in((scope, text)));
+    let (other, offer) = match scope {
+        Scope::Project => (Scope::User, "Use for all projects"),
+        Scope::User => (Scope::Project, "Only for this project"),
+    };
+    let in_force = value.clone();
+    let switch_scope =
+        move |_| if source == Origin::Default { chosen.set(other) } else { save_in((other, in_force.clone())) };
+    let detected = workspace.map(|workspace| workspace.setup.check.commands).and_then(|found| match key.as_str() {
+        "team.test_command" => found.test_command,
+        "team.setup_command" => found.setup_command,
+        _ => None,
+    });
+    let unset = detected.map_or("Not set".into(), |command| format!("{command} (detected)"));
     let on = value == "true";
     rsx! {
         div { class: "setting",
             div {
                 div { class: "line-of",
                     strong { "{label}" }
-                    if source != Origin::Default {
-                        span { class: "badge", title: "Where the value comes from", "{source}" }
+                    if source != Origin::Default || scope == Scope::Project {
+                        span { class: "badge", title: "Where it is saved", if scope == Scope::Project { "project" } else { "user" } }
+                    }
+                    if has_choice {
+                        button { class: "button small quiet scope", aria_label: "{offer}: {label}", onclick: switch_scope, "{offer}" }
                     }
                 }
                 p { class: "muted", "{about}" }
@@ -56,8 +82,8 @@ fn SettingRow(setting: Setting) -> Element {
                     SavedField {
                         saved: value,
                         label,
-                        placeholder: if kind == SettingKind::List { "One a line" } else { "Not set" },
-                        class: if matches!(kind, SettingKind::Whole | SettingKind::Number) { "short" } else { "" },
+                        placeholder: if kind == SettingKind::List { "One a line" } else { unset.as_str() },
+                        class: if matches!(kind, SettingKind::Whole | SettingKind::Number) { "short" } else if key.ends_with("command") { "command" } else { "" },
                         multiline: kind == SettingKind::List,
                         on_save: save,
                     }

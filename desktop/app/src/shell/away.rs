@@ -69,7 +69,7 @@ pub fn AwayBanner(away: Away) -> Element {
                 class: "button small",
                 onclick: move |_| {
                     app.send(ComeBack {});
-                    app.show(View::Inbox);
+                    app.show_summary(Some(away.since));
                 },
                 "I am back"
             }

@@ -94,6 +94,9 @@ fn WorkspaceBanners(workspace: Workspace) -> Element {
                     if limit.guessed { "Muster tries again at" } else { "It resets at" },
                     words::moment(limit.resets_at),
                 ),
+                if !limit.is_overage {
+                    button { class: "button small", onclick: move |_| app.lift_limits(), "Try now" }
+                }
             }
         }
         if let Some(warning) = workspace.warnings.first().filter(|_| !in_settings) {

@@ -21,12 +21,26 @@ const fn in_workspace(glyph: Glyph, label: &'static str, shortcut: &'static str,
 
 const PALETTE: &str = "ctrl+k";
 const STANDING: &[Standing] = &[
-    in_workspace(Glyph::Plus, "New task", "Ctrl+N", |mut app| app.dialog.set(Some(Dialog::NewTask))),
+    in_workspace(Glyph::Plus, "New task", "Ctrl+N", |mut app| app.dialog.set(Some(Dialog::NewTask { parent: None }))),
     in_workspace(Glyph::Stages, "Run pipeline", "", |mut app| app.dialog.set(Some(Dialog::RunPipeline(None)))),
     in_workspace(Glyph::Chat, "Go to Coordinator", "Ctrl+1", |app| app.show(View::Coordinator)),
     in_workspace(Glyph::Board, "Go to Board", "Ctrl+2", |app| app.show(View::Board)),
     in_workspace(Glyph::Code, "Go to IDE", "Ctrl+3", |app| app.show(View::Ide)),
-    anywhere(Glyph::Inbox, "Go to Inbox", "Ctrl+4", |app| app.show(View::Inbox)),
+    anywhere(Glyph::Inbox, "Go to Inbox", "Ctrl+4", App::show_inbox),
+    anywhere(Glyph::Moon, "Go to Summary", "", |app| app.show_summary(None)),
+    in_workspace(Glyph::Code, "Go to file", "Ctrl+P", |mut app| app.dialog.set(Some(Dialog::GoToFile))),
+    anywhere(Glyph::Search, "Search", "Ctrl+/", |app| {
+        if app.desktop.peek().left_bar_collapsed {
+            app.toggle_left_bar();
+        }
+        crate::page::focus_after_dialog(".sidebar .search input");
+        crate::page::focus(".sidebar .search input");
+    }),
+    anywhere(Glyph::ArrowLeft, "Back", "Alt+←", App::go_back),
+    anywhere(Glyph::ArrowRight, "Forward", "Alt+→", App::go_forward),
+    anywhere(Glyph::Plus, "Zoom in", "Ctrl+=", |app| app.zoom(Some(1))),
+    anywhere(Glyph::Search, "Zoom out", "Ctrl+-", |app| app.zoom(Some(-1))),
+    anywhere(Glyph::Search, "Zoom to the usual size", "Ctrl+0", |app| app.zoom(None)),
     in_workspace(Glyph::Chart, "Go to Usage", "Ctrl+5", |app| app.show(View::Usage)),
     anywhere(Glyph::Settings, "Go to Settings", "Ctrl+,", |app| app.show(View::Settings)),
     anywhere(Glyph::Folder, "Open a folder", "Ctrl+O", |app| app.show(View::Welcome)),
@@ -70,13 +84,14 @@ fn standing(app: App) -> impl Iterator<Item = &'static Standing> {
 /// What can be done now: to the open task, view and chat first, then in general, then what can be opened.
 pub fn all(app: App) -> Vec<Command> {
     let mut commands = Vec::new();
-    if let Some(task) = (app.panel)().and_then(|key| app.task(key)) {
-        commands.extend(task_commands(app, &task));
+    if let Some(task) = open_task(app) {
+        commands.extend(task::commands_for(app, &task, &format!("{}: ", task.key)));
     }
     commands.extend(app.offers.cloned().into_values().flat_map(|offer| offer(())));
     let chat = match (app.view)() {
         View::Chat(id) => Some(id),
         View::Coordinator => app.coordinator(),
+        View::Review { key, .. } => app.task(key).and_then(|task| task.worker.clone()),
         _ => None,
     };
     if let Some(agent) = chat.and_then(|id| app.agent(&id)).filter(|agent| agent.state.has_runner()) {
@@ -99,6 +114,11 @@ pub fn all(app: App) -> Vec<Command> {
             }),
             Command::new(Glyph::Pin, pin, "", move || app.send(PinWorkspace { pinned })),
         ];
+        if workspace.limits.iter().any(|limit| !limit.is_overage) {
+            commands.push(Command::new(Glyph::Refresh, "Try now, in spite of the usage limit", "", move || {
+                app.lift_limits()
+            }));
+        }
         if workspace.coordinator.is_none() {
             commands.push(Command::new(Glyph::Play, "Start team", "", move || app.start_team(&workspace)));
         }
@@ -118,12 +138,14 @@ fn standing_commands(app: App) -> impl Iterator<Item = Command> {
         .map(move |command| Command::new(command.glyph, command.label, command.shortcut, move || (command.run)(app)))
 }
 
-fn task_commands(app: App, task: &Rc<Task>) -> Vec<Command> {
-    let command = |action: task::Action| {
-        let task = task.clone();
-        Command::new(action.glyph(), format!("{}: {}", task.key, action.label()), "", move || action.run(app, &task))
+/// The task of the panel, the review or the inbox's selected item.
+pub fn open_task(app: App) -> Option<Rc<Task>> {
+    let of_view = match app.view.cloned() {
+        View::Review { key, .. } => Some(key),
+        View::Inbox => app.triage.read().selected.as_ref().and_then(|item| item.task),
+        _ => None,
     };
-    task::Action::next_for(task).into_iter().chain(task::Action::others_for(task)).map(command).collect()
+    app.task(app.panel.cloned().or(of_view)?)
 }
 
 /// The workspaces, and the current one's tasks, pipelines and chats, newest first.

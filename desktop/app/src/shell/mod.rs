@@ -3,9 +3,12 @@
 mod away;
 mod banners;
 mod commands;
+mod menu;
 mod palette;
+mod search;
 mod sidebar;
 mod sync;
+mod task_rows;
 mod welcome;
 
 use dioxus_desktop::WindowEvent;
@@ -14,7 +17,7 @@ use dioxus_desktop::tao::event::Event as DesktopEvent;
 use crate::page::{self, Heard};
 use crate::prelude::*;
 use crate::state::{Memory, Reach};
-use crate::{board, chat, ide, inbox, pipeline, platform, settings, task, usage};
+use crate::{board, chat, ide, inbox, pipeline, platform, review, settings, task, usage};
 
 #[component]
 pub fn Shell() -> Element {
@@ -27,8 +30,19 @@ pub fn Shell() -> Element {
     use_hook(platform::spare_memory);
     dioxus_desktop::use_wry_event_handler(move |event, _| {
         if let DesktopEvent::WindowEvent { event: WindowEvent::CloseRequested, .. } = event {
+            app.ship_at_once();
+            app.note_presence();
             app.save_memory();
         }
+    });
+    use_effect(move || {
+        if (app.ready)() {
+            app.note_place();
+        }
+    });
+    use_hook(|| {
+        page::set_pane_widths(&app.memory.read().pane_widths);
+        app.zoom(Some(0));
     });
     let own_theme = use_memo(move || (app.desktop.read().theme != "system").then(|| *app.theme.read() != Theme::Light));
     use_effect(move || platform::prefer_dark(own_theme()));
@@ -46,10 +60,7 @@ pub fn Shell() -> Element {
                     sidebar::Sidebar {}
                     main {
                         banners::Banners {}
-                        // Nothing that a view keeps is meant for another workspace.
-                        for workspace in [app.current.read().as_ref().map(WorkspaceId::to_string).unwrap_or_default()] {
-                            Stage { key: "{workspace}" }
-                        }
+                        Stage {}
                     }
                 }
                 Dialogs {}
@@ -78,15 +89,23 @@ fn Stage() -> Element {
         View::Chat(id) => rsx! { for id in [id] { chat::WorkerChat { key: "{id}", id: id.clone() } } },
         View::Board => rsx! { board::Board {} },
         View::Pipeline(key) => rsx! { for key in [key] { pipeline::PipelineView { key: "{key}", task: key } } },
+        View::Review { key, through } => {
+            rsx! { for key in [key] { review::ReviewScreen { key: "{key}{through:?}", task: key, through } } }
+        }
         View::Ide => rsx! { ide::Ide {} },
         View::Setup => rsx! { crate::setup::SetupView {} },
         View::Usage => rsx! { usage::UsageView {} },
     };
+    let workspace = app.current.read().as_ref().map(WorkspaceId::to_string).unwrap_or_default();
+    // Nothing that a view keeps is meant for another workspace. The inbox is for them all.
+    let owner = if *app.view.read() == View::Inbox { "" } else { &workspace };
     rsx! {
         div { class: "stage",
-            div { class: "view", {view} }
+            for owner in [owner] {
+                div { key: "{owner}", class: "view", {view.clone()} }
+            }
             for key in (app.panel)().filter(|_| (app.loaded)()) {
-                task::TaskPanel { key: "{key}", task: key }
+                task::TaskPanel { key: "{workspace}{key}", task: key }
             }
         }
     }
@@ -100,10 +119,12 @@ fn Dialogs() -> Element {
         Some(Dialog::Palette) => rsx! { palette::CommandPalette {} },
         Some(Dialog::MoveTo(key)) => rsx! { palette::MovePalette { task: key } },
         Some(Dialog::GoAway) => rsx! { away::AwayDialog {} },
-        Some(Dialog::NewTask) => rsx! { board::NewTaskDialog {} },
+        Some(Dialog::GoToFile) => rsx! { palette::FilePalette {} },
+        Some(Dialog::AddDependency(key)) => rsx! { palette::DependencyPalette { task: key } },
+        Some(Dialog::Menu { at, commands }) => rsx! { menu::Menu { at, commands } },
+        Some(Dialog::NewTask { parent }) => rsx! { board::NewTaskDialog { parent } },
         Some(Dialog::RunPipeline(task)) => rsx! { pipeline::RunDialog { task } },
         Some(Dialog::AddAgent { key, stage }) => rsx! { pipeline::AddAgentDialog { task: key, stage } },
-        Some(Dialog::Approve { key, through }) => rsx! { task::ApprovalDialog { task: key, through } },
         Some(Dialog::Confirm(confirmation)) => rsx! { ConfirmDialog { confirmation } },
     }
 }
@@ -123,11 +144,13 @@ fn ConfirmDialog(confirmation: Confirmation) -> Element {
                 button { class: "button", onclick: move |_| app.dialog.set(None), "Cancel" }
                 button {
                     class: if destructive { "button danger" } else { "button primary" },
+                    "data-keys": "ctrl+enter",
                     onclick: move |_| {
                         app.dialog.set(None);
                         action();
                     },
                     "{button}"
+                    Kbd { keys: "Ctrl ↵" }
                 }
             }
         }
@@ -139,8 +162,22 @@ fn Toast() -> Element {
     let mut app = use_app();
     rsx! {
         div { class: "toast", aria_live: "polite",
-            if let Some((tone, text)) = (app.toast)() {
-                Note { tone, text, IconButton { glyph: Glyph::Close, label: "Dismiss", onclick: move |()| app.toast.set(None) } }
+            if let Some(crate::state::Toast { tone, text, undo }) = (app.toast)() {
+                Note { tone, text: &*text,
+                    if let Some(undo) = undo {
+                        button {
+                            class: "link",
+                            "data-keys": "ctrl+z",
+                            onclick: move |_| {
+                                app.toast.set(None);
+                                undo();
+                            },
+                            "Undo"
+                            Kbd { keys: "Ctrl Z" }
+                        }
+                    }
+                    IconButton { glyph: Glyph::Close, label: "Dismiss", onclick: move |()| app.toast.set(None) }
+                }
             }
         }
     }
@@ -154,27 +191,39 @@ fn use_page_events() {
         while let Ok(heard) = events.recv().await {
             match heard {
                 Heard::PrefersDark(dark) => app.system_is_dark.set(dark),
+                Heard::Resized(pane, width) => app.remember(|memory| _ = memory.pane_widths.insert(pane, width)),
                 Heard::Shortcut(shortcut) if shortcut != "escape" => commands::press(app, &shortcut),
                 // Escape undoes the topmost thing.
                 Heard::Shortcut(_) => {
-                    _ = drag.cancel()
+                    let is_done = drag.cancel()
                         || app.dialog.take().is_some()
                         || app.refused.take().is_some()
                         || app.close_panel()
-                        || app.toast.take().is_some();
+                        || app.toast.write().take_if(|toast| toast.tone != Tone::Good).is_some();
+                    match app.view.cloned() {
+                        View::Review { .. } if !is_done => app.leave_review(),
+                        View::Inbox if !is_done => app.triage.write().marked.clear(),
+                        _ => {}
+                    }
                 }
             }
         }
     });
 }
 
-/// Tells the hub which tasks the user can see, so that they raise no notification.
+/// Tells the hub which tasks the user can see, so that they raise no notification, and notes when the user comes and goes.
 fn use_view_reports() {
     let app = use_app();
     let mut focused = use_signal(|| dioxus_desktop::window().is_focused());
     dioxus_desktop::use_wry_event_handler(move |event, _| {
         if let DesktopEvent::WindowEvent { event: WindowEvent::Focused(now), .. } = event {
             focused.set(*now);
+        }
+    });
+    use_effect(move || {
+        let (has_focus, left_at) = (focused(), app.ready.peek().then(|| app.note_presence()).flatten());
+        if has_focus && left_at.is_some() && app.dialog.peek().is_none() {
+            spawn(app.welcome_back(left_at));
         }
     });
     let seen = use_memo(move || Some((app.current.cloned()?, if focused() { tasks_in_view(app) } else { Vec::new() })));
@@ -189,12 +238,9 @@ fn use_view_reports() {
 
 fn tasks_in_view(app: App) -> Vec<TaskKey> {
     let mut keys: Vec<_> = app.panel.cloned().into_iter().collect();
-    if let Some(Dialog::Approve { key, .. }) = *app.dialog.read() {
-        return vec![key];
-    }
     match &*app.view.read() {
         View::Chat(id) => keys.extend(app.agent(id).and_then(|agent| agent.task)),
-        View::Pipeline(key) => keys.push(*key),
+        View::Pipeline(key) | View::Review { key, .. } => keys.push(*key),
         View::Board => {
             let (tasks, columns) = (app.tasks.read(), app.columns_in_view.read());
             let moving = tasks.values().filter(|task| !matches!(task.column, Column::Backlog | Column::Done));

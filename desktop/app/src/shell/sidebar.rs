@@ -1,12 +1,8 @@
 //! The sidebar, and the strip that it collapses to.
 
-use super::commands;
-use super::palette::MAX_RESULTS;
-use crate::chat::StateDot;
+use super::search;
+use super::task_rows::TeamRows;
 use crate::prelude::*;
-
-/// Older chats are found by searching.
-const MAX_CHATS: usize = 30;
 
 #[component]
 pub fn Sidebar() -> Element {
@@ -14,7 +10,7 @@ pub fn Sidebar() -> Element {
     let mut query = use_signal(String::new);
     let collapsed = app.desktop.read().left_bar_collapsed;
     let open_first = move |()| {
-        if let Some(place) = search(app, &query()).first() {
+        if let Some(place) = search::places(app, &query()).first() {
             (place.run)();
             query.take();
         }
@@ -38,11 +34,17 @@ pub fn Sidebar() -> Element {
                     if query.read().trim().is_empty() {
                         Destinations {}
                         Workspaces {}
+                        for workspace in app.current.cloned() {
+                            TeamRows { key: "{workspace}" }
+                        }
                     } else {
-                        Results { query }
+                        search::Results { query }
                     }
                 }
                 Footer {}
+            }
+            if !collapsed {
+                Grip { pane: "sidebar", edge: "right" }
             }
             div { class: "strip",
                 div { class: "brand",
@@ -68,7 +70,7 @@ fn Destination(glyph: Glyph, label: &'static str, view: View, #[props(default)] 
     let app = use_app();
     let current = *app.view.read() == view;
     rsx! {
-        button { class: "row", title: label, aria_label: label, aria_current: "{current}", onclick: move |_| app.show(view.clone()),
+        button { class: "row", title: label, aria_label: label, aria_current: "{current}", onclick: move |_| if view == View::Inbox { app.show_inbox() } else { app.show(view.clone()) },
             Icon { glyph }
             span { class: "name", "{label}" }
             if count > 0 {
@@ -82,7 +84,7 @@ fn Destination(glyph: Glyph, label: &'static str, view: View, #[props(default)] 
 fn Destinations() -> Element {
     let mut app = use_app();
     rsx! {
-        Destination { glyph: Glyph::Inbox, label: "Inbox", view: View::Inbox, count: app.inbox.read().len() }
+        Destination { glyph: Glyph::Inbox, label: "Inbox", view: View::Inbox, count: app.waiting().len() }
         if app.current.read().is_some() {
             Destination { glyph: Glyph::Board, label: "Board", view: View::Board }
             Destination { glyph: Glyph::Code, label: "IDE", view: View::Ide }
@@ -108,7 +110,7 @@ fn Footer() -> Element {
                 Icon { glyph }
                 span { class: "name", "{label}" }
                 if let Some(today) = today {
-                    span { class: "hint when-wide", "{today.dollars()} today" }
+                    span { class: "hint when-wide", title: "In all workspaces", "{today.dollars()} today" }
                 }
             }
             Destination { glyph: Glyph::Settings, label: "Settings", view: View::Settings }
@@ -128,17 +130,31 @@ fn Workspaces() -> Element {
             IconButton { glyph: Glyph::Plus, label: "Open a folder", onclick: move |()| app.show(View::Welcome) }
         }
         for workspace in workspaces {
-            WorkspaceRows { key: "{workspace.id}", workspace: workspace.clone() }
+            WorkspaceRow { key: "{workspace.id}", workspace: workspace.clone() }
         }
     }
 }
 
 #[component]
-fn WorkspaceRows(workspace: Workspace) -> Element {
+fn WorkspaceRow(workspace: Workspace) -> Element {
     let app = use_app();
     let current = app.current.read().as_ref() == Some(&workspace.id);
     let waiting = app.inbox.read().iter().filter(|item| item.workspace == workspace.id).count();
-    let opened = workspace.clone();
+    let (opened, of_menu) = (workspace.clone(), workspace.clone());
+    let menu = move |event: MouseEvent| {
+        let (removed, [to_pin, to_pause]) = (of_menu.clone(), [(); 2].map(|()| of_menu.id.clone()));
+        let (pinned, paused) = (!of_menu.pinned, !of_menu.paused);
+        let commands = vec![
+            Command::new(Glyph::Pin, if pinned { "Pin" } else { "Unpin" }, "", move || {
+                app.send_to(to_pin.clone(), PinWorkspace { pinned })
+            }),
+            Command::new(Glyph::Pause, if paused { "Pause" } else { "Resume" }, "", move || {
+                app.send_to(to_pause.clone(), PauseTeam { paused })
+            }),
+            Command::new(Glyph::Trash, "Remove…", "", move || app.remove_workspace(&removed)),
+        ];
+        app.show_menu(&event, commands);
+    };
     rsx! {
         button {
             class: "row workspace",
@@ -146,91 +162,13 @@ fn WorkspaceRows(workspace: Workspace) -> Element {
             aria_expanded: "{current}",
             "data-missing": workspace.missing.then_some(""),
             onclick: move |_| app.open_workspace(&opened),
+            oncontextmenu: menu,
             Icon { glyph: if workspace.pinned { Glyph::Pin } else { Glyph::Folder } }
             span { class: "name", "{workspace.name}" }
             if workspace.paused {
                 span { class: "hint", "paused" }
             } else if waiting > 0 && !current {
                 span { class: "hint", "{waiting}" }
-            }
-        }
-        if current {
-            Chats {}
-        }
-    }
-}
-
-#[component]
-fn Chats() -> Element {
-    let app = use_app();
-    let mut show_archive = use_signal(|| false);
-    let coordinator = app.coordinator().and_then(|id| app.agent(&id));
-    let agents = app.agents.read();
-    let others = agents.iter().rev().filter(|agent| Some(&agent.id) != coordinator.as_ref().map(|agent| &agent.id));
-    let (archived, mut workers): (Vec<_>, Vec<_>) = others.partition(|agent| agent.archived);
-    workers.sort_by_key(|agent| agent.state.is_over());
-    rsx! {
-        div { class: "nested",
-            button { class: "row", aria_current: "{*app.view.read() == View::Coordinator}", onclick: move |_| app.show(View::Coordinator),
-                StateDot { agent: coordinator.clone() }
-                span { class: "name", "Coordinator" }
-            }
-            div { class: "nested",
-                crate::task::PipelineRows {}
-                for agent in workers.into_iter().take(MAX_CHATS) {
-                    ChatRow { key: "{agent.id}", agent: agent.clone() }
-                }
-            }
-            if !archived.is_empty() {
-                button { class: "row", aria_expanded: "{show_archive}", onclick: move |_| show_archive.toggle(),
-                    Icon { glyph: Glyph::Archive }
-                    span { class: "name", "Archived chats" }
-                    span { class: "hint", "{archived.len()}" }
-                }
-            }
-            if show_archive() {
-                div { class: "nested",
-                    for agent in archived.iter().take(MAX_CHATS) {
-                        ChatRow { key: "{agent.id}", agent: Rc::clone(agent) }
-                    }
-                    if archived.len() > MAX_CHATS {
-                        p { class: "nothing", "Search for older ones." }
-                    }
-                }
-            }
-        }
-    }
-}
-
-#[component]
-fn ChatRow(agent: Rc<Agent>) -> Element {
-    let app = use_app();
-    let view = View::Chat(agent.id.clone());
-    let current = *app.view.read() == view;
-    rsx! {
-        button { class: "row", title: "{agent.title}", aria_current: "{current}", onclick: move |_| app.show(view.clone()),
-            StateDot { agent: agent.clone() }
-            span { class: "name", {words::title(&agent.role)} }
-            span { class: "hint", {agent.task.map_or_else(|| words::moment(agent.started_at), String::from)} }
-        }
-    }
-}
-
-fn search(app: App, query: &str) -> Vec<Command> {
-    commands::places(app).into_iter().filter(|place| words::matches(query, &place.label)).take(MAX_RESULTS).collect()
-}
-
-#[component]
-fn Results(query: Signal<String>) -> Element {
-    let places = search(use_app(), &query());
-    rsx! {
-        if places.is_empty() {
-            p { class: "nothing", "No workspace, task or chat matches." }
-        }
-        for place in places {
-            button { class: "row", title: "{place.label}", onclick: move |_| (place.run)(),
-                Icon { glyph: place.glyph }
-                span { class: "name", "{place.label}" }
             }
         }
     }

@@ -107,8 +107,9 @@ async fn greet(mut app: App, bus: &Bus) -> Result<(), Refusal> {
     }
     let Arguments { folder, board, task, .. } = consume_context();
     app.send_to(all.clone(), RefreshEnvironment::from_this_window());
+    let names_a_screen = board || task.is_some();
     if let Some(folder) = folder {
-        if app.report(app.open_folder(folder, false).await).is_some() && (board || task.is_some()) {
+        if app.report(app.open_folder(folder, false).await).is_some() && names_a_screen {
             app.show(View::Board);
             app.panel.set(task);
         }
@@ -117,6 +118,10 @@ async fn greet(mut app: App, bus: &Bus) -> Result<(), Refusal> {
     }
     app.desktop.set(bus.request(&all, &GetSettings {}).await?.desktop);
     read_summaries(app, bus).await?;
+    let left_at = app.note_presence();
+    if !names_a_screen && *app.view.peek() != View::Check {
+        app.welcome_back(left_at).await;
+    }
     app.ready.set(true);
     Ok(())
 }
@@ -127,11 +132,7 @@ async fn read_summaries(mut app: App, bus: &Bus) -> Result<(), Refusal> {
     if *app.workspaces.peek() != workspaces {
         app.workspaces.set(workspaces);
     }
-    let (inbox, _) = bus.request_all(&all, ListInbox::default()).await?;
-    if *app.inbox.peek() != inbox {
-        app.inbox.set(inbox);
-    }
-    Ok(())
+    app.read_inbox().await
 }
 
 /// Reads the current workspace and applies events, until one shows that others were missed.
@@ -144,6 +145,7 @@ async fn follow(mut app: App, bus: &Bus, current: Option<&WorkspaceId>, stale: &
         app.tasks.set(tasks.into_iter().map(|task| (task.key, Rc::new(task))).collect());
         app.agents.set(agents.into_iter().map(Rc::new).collect());
         app.loaded.set(true);
+        forget_finished_reviews(app, workspace);
         last_seen.insert(workspace.clone(), seq);
     }
     stale.notify_one();
@@ -159,6 +161,13 @@ async fn follow(mut app: App, bus: &Bus, current: Option<&WorkspaceId>, stale: &
     Ok(())
 }
 
+fn forget_finished_reviews(app: App, workspace: &WorkspaceId) {
+    let is_open = |key: &TaskKey| app.tasks.peek().get(key).is_some_and(|task| task.column != Column::Done);
+    if app.memory.read().reviews.get(workspace).is_some_and(|reviews| !reviews.keys().all(is_open)) {
+        app.remember(|memory| memory.reviews.entry(workspace.clone()).or_default().retain(|key, _| is_open(key)));
+    }
+}
+
 fn apply(mut app: App, event: Event) {
     let is_current = app.current.peek().as_ref() == Some(&event.workspace);
     match event.fact {
@@ -171,7 +180,10 @@ fn apply(mut app: App, event: Event) {
         }
         Fact::Workspace(workspace) => put(&mut app.workspaces.write(), *workspace, |a, b| a.id == b.id),
         _ if !is_current => {}
-        Fact::Task(task) if task.deleted || task.archived => _ = app.tasks.write().remove(&task.key),
+        Fact::Task(task) if task.deleted || task.archived => {
+            app.deleted.write().extend(task.deleted.then_some(task.key));
+            app.tasks.write().remove(&task.key);
+        }
         Fact::Task(task) => _ = app.tasks.write().insert(task.key, task.into()),
         Fact::Agent(agent) => put(&mut app.agents.write(), agent.into(), |a, b| a.id == b.id),
         Fact::Log { key, .. } => _ = app.logged.write().insert(key, event.seq),

@@ -1,14 +1,11 @@
 //! What the user can do from more than one place.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use muster_protocol::Request;
 
-use super::{App, Confirmation, Dialog, View};
+use super::{App, Command, Confirmation, Dialog, View};
 use crate::foreign::*;
-
-const TOAST_TIME: Duration = Duration::from_secs(5);
 
 impl App {
     /// Sends a command to the current workspace. Its effect comes back as an event; a refusal is shown.
@@ -22,74 +19,92 @@ impl App {
         });
     }
 
-    pub fn show_source(mut self, source: FileSource) {
-        self.tabs.write().source = Some(source);
-        self.show(View::Ide);
+    /// As `send`, but a refusal is shown on the task.
+    pub fn send_about<R: Request + 'static>(self, key: TaskKey, request: R) {
+        self.send_then(key, request, || ());
     }
 
-    /// As `send`, but a refusal is shown on the task.
-    pub fn send_about<R: Request + 'static>(mut self, key: TaskKey, request: R) {
+    /// As `send_about`, and calls `then` if the hub has taken it.
+    pub fn send_then<R: Request + 'static>(mut self, key: TaskKey, request: R, then: impl FnOnce() + 'static) {
+        let workspace = self.here();
         self.refused.set(None);
         spawn_forever(async move {
-            if let Err(refusal) = self.ask(request).await {
-                self.refused.set(Some((key, refusal)));
+            match self.ask_in(&workspace, request).await {
+                Ok(_) => then(),
+                Err(refusal) if self.here() == workspace => self.refused.set(Some((key, refusal))),
+                Err(refusal) => _ = self.report(Err::<(), _>(refusal)),
             }
         });
     }
 
-    /// Shows the refusal, if it is one.
-    pub fn report<T>(self, result: Result<T, Refusal>) -> Option<T> {
-        result.map_err(|refusal| self.tell(Tone::Bad, words::refusal(&refusal))).ok()
+    /// As `send_then`, for a request that ends the task's wait. It says what was `done`.
+    pub fn decide<R: Request + 'static>(
+        mut self,
+        key: TaskKey,
+        request: R,
+        done: String,
+        then: impl FnOnce() + 'static,
+    ) {
+        let id = format!("{}/{key}", self.here());
+        self.send_then(key, request, move || {
+            then();
+            self.tell(Tone::Good, done);
+            self.decided.set(Some(id));
+        });
     }
 
-    /// Anything but good news stays until it is dismissed.
-    pub fn tell(mut self, tone: Tone, text: String) {
-        let toast = Some((tone, text));
-        self.toast.set(toast.clone());
-        if tone == Tone::Good {
-            spawn_forever(async move {
-                tokio::time::sleep(TOAST_TIME).await;
-                if *self.toast.peek() == toast {
-                    self.toast.set(None);
-                }
-            });
+    pub fn answer(mut self, workspace: WorkspaceId, request: AnswerPrompt) {
+        let (id, name) = (request.agent.to_string(), words::name(&request.agent));
+        let done = match request.answer {
+            Answer::Allow => format!("Allowed once for {name}."),
+            Answer::AllowForAgent => format!("{name} may use that tool from now on."),
+            Answer::Deny { .. } => format!("Denied to {name}."),
+            Answer::Reply { .. } => format!("Answered {name}."),
+        };
+        spawn_forever(async move {
+            if self.report(self.ask_in(&workspace, request).await).is_some() {
+                self.tell(Tone::Good, done);
+                self.decided.set(Some(id));
+            }
+        });
+    }
+
+    pub async fn read_inbox(mut self) -> Result<(), Refusal> {
+        let (inbox, _) = self.bus()?.request_all(&WorkspaceId::all(), ListInbox::default()).await?;
+        if *self.inbox.peek() != inbox {
+            self.inbox.set(inbox);
+        }
+        Ok(())
+    }
+
+    /// Lets the harnesses that are at a usage limit try again.
+    pub fn lift_limits(self) {
+        let limits = self.workspace.cloned().map(|workspace| workspace.limits).unwrap_or_default();
+        for Limit { harness, resets_at, .. } in limits.into_iter().filter(|limit| !limit.is_overage) {
+            self.send(LiftLimit { harness, resets_at });
         }
     }
 
-    pub fn show(mut self, view: View) {
-        self.panel.set(None);
-        self.refused.set(None);
-        self.view.set(view);
+    pub fn show_menu(mut self, event: &MouseEvent, commands: Vec<Command>) {
+        event.stop_propagation();
+        self.dialog.set(Some(Dialog::Menu { at: event.client_coordinates().to_tuple(), commands }));
     }
 
-    pub fn show_chat(self, agent: AgentId) {
-        self.show(if self.coordinator().as_ref() == Some(&agent) { View::Coordinator } else { View::Chat(agent) });
+    pub fn copy(self, text: &str) {
+        gtk::Clipboard::get(&gtk::gdk::SELECTION_CLIPBOARD).set_text(text);
+        self.tell(Tone::Good, "Copied.".into());
     }
 
-    /// Makes a workspace the current one, and leaves the view as it is.
-    pub fn enter(mut self, workspace: WorkspaceId) {
-        if self.current.peek().as_ref() == Some(&workspace) {
-            return;
-        }
-        self.current.set(Some(workspace));
-        self.loaded.set(false);
-        self.tasks.take();
-        self.agents.take();
-        self.tabs.take();
-        self.panel.set(None);
-        self.dialog.set(None);
-        self.refused.set(None);
+    pub fn toggle_side_by_side(mut self) {
+        self.side_by_side.toggle();
+        self.remember(|memory| memory.side_by_side = self.side_by_side.cloned());
     }
 
-    pub fn show_task(mut self, workspace: WorkspaceId, key: TaskKey) {
-        self.enter(workspace);
-        self.show(View::Board);
-        self.panel.set(Some(key));
-    }
-
-    /// Whether a panel was open. The focus goes back to its card.
-    pub fn close_panel(mut self) -> bool {
-        self.panel.take().inspect(|key| crate::page::focus(&format!(".card[data-key={key}]"))).is_some()
+    /// By tenths. `None` goes back to the usual size.
+    pub fn zoom(self, steps: Option<i32>) {
+        let tenths = steps.map_or(0, |steps| (self.memory.read().zoom_tenths + steps).clamp(-5, 10));
+        self.remember(|memory| memory.zoom_tenths = tenths);
+        dioxus_desktop::window().set_zoom_level(1.0 + f64::from(tenths) / 10.0);
     }
 
     pub async fn open_folder(mut self, path: PathBuf, create: bool) -> Result<Workspace, Refusal> {
@@ -195,6 +210,7 @@ impl App {
 
     /// Closes the window for good. The hub and the agents go on.
     pub fn quit(self) {
+        self.ship_at_once();
         self.save_memory();
         let window = dioxus_desktop::window();
         window.set_close_behavior(dioxus_desktop::WindowCloseBehaviour::WindowCloses);

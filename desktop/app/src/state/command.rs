@@ -13,6 +13,12 @@ pub struct Command {
     pub run: Rc<dyn Fn()>,
 }
 
+impl PartialEq for Command {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.run, &other.run)
+    }
+}
+
 impl Command {
     pub fn new(glyph: Glyph, label: impl Into<String>, hint: &str, run: impl Fn() + 'static) -> Self {
         Self { glyph, label: label.into(), hint: hint.into(), run: Rc::new(run) }

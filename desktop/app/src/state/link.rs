@@ -65,7 +65,7 @@ impl App {
     }
 
     /// Nothing is held back for a hub that is away: it might be done long after the user had given up on it.
-    fn bus(self) -> Result<Bus, Refusal> {
+    pub(super) fn bus(self) -> Result<Bus, Refusal> {
         match &*self.link.read().bus.borrow() {
             Some(Ok(bus)) if *bus.connection().borrow() => Ok(bus.clone()),
             _ => Err(Refusal::new(Code::Unavailable, "The hub is away, so nothing was sent.", "")),

@@ -1,4 +1,4 @@
-//! The window's own file, which keeps drafts from one launch to the next.
+//! The window's own file, which keeps drafts, review notes and sizes from one launch to the next.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use muster_protocol::Paths;
 use serde::{Deserialize, Serialize};
 
-use super::{App, use_app};
+use super::{App, ReviewNotes, use_app};
 use crate::foreign::*;
 
 const SAVE_DELAY: Duration = Duration::from_millis(500);
@@ -18,6 +18,13 @@ pub struct Memory {
     /// The first-launch check has been made.
     pub checked: bool,
     drafts: BTreeMap<String, String>,
+    pub reviews: BTreeMap<WorkspaceId, BTreeMap<TaskKey, ReviewNotes>>,
+    /// How far the user last chose to ship, by the goal's id.
+    pub goals: BTreeMap<WorkspaceId, String>,
+    pub side_by_side: bool,
+    pub zoom_tenths: i32,
+    pub pane_widths: BTreeMap<String, u32>,
+    pub last_present: Option<jiff::Timestamp>,
     #[serde(skip)]
     file: PathBuf,
     #[serde(skip)]
@@ -57,10 +64,28 @@ impl App {
         });
     }
 
-    pub fn save_memory(mut self) {
+    pub fn draft(self, name: &str) -> Option<String> {
+        self.memory.read().drafts.get(&format!("{}/{name}", self.here())).filter(|draft| !draft.is_empty()).cloned()
+    }
+
+    /// All that the user has typed about a task and not sent.
+    pub fn drafts_about(self, key: TaskKey) -> Vec<String> {
+        let (start, end, memory) = (format!("{}/", self.here()), format!("-{key}"), self.memory.read());
+        let drafts = memory.drafts.iter().filter(|(name, _)| name.starts_with(&start) && name.ends_with(&end));
+        let notes = memory.reviews.get(&self.here()).and_then(|reviews| reviews.get(&key));
+        let comments = notes.into_iter().flat_map(ReviewNotes::written).map(|comment| comment.for_coder());
+        drafts.map(|(_, text)| text.clone()).chain(comments).collect()
+    }
+
+    /// Takes in the last keys of every field on screen.
+    pub fn catch_up_on_drafts(self) {
         let catch_ups = self.memory.read().catch_ups.clone();
         // The last first, since it may feed an earlier one.
         catch_ups.iter().rev().for_each(|catch_up| catch_up(()));
+    }
+
+    pub fn save_memory(mut self) {
+        self.catch_up_on_drafts();
         let saved = self.memory.write().save();
         if let Err(error) = saved {
             self.tell(Tone::Caution, format!("Drafts will not outlast this window: {error}."));

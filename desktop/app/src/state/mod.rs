@@ -4,16 +4,26 @@ mod actions;
 mod command;
 mod link;
 mod memory;
+mod navigation;
+mod notes;
+mod shipments;
 pub mod tabs;
+mod toast;
 mod unsent;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 pub use command::{Command, use_commands};
 pub use link::{Link, Reach, muster_program};
 pub use memory::{Draft, Memory, use_draft, use_keeping};
+use navigation::Trail;
+pub use navigation::{AboutTask, Spot};
+pub use notes::{Comment, LinePlace, ReviewNotes, Version};
+pub use shipments::{Consent, Shipment};
 use tabs::Tabs;
-pub use unsent::{LinePlace, Pasted, PastedImages};
+pub use toast::Toast;
+pub use unsent::{Pasted, PastedImages};
 
 use crate::foreign::*;
 
@@ -42,18 +52,34 @@ pub struct App {
     /// For each task, the number of the event that last added to its log.
     pub logged: Signal<BTreeMap<TaskKey, u64>>,
 
+    /// Those that were deleted while this workspace was the current one.
+    pub deleted: Signal<BTreeSet<TaskKey>>,
+
     pub view: Signal<View>,
+    trail: Signal<Trail>,
+    /// What stands beside a review's diff.
+    pub side: Signal<Option<Side>>,
+    /// The line or file that the user has asked to see.
+    pub spot: Signal<Option<Spot>>,
+    /// The chat line that they have asked to see, by its `end`, and the number of that wish.
+    pub chat_spot: Signal<Option<(AgentId, u64, u64)>>,
+    pub side_by_side: Signal<bool>,
+    pub triage: Signal<Triage>,
+    /// The `id` of the inbox item that the user has just settled.
+    pub decided: Signal<Option<String>>,
+    /// Approvals that can still be undone.
+    pub held: Signal<Vec<Shipment>>,
+    /// How far each workspace can ship, and when the hub said so.
+    routes: CopyValue<BTreeMap<WorkspaceId, (Instant, ShippingRoute)>>,
     /// The task whose panel is open.
     pub panel: Signal<Option<TaskKey>>,
     pub dialog: Signal<Option<Dialog>>,
-    pub toast: Signal<Option<(Tone, String)>>,
+    pub toast: Signal<Option<Toast>>,
     /// The last refusal about a task, which is shown on the task itself.
     pub refused: Signal<Option<(TaskKey, Refusal)>>,
     /// The task whose card takes the focus once it has moved.
     pub carried: CopyValue<Option<TaskKey>>,
     pub columns_in_view: Signal<BTreeSet<Column>>,
-    /// Comments on diff lines that have not been sent yet.
-    pub comments: Signal<BTreeMap<(WorkspaceId, TaskKey), BTreeMap<LinePlace, String>>>,
     /// The images of each chat's unsent message.
     pub pasted: CopyValue<BTreeMap<(WorkspaceId, String), PastedImages>>,
     /// What the views on screen add to the palette, by their scope.
@@ -72,6 +98,11 @@ pub enum View {
     Chat(AgentId),
     Board,
     Pipeline(TaskKey),
+    /// `through` is the last git step to offer first, when a move has already named one.
+    Review {
+        key: TaskKey,
+        through: Option<GitStep>,
+    },
     Ide,
     Inbox,
     Usage,
@@ -80,21 +111,41 @@ pub enum View {
 }
 
 #[derive(Clone, PartialEq)]
+pub enum Side {
+    /// Without an agent, whoever has the task.
+    Chat(Option<AgentId>),
+    Run,
+}
+
+/// Where the user is in the inbox.
+#[derive(Clone, Default, PartialEq)]
+pub struct Triage {
+    /// Without one, the summary.
+    pub selected: Option<InboxItem>,
+    pub marked: BTreeSet<String>,
+    /// Where the summary begins, after a break that was not announced with Away.
+    pub since: Option<jiff::Timestamp>,
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Dialog {
     Palette,
+    GoToFile,
+    Menu {
+        at: (f64, f64),
+        commands: Vec<Command>,
+    },
     MoveTo(TaskKey),
-    NewTask,
+    AddDependency(TaskKey),
+    NewTask {
+        parent: Option<TaskKey>,
+    },
     GoAway,
     /// On a new task, unless one is named.
     RunPipeline(Option<TaskKey>),
     AddAgent {
         key: TaskKey,
         stage: usize,
-    },
-    /// `through` is the last step to offer first, when a move has already named one.
-    Approve {
-        key: TaskKey,
-        through: Option<GitStep>,
     },
     Confirm(Confirmation),
 }
@@ -145,13 +196,22 @@ impl App {
             agents: Signal::default(),
             logged: Signal::default(),
             view: Signal::new(View::Welcome),
+            deleted: Signal::default(),
+            trail: Signal::default(),
+            side: Signal::default(),
+            spot: Signal::default(),
+            chat_spot: Signal::default(),
+            side_by_side: Signal::new(memory.side_by_side),
+            triage: Signal::default(),
+            decided: Signal::default(),
+            held: Signal::default(),
+            routes: CopyValue::default(),
             panel: Signal::default(),
             dialog: Signal::default(),
             toast: Signal::default(),
             refused: Signal::default(),
             carried: CopyValue::new(None),
             columns_in_view: Signal::default(),
-            comments: Signal::default(),
             pasted: CopyValue::default(),
             offers: CopyValue::default(),
             tabs: Signal::default(),
@@ -174,6 +234,21 @@ impl App {
 
     pub fn coordinator(self) -> Option<AgentId> {
         self.workspace.read().as_ref()?.coordinator.clone()
+    }
+
+    pub fn workspace_name(self, id: &WorkspaceId) -> String {
+        self.workspaces.read().iter().find(|known| known.id == *id).map(|known| known.name.clone()).unwrap_or_default()
+    }
+
+    /// What waits for the user, less what they have approved a moment ago.
+    pub fn waiting(self) -> Vec<InboxItem> {
+        let is_held = |item: &InboxItem| item.task.is_some_and(|key| self.is_held(&item.workspace, key));
+        self.inbox.read().iter().filter(|item| !is_held(item)).cloned().collect()
+    }
+
+    /// One of the hub's sentences, with agents named as the window names them.
+    pub fn with_names(self, text: &str) -> String {
+        words::with_names(text, |id| self.agents.peek().iter().any(|agent| agent.id == *id))
     }
 
     pub fn all_paused(self) -> bool {

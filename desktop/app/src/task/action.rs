@@ -1,6 +1,6 @@
 //! What the user can do to a task. Cards, chips, the panel, the inbox and the palette all offer these.
 
-use muster_protocol::Paths;
+use muster_protocol::{Paths, Role};
 
 use super::{Control, move_task};
 use crate::platform;
@@ -10,6 +10,9 @@ use crate::prelude::*;
 pub enum Action {
     Queue,
     Remedy(Remedy),
+    /// Opens the field in which a blocked worker is answered.
+    Answer,
+    TryNow,
     AcceptFindings,
     RunPipeline,
     Pipeline(Control),
@@ -29,8 +32,14 @@ impl Action {
     pub fn next_for(task: &Task) -> Vec<Self> {
         let controls: Vec<_> =
             Control::offered(task).into_iter().filter(|control| control.answers_a_wait()).map(Self::Pipeline).collect();
+        let cause = task.waiting.as_ref().map(|waiting| &waiting.cause);
         match task.waiting.as_ref().and_then(|waiting| waiting.remedy) {
+            _ if matches!(cause, Some(Wait::UsageLimit { .. } | Wait::Outage { .. })) => vec![Self::TryNow],
             Some(Remedy::Next | Remedy::Retry) | None if !controls.is_empty() => controls,
+            _ if matches!(cause, Some(Wait::Blocked { .. })) => vec![Self::Answer, Self::Remedy(Remedy::Retry)],
+            _ if matches!(cause, Some(Wait::HookRefused { .. })) => {
+                [Remedy::Fix, Remedy::Retry].map(Self::Remedy).into()
+            }
             Some(remedy @ (Remedy::Land | Remedy::Close)) => vec![Self::Remedy(remedy), Self::Remedy(Remedy::Retry)],
             Some(Remedy::Fix) if task.column == Column::Review => vec![Self::Remedy(Remedy::Fix), Self::AcceptFindings],
             Some(remedy @ (Remedy::Fix | Remedy::Override)) => {
@@ -71,7 +80,8 @@ impl Action {
             Self::Remedy(Remedy::Spend) => "Allow more spending",
             Self::Remedy(Remedy::Fix) => "Send to a coder",
             Self::Remedy(Remedy::Land) => "Land locally…",
-            Self::Remedy(Remedy::Answer) => "Answer…",
+            Self::Remedy(Remedy::Answer) | Self::Answer => "Answer…",
+            Self::TryNow => "Try now",
             Self::Remedy(Remedy::StartTeam) => "Start team",
             Self::Remedy(Remedy::InitRepository) => "Create a repository…",
             Self::Remedy(Remedy::Next) => "Open the pipeline",
@@ -99,10 +109,10 @@ impl Action {
             Self::Remedy(Remedy::Approve | Remedy::AcceptPlan | Remedy::Close) | Self::AcceptFindings => Glyph::Check,
             Self::Remedy(Remedy::AcceptSetup) => Glyph::Flask,
             Self::Remedy(Remedy::Override) => Glyph::Alert,
-            Self::Remedy(Remedy::Retry) => Glyph::Refresh,
+            Self::Remedy(Remedy::Retry) | Self::TryNow => Glyph::Refresh,
             Self::Remedy(Remedy::Fix) | Self::Editor => Glyph::Pencil,
             Self::Remedy(Remedy::Land | Remedy::InitRepository) => Glyph::Branch,
-            Self::Remedy(Remedy::Answer) | Self::WorkerChat => Glyph::Chat,
+            Self::Remedy(Remedy::Answer) | Self::Answer | Self::WorkerChat => Glyph::Chat,
             Self::Remedy(Remedy::Next) | Self::RunPipeline => Glyph::Stages,
             Self::Pipeline(control) => control.glyph(),
             Self::MoveTo => Glyph::ArrowRight,
@@ -122,18 +132,23 @@ impl Action {
         match self {
             Self::Queue => move_task(app, task, Column::Queue, None),
             Self::Remedy(Remedy::Approve | Remedy::Override | Remedy::Land) | Self::SeeChange => {
-                app.dialog.set(Some(Dialog::Approve { key, through: None }));
+                app.show_review(key, None)
             }
-            Self::Remedy(Remedy::Retry | Remedy::Spend) => app.send_about(key, RetryTask::new(key)),
+            Self::Remedy(Remedy::Retry | Remedy::Spend | Remedy::Fix) | Self::TryNow => {
+                self.run_with_note(app, key, "", || ())
+            }
+            Self::Answer => {
+                app.panel.set(Some(key));
+                crate::page::focus(".panel .reply textarea");
+            }
             Self::Remedy(Remedy::AcceptPlan) => app.confirm(Confirmation {
                 title: format!("Start {key} with these Details?"),
                 text: task.title.clone(),
                 lines: vec![task.details.clone()],
                 button: "Accept".into(),
                 destructive: false,
-                action: Rc::new(move || app.send_about(key, ApproveTask::next_step(key))),
+                action: Rc::new(move || accept_plan(app, key)),
             }),
-            Self::Remedy(Remedy::Fix) => app.send_about(key, FixTask { key, text: String::new() }),
             Self::Remedy(Remedy::StartTeam) => app.start_team(&workspace),
             Self::Remedy(Remedy::InitRepository) => app.confirm(Confirmation {
                 title: format!("Make {} a repository?", workspace.name),
@@ -143,19 +158,16 @@ impl Action {
                 destructive: false,
                 action: Rc::new(move || init_and_retry(app, key)),
             }),
-            Self::Remedy(Remedy::Answer) | Self::WorkerChat => {
-                let agents = app.agents.cloned();
-                let asking = agents.iter().find(|agent| agent.task == Some(key) && !agent.prompts.is_empty());
-                let last = task.results.last().map(|result| &result.agent);
-                match asking.map(|agent| &agent.id).or(task.workers().next()).or(last) {
-                    Some(agent) => app.show_chat(agent.clone()),
-                    None => app.show(View::Coordinator),
-                }
-            }
+            Self::Remedy(Remedy::Answer) | Self::WorkerChat => match usual_agent(app, task) {
+                Some(agent) => app.show_chat(agent),
+                None => app.show(View::Coordinator),
+            },
             // Going on is one of several choices, which the view has side by side.
             Self::Remedy(Remedy::Next) => app.show(View::Pipeline(key)),
             Self::Remedy(Remedy::AcceptSetup) => app.show(View::Setup),
-            Self::Remedy(Remedy::Close) => app.send_about(key, MoveTask::to(key, Column::Done)),
+            Self::Remedy(Remedy::Close) => {
+                app.decide(key, MoveTask::to(key, Column::Done), format!("Closed {key}."), || ())
+            }
             Self::RunPipeline => app.dialog.set(Some(Dialog::RunPipeline(Some(key)))),
             Self::Pipeline(control) => control.send(app, key),
             Self::AcceptFindings => move_task(app, task, Column::ToCommit, None),
@@ -166,17 +178,71 @@ impl Action {
             Self::RunFolder => {
                 _ = app.report(platform::open_folder(&Paths::from_env().workspace_dir(&workspace.id).run(key)))
             }
-            Self::Stop => app.send_about(key, StopTask { key }),
+            Self::Stop => {
+                let undo = app.undo_by(RetryTask::new(key)).filter(|_| task.column.counts_toward_wip());
+                app.send_then(key, StopTask { key }, move || {
+                    app.tell_done(format!("Stopped {key}. Its work is kept."), undo)
+                });
+            }
             Self::Delete => app.confirm(Confirmation {
                 title: format!("Delete {key}?"),
                 text: format!("“{}” leaves the board. Any work on it is saved first, as a checkpoint.", task.title),
                 lines: Vec::new(),
                 button: "Delete".into(),
                 destructive: true,
-                action: Rc::new(move || app.send_about(key, DeleteTask { key })),
+                action: Rc::new(move || delete(app, key)),
             }),
         }
     }
+
+    pub fn takes_a_note(self) -> bool {
+        matches!(self, Self::Answer | Self::Remedy(Remedy::Retry | Remedy::Fix))
+    }
+
+    /// Tries again or sends back. `then` is called once the hub has the note.
+    pub fn run_with_note(self, app: App, key: TaskKey, note: &str, then: impl FnOnce() + 'static) {
+        let text = note.trim().to_owned();
+        let with_note = if text.is_empty() { "" } else { ", with your note" };
+        let done = match self {
+            Self::Remedy(Remedy::Fix) => {
+                return app.decide(key, FixTask::new(key, text), format!("Sent {key} to a coder{with_note}."), then);
+            }
+            Self::Answer => format!("Answered {key}."),
+            Self::Remedy(Remedy::Spend) => format!("{key} may spend as much again."),
+            _ => format!("Trying {key} again{with_note}."),
+        };
+        app.decide(key, RetryTask { text, ..RetryTask::new(key) }, done, then);
+    }
+}
+
+/// All that can be done to a task, each under its label after `prefix`.
+pub fn commands_for(app: App, task: &Rc<Task>, prefix: &str) -> Vec<Command> {
+    let command = |action: Action| {
+        let task = task.clone();
+        Command::new(action.glyph(), format!("{prefix}{}", action.label()), "", move || action.run(app, &task))
+    };
+    Action::next_for(task).into_iter().chain(Action::others_for(task)).map(command).collect()
+}
+
+/// The agent that asks something, else one that has the task, else the last that wrote its code.
+pub fn usual_agent(app: App, task: &Task) -> Option<AgentId> {
+    let agents = app.agents.read();
+    let own = || agents.iter().rev().filter(|agent| agent.task == Some(task.key));
+    let asking = own().find(|agent| !agent.prompts.is_empty()).map(|agent| &agent.id);
+    let coder = own().find(|agent| ![Role::reviewer(), Role::git_coder()].contains(&agent.role));
+    asking.or(task.workers().next()).or(coder.or(own().next()).map(|agent| &agent.id)).cloned()
+}
+
+pub fn accept_plan(app: App, key: TaskKey) {
+    app.decide(key, ApproveTask::next_step(key), format!("Accepted the Details of {key}."), || ());
+}
+
+fn delete(mut app: App, key: TaskKey) {
+    let undo = app.undo_by(RestoreTask { key, checkpoint: None });
+    app.send_then(key, DeleteTask { key }, move || {
+        app.panel.write().take_if(|open| *open == key);
+        app.tell_done(format!("Deleted {key}."), undo);
+    });
 }
 
 fn init_and_retry(app: App, key: TaskKey) {
@@ -197,6 +263,7 @@ pub fn ActionButton(task: Rc<Task>, action: Action, #[props(into, default)] clas
     rsx! {
         button {
             class: "button {class}",
+            "data-subject": "{task.key}",
             onclick: move |event| {
                 event.stop_propagation();
                 action.run(app, &task);
@@ -209,12 +276,12 @@ pub fn ActionButton(task: Rc<Task>, action: Action, #[props(into, default)] clas
 
 /// The button that ends the wait of an agent, or of a whole team.
 #[component]
-pub fn AgentRemedy(workspace: WorkspaceId, remedy: Option<Remedy>) -> Element {
+pub fn AgentRemedy(workspace: WorkspaceId, remedy: Option<Remedy>, keys: Option<&'static str>) -> Element {
     let app = use_app();
     let Some(remedy @ (Remedy::Spend | Remedy::StartTeam)) = remedy else { return rsx! {} };
     let onclick = move |_| match app.workspaces.cloned().iter().find(|known| known.id == workspace) {
         Some(workspace) if remedy == Remedy::StartTeam => app.start_team(workspace),
         _ => app.send_to(workspace.clone(), AllowSpending {}),
     };
-    rsx! { button { class: "button small", onclick, {Action::Remedy(remedy).label()} } }
+    rsx! { button { class: "button small", "data-keys": keys, onclick, {Action::Remedy(remedy).label()} } }
 }

@@ -2,10 +2,11 @@
 
 use super::summary::conflict_title;
 use crate::prelude::*;
-use crate::text::Markdown;
+use crate::text::{Markdown, PathLink};
 
+/// `in_brief` gives each finding one line, for a screen that also draws it in the diff.
 #[component]
-pub fn Evidence(task: Rc<Task>) -> Element {
+pub fn Evidence(task: Rc<Task>, #[props(default)] in_brief: bool) -> Element {
     let change = task.change.clone().unwrap_or_default();
     let mut findings: Vec<_> = task.review.iter().flat_map(|review| &review.findings).collect();
     findings.sort_by_key(|finding| finding.severity);
@@ -24,14 +25,13 @@ pub fn Evidence(task: Rc<Task>) -> Element {
                 Note { tone: Tone::Bad, text: alarm.to_string() }
             }
             for finding in findings {
-                div { class: "finding",
-                    div { class: "line-of",
-                        span { class: "badge", "data-tone": if finding.severity == Severity::Blocking { "bad" } else { "caution" },
-                            "{words::title(finding.severity)} · {finding.category}"
-                        }
-                        code { class: "clip", "{finding.file}" if let Some(line) = finding.line { ":{line}" } }
+                if in_brief {
+                    div { class: "line-of finding-line",
+                        FindingPlace { finding: finding.clone() }
+                        span { class: "clip muted", {words::first_line(&finding.text).replace('`', "")} }
                     }
-                    Markdown { text: &finding.text }
+                } else {
+                    FindingCard { finding: finding.clone() }
                 }
             }
             for caution in cautions {
@@ -48,20 +48,42 @@ pub fn Evidence(task: Rc<Task>) -> Element {
                 },
                 None => rsx! { div { class: "verdict faint", Icon { glyph: Glyph::Eye } "Not reviewed yet" } },
             }
-            for assumption in &task.assumptions {
-                Note { tone: Tone::Plain, text: "Its coder assumed: {assumption}" }
-            }
-            if !change.since_previous.is_empty() {
-                details { class: "under muted",
-                    summary { "{words::count(change.since_previous.len(), \"file\")} changed since the previous version" }
-                    for file in &change.since_previous {
-                        div { code { "{file}" } }
+            if let Some(Checks { passed, pending, failed }) = &task.checks {
+                for (tone, verdict, names) in [(Tone::Bad, "failed", failed), (Tone::Plain, "running", pending), (Tone::Good, "passed", passed)] {
+                    if !names.is_empty() {
+                        div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Branch } "Checks {verdict}: {muster_protocol::words::some_of(names)}" }
                     }
                 }
+            }
+            for assumption in &task.assumptions {
+                Note { tone: Tone::Plain, text: "Its coder assumed: {assumption}" }
             }
             for notice in &task.notices {
                 Note { tone: Tone::Plain, text: notice }
             }
+        }
+    }
+}
+
+#[component]
+pub fn FindingCard(finding: Finding, #[props(default)] is_dismissed: bool, children: Element) -> Element {
+    rsx! {
+        div { class: "finding", "data-dismissed": is_dismissed.then_some(""),
+            div { class: "line-of", FindingPlace { finding: finding.clone() } span { class: "spacer" } {children} }
+            Markdown { text: &finding.text }
+        }
+    }
+}
+
+#[component]
+fn FindingPlace(finding: Finding) -> Element {
+    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
+    rsx! {
+        span { class: "badge", "data-tone": if finding.severity == Severity::Blocking { "bad" } else { "caution" },
+            "{words::title(finding.severity)} · {finding.category}"
+        }
+        if !finding.file.is_empty() {
+            PathLink { text: "{finding.file}{line}" }
         }
     }
 }
@@ -98,12 +120,12 @@ fn Tests(tests: TestResult) -> Element {
         }
         details { class: "under muted", open: tests.status == TestStatus::Failed,
             summary { if let Some(command) = &tests.command { code { "{command}" } } else { "The coder's own account" } }
-            pre { class: "output", "{tests.output}" }
+            Output { text: &tests.output, from_end: true }
         }
         if !tests.base_output.is_empty() {
             details { class: "under muted",
                 summary { "The base's output" }
-                pre { class: "output", "{tests.base_output}" }
+                Output { text: &tests.base_output, from_end: true }
             }
         }
     }

@@ -1,7 +1,10 @@
 //! A task's past: its checkpoints, its log and its comments.
 
+use muster_protocol::Who;
+
 use crate::prelude::*;
 use crate::state::use_draft;
+use crate::text::Markdown;
 
 const NEWEST_ENTRIES: usize = 30;
 
@@ -58,7 +61,7 @@ pub fn Checkpoints(task: TaskKey) -> Element {
 }
 
 #[component]
-pub fn Log(task: TaskKey) -> Element {
+pub fn Log(task: TaskKey, is_asked: bool) -> Element {
     let app = use_app();
     let mark = use_log_mark(task);
     let log = use_resource(move || {
@@ -85,7 +88,14 @@ pub fn Log(task: TaskKey) -> Element {
                         }
                         for entry in &log[hidden..] {
                             div { class: "activity", "data-comment": (entry.kind == ActivityKind::Comment).then_some(""),
-                                p { strong { {words::who(&entry.who)} } Words { text: &entry.text } }
+                                div { class: "said-by",
+                                    strong { {words::who(&entry.who)} }
+                                    if entry.who == Who::Hub {
+                                        span { Words { text: &entry.text } }
+                                    } else {
+                                        Markdown { text: app.with_names(&entry.text) }
+                                    }
+                                }
                                 time { {words::moment(entry.at)} }
                             }
                         }
@@ -94,7 +104,7 @@ pub fn Log(task: TaskKey) -> Element {
                 Some(Err(refusal)) => rsx! { Problem { refusal: refusal.clone() } },
                 None => rsx! {},
             }
-            Field { value: comment.text, label: "Comment", placeholder: "Comment to the Coordinator", multiline: true, on_submit: send }
+            Field { value: comment.text, label: "Comment", placeholder: if is_asked { "A comment answers the question" } else { "Comment to the Coordinator" }, multiline: true, on_submit: send }
             if let Some(refusal) = refused() {
                 Problem { refusal }
             }

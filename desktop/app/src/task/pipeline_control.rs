@@ -73,9 +73,11 @@ impl Control {
 
     pub fn send(self, app: App, key: TaskKey) {
         match self {
-            Self::Accept | Self::Next => app.send_about(key, NextStage { key }),
-            Self::Decline | Self::Stop => app.send_about(key, StopPipeline { key }),
-            Self::Resume => app.send_about(key, ResumePipeline { key, from: None }),
+            Self::Accept => app.decide(key, NextStage { key }, format!("Accepted the pipeline of {key}."), || ()),
+            Self::Next => app.decide(key, NextStage { key }, format!("{key} goes on."), || ()),
+            Self::Decline => app.decide(key, StopPipeline { key }, format!("One coder will work on {key}."), || ()),
+            Self::Resume => app.decide(key, ResumePipeline { key, from: None }, format!("Resumed {key}."), || ()),
+            Self::Stop => app.send_about(key, StopPipeline { key }),
             Self::Pause => app.send_about(key, PausePipeline { key }),
         }
     }

@@ -1,4 +1,4 @@
-//! The ways into a pipeline's view: from a card, a task's panel and the sidebar.
+//! The way into a pipeline's view from a card and from a task's panel.
 
 use crate::prelude::*;
 
@@ -30,30 +30,6 @@ pub fn PipelineLink(task: Rc<Task>) -> Element {
                 }
             }
             span { class: "clip", "{place}" }
-        }
-    }
-}
-
-/// The sidebar's rows for the runs that are not over, and for the one on screen.
-#[component]
-pub fn PipelineRows() -> Element {
-    let app = use_app();
-    let rows = use_memo(move || {
-        let (tasks, view) = (app.tasks.read(), app.view.read());
-        let rows = tasks.values().filter_map(|task| {
-            let current = *view == View::Pipeline(task.key);
-            let run = task.pipeline.as_deref().filter(|run| run.is_open() || current)?;
-            Some((task.key, task.title.clone(), standing::of_run(task, run), current))
-        });
-        rows.collect::<Vec<_>>()
-    });
-    rsx! {
-        for (key, title, (tone, state), current) in rows() {
-            button { key: "{key}", class: "row", title, aria_current: "{current}", onclick: move |_| app.show(View::Pipeline(key)),
-                span { "data-tone": tone.id(), title: state, Icon { glyph: Glyph::Stages } }
-                span { class: "name", "Pipeline" }
-                span { class: "hint", "{key}" }
-            }
         }
     }
 }

@@ -45,10 +45,10 @@ pub fn conflict_title(task: &Task, conflict: &Conflict) -> String {
     format!("Conflicts with {}", other.as_deref().unwrap_or("the base"))
 }
 
-/// Who has the task, and what it waits for. `brief` leaves out a program's output or a list.
+/// Who has the task, and the first line of what it waits for.
 #[component]
-pub fn Status(task: Rc<Task>, brief: bool) -> Element {
-    let workers = task.has_workers().then(|| task.workers().map(words::title).collect::<Vec<_>>().join(", "));
+pub fn Status(task: Rc<Task>) -> Element {
+    let workers = task.has_workers().then(|| task.workers().map(words::name).collect::<Vec<_>>().join(", "));
     let busy = workers.or_else(|| Some(words::capital(task.job.as_ref()?.work.doing())));
     rsx! {
         if let Some(busy) = busy.filter(|_| task.has_workers() || task.waiting.is_none()) {
@@ -62,7 +62,7 @@ pub fn Status(task: Rc<Task>, brief: bool) -> Element {
                     Icon { glyph: if waiting.on == WaitingOn::Paused { Glyph::Pause } else { Glyph::Clock } }
                 }
                 p {
-                    Words { text: if brief { words::first_line(&why).trim_end_matches(':').to_owned() } else { why.clone() } }
+                    Words { text: words::first_line(&why).trim_end_matches(':').replace("**", "") }
                     if let Some(until) = waiting.until {
                         " (until {words::moment(until)})"
                     }

@@ -8,6 +8,8 @@ use crate::prelude::*;
 
 /// Long texts are drawn in chunks of this many lines, each once it is scrolled to.
 pub const CHUNK: usize = 100;
+/// As `--line` in the style sheet.
+pub const LINE_PIXELS: usize = 20;
 
 /// The colours of each line of a text. They are worked out off the window's thread, so at first there are none.
 #[derive(Clone, Default)]
@@ -62,54 +64,43 @@ pub fn code_line(line: &str, stretches: &[Stretch], marked: &[(u32, u32)]) -> El
 pub fn CodeBlock(#[props(into)] language: String, text: String) -> Element {
     let colours = use_colours(language, text.as_str().into());
     rsx! {
-        pre { class: "code-block",
-            for (index, line) in text.lines().enumerate() {
-                div { {code_line(line, colours.of_line(index), &[])} }
+        div { class: "copyable",
+            pre { class: "code-block",
+                for (index, line) in text.lines().enumerate() {
+                    div { {code_line(line, colours.of_line(index), &[])} }
+                }
             }
+            CopyButton { text: text.trim_end_matches('\n') }
         }
     }
 }
 
 #[component]
 pub fn FileText(path: String, text: Arc<str>) -> Element {
+    let spot = use_app().spot.cloned().filter(|spot| spot.path == path);
+    let spot = spot.and_then(|spot| Some((spot.line?.number.checked_sub(1)? as usize, spot.number)));
     let colours = use_colours(path, text.clone());
     let lines: Vec<_> = text.lines().map(str::to_owned).collect();
-    rsx! {
-        div { class: "code file-text",
-            for (number, lines) in lines.chunks(CHUNK).enumerate() {
-                FileChunk { first: number * CHUNK, lines: lines.to_vec(), colours: colours.clone() }
+    let chunks = lines.chunks(CHUNK).enumerate().map(|(number, lines)| {
+        let spot = spot.filter(|(index, _)| index / CHUNK == number);
+        rsx! {
+            Lazy { height: lines.len() * LINE_PIXELS, is_due: number == 0 || spot.is_some(),
+                FileChunk { first: number * CHUNK, lines: lines.to_vec(), colours: colours.clone(), spot }
             }
         }
-    }
+    });
+    rsx! { div { class: "code file-text", {chunks} } }
 }
 
+/// `spot` is a line's index and the number of the wish to see it.
 #[component]
-fn FileChunk(first: usize, lines: Vec<String>, colours: Colours) -> Element {
-    let seen = use_signal(|| first == 0);
-    if !seen() {
-        return rsx! { Unseen { lines: lines.len(), seen } };
-    }
+fn FileChunk(first: usize, lines: Vec<String>, colours: Colours, spot: Option<(usize, u64)>) -> Element {
     rsx! {
         for (index, line) in (first..).zip(&lines) {
-            div { class: "line",
+            div { class: "line", "data-spot": spot.filter(|(at, _)| *at == index).map(|(_, number)| number),
                 span { class: "number", "data-number": "{index + 1}" }
                 span { class: "text", {code_line(line, colours.of_line(index), &[])} }
             }
-        }
-    }
-}
-
-/// Holds the place of a chunk until it comes into view.
-#[component]
-pub fn Unseen(lines: usize, seen: Signal<bool>) -> Element {
-    rsx! {
-        div {
-            style: "height: calc({lines} * var(--line))",
-            onvisible: move |event| {
-                if event.is_intersecting().unwrap_or(true) {
-                    seen.set(true);
-                }
-            },
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Draws Markdown.
 
-use muster_views::outline::{Node, Shape, parse, web_url};
+use muster_views::outline::{Node, Shape, parse, path_and_line, web_url};
 
 use super::CodeBlock;
 use crate::prelude::*;
+use crate::state::AboutTask;
 
 #[component]
 pub fn Markdown(text: String) -> Element {
@@ -31,11 +32,25 @@ pub fn WebLink(address: String, children: Element) -> Element {
     }
 }
 
+/// Such as `src/main.rs:12`. It opens that line.
+#[component]
+pub fn PathLink(text: String) -> Element {
+    let (app, task) = (use_app(), try_use_context::<AboutTask>().and_then(|about| about.0));
+    let shown = app.within_project(task.and_then(|key| app.tasks.peek().get(&key).cloned()).as_deref(), &text);
+    let open = move |event: MouseEvent| {
+        event.stop_propagation();
+        let (path, line) = path_and_line(&text);
+        app.show_path(task, path, line);
+    };
+    rsx! { button { class: "path-link", onclick: open, "{shown}" } }
+}
+
 fn draw(node: &Node) -> Element {
     match node {
         Node::Text(text) => rsx! { "{text}" },
         Node::Code(text) => rsx! { code { "{text}" } },
         Node::Task(key) => rsx! { TaskLink { task: *key } },
+        Node::Path(text) => rsx! { PathLink { text } },
         Node::Break => rsx! { br {} },
         Node::Rule => rsx! { hr {} },
         Node::Checkbox(checked) => rsx! { span { class: "checkbox", if *checked { Icon { glyph: Glyph::Check } } } },

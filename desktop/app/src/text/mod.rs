@@ -4,8 +4,9 @@
 
 mod code;
 mod diff;
+mod image;
 mod markdown;
 
 pub use code::{CodeBlock, FileText};
-pub use diff::{DiffStat, DiffView, MarkLetter};
-pub use markdown::{Markdown, WebLink};
+pub use diff::{DiffStat, DiffView, LayoutButton, MarkLetter, height_of};
+pub use markdown::{Markdown, PathLink, WebLink};

@@ -19,6 +19,8 @@ pub fn Field(
     #[props(into, default)] class: String,
     #[props(default)] multiline: bool,
     #[props(default)] autofocus: bool,
+    /// The shortcut that gives it the focus.
+    keys: Option<&'static str>,
     on_input: Option<Callback<String>>,
     on_submit: Option<Callback>,
     on_escape: Option<Callback>,
@@ -70,6 +72,7 @@ pub fn Field(
                     placeholder,
                     initial_value: initial,
                     "data-first": first,
+                    "data-keys": keys,
                     oninput,
                     onkeydown,
                     onblur,
@@ -88,6 +91,7 @@ pub fn Field(
             spellcheck: "false",
             initial_value: initial,
             "data-first": first,
+            "data-keys": keys,
             oninput,
             onkeydown,
             onblur,
@@ -108,6 +112,7 @@ pub fn SavedField(
     /// It wraps, but Enter saves.
     #[props(default)]
     wraps: bool,
+    #[props(default)] autofocus: bool,
     /// What the field holds, for a caller that keeps it.
     text: Option<Signal<String>>,
     on_save: Callback<String>,
@@ -120,11 +125,19 @@ pub fn SavedField(
         }
         known.set(saved());
     });
+    let mut sent = use_hook(|| CopyValue::new(None));
     let save = use_callback(move |()| {
         if *text.peek() != *known.read() {
-            on_save(text.peek().clone());
+            sent.set(Some(text.cloned()));
+            on_save(text.cloned());
         }
     });
+    // Leaving the field does not repeat what Enter has sent, which may have been changed elsewhere since.
+    let leave = move |()| {
+        if sent.take() != Some(text.cloned()) {
+            save(());
+        }
+    };
     rsx! {
         Field {
             value: text,
@@ -132,7 +145,9 @@ pub fn SavedField(
             placeholder,
             class,
             multiline: multiline || wraps,
-            on_blur: save,
+            autofocus,
+            on_input: move |_| sent.set(None),
+            on_blur: leave,
             on_submit: (!multiline).then_some(save),
             // Escape leaves the field before it closes anything, so that what was typed is saved.
             on_escape: |()| page::focus("[data-holds-focus]:focus-within"),

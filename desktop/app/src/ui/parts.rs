@@ -32,6 +32,7 @@ pub fn Tab(#[props(into)] label: String, selected: bool, onclick: Callback) -> E
 /// One of the hub's messages, in which backticks set off code.
 #[component]
 pub fn Words(#[props(into)] text: String) -> Element {
+    let text = use_app().with_names(&text);
     if text.matches('`').count() % 2 == 1 {
         return rsx! { "{text}" };
     }
@@ -98,6 +99,43 @@ pub fn Modal(#[props(into)] label: String, class: &'static str, children: Elemen
             }
         }
     }
+}
+
+#[component]
+pub fn CopyButton(text: String) -> Element {
+    let app = use_app();
+    rsx! { button { class: "copy", aria_label: "Copy", title: "Copy", onclick: move |_| app.copy(&text), Icon { glyph: Glyph::Copy } } }
+}
+
+/// What a program printed, or a command, line for line. With `from_end` a long one shows its end first.
+#[component]
+pub fn Output(#[props(into)] text: String, #[props(default)] from_end: bool) -> Element {
+    rsx! {
+        div { class: "copyable",
+            pre { class: "output", "data-from-end": from_end.then_some(""), span { "{text}" } }
+            CopyButton { text: text.clone() }
+        }
+    }
+}
+
+/// The edge by which the pane around it is resized. Its width is `--pane-<pane>`.
+#[component]
+pub fn Grip(pane: &'static str, edge: &'static str) -> Element {
+    rsx! {
+        div { class: "grip", role: "separator", tabindex: 0, aria_label: "Resize the {pane}", "data-pane": pane, "data-edge": edge }
+    }
+}
+
+/// Holds a place of about `height` pixels, and draws its children once it is scrolled to or `is_due`.
+#[component]
+pub fn Lazy(height: usize, is_due: bool, children: Element) -> Element {
+    let mut was_near = use_signal(|| false);
+    let mut was_due = use_hook(|| CopyValue::new(false));
+    *was_due.write() |= is_due;
+    if was_near() || was_due.cloned() {
+        return children;
+    }
+    rsx! { div { class: "unseen", style: "height: {height}px", onclick: move |_| was_near.set(true) } }
 }
 
 /// A handler that ignores calls while it is still at work, so that a second Enter sends nothing twice.

@@ -19,12 +19,12 @@ fn one_button_says_what_the_night_brings_and_a_plan_is_accepted_after_it() {
     window.see(".banners", "on a budget of $12");
     assert_eq!(world.muster_json(&["start"])["away"]["budget"], json!(12.0));
 
-    window.see("[data-key=T-1]", "Its Details need your OK");
+    window.see(".card[data-key=T-1]", "Its Details need your OK");
     window.screenshot("away-board");
     window.click(".banners", "I am back");
-    window.click(".inbox-item", "Read the Details…");
-    window.see(".modal", "Acceptance criteria");
+    window.click(".summary", story::TITLE);
+    window.see(".wait h3", "Acceptance criteria");
     window.screenshot("plan");
-    window.click(".modal", "Accept");
+    window.click(".reply", "Accept");
     world.wait_column("T-1", "to_commit");
 }

@@ -21,17 +21,19 @@ fn cards_move_by_drag_and_by_key() {
     let window = Window::open(&world, &[".", "--board"]);
     window.see(".board", "add a task with +");
     window.screenshot("board-empty");
+    window.resize(driver::BROAD);
+    window.wait_for("(board => board.scrollWidth === board.clientWidth)(document.querySelector('.board'))");
     window.click(".board", "Add to Backlog");
     window.fill("Title of the new task", "Add a median");
     window.press("Return");
     see_column(&window, "backlog", &["T-1"]);
     window.press("Escape");
     create(&world, &["<b>Round</b> the average", "Write a manual"]);
-    window.see("[data-key=T-2]", "<b>Round</b> the average");
+    window.see(".card[data-key=T-2]", "<b>Round</b> the average");
 
     let let_go = || window.screen().xdotool(&["mouseup", "1"]);
     window.lift("T-1");
-    window.point_at("[data-key=T-2]", "");
+    window.point_at(".card[data-key=T-2]", "");
     let_go();
     see_column(&window, "backlog", &["T-2", "T-1", "T-3"]);
 
@@ -47,27 +49,43 @@ fn cards_move_by_drag_and_by_key() {
     let_go();
     see_column(&window, "queue", &["T-1"]);
     see_column(&window, "backlog", &["T-2", "T-3"]);
-    window.find("[data-key=T-1]", "Start team");
+    window.find(".card[data-key=T-1]", "Start team");
     window.see_none(".panel");
 
-    window.see_focused("[data-key=T-1]");
+    window.see_focused(".card[data-key=T-1]");
     window.press("Left");
+    window.see_focused(".card[data-key=T-2]");
+    window.wait_for("getComputedStyle(document.activeElement).outlineStyle === 'solid'");
+    window.press("Right");
+    window.see_focused(".card[data-key=T-1]");
+    window.press("ctrl+Left");
     see_column(&window, "backlog", &["T-2", "T-3", "T-1"]);
-    window.see_focused("[data-key=T-1]");
+    window.see_focused(".card[data-key=T-1]");
     window.press("alt+Up");
     see_column(&window, "backlog", &["T-2", "T-1", "T-3"]);
-    window.see_focused("[data-key=T-1]");
+    window.see_focused(".card[data-key=T-1]");
     window.press("Up");
-    window.see_focused("[data-key=T-2]");
+    window.see_focused(".card[data-key=T-2]");
     window.press("m");
     window.fill("Move T-2 to…", "done");
     window.press("Return");
     see_column(&window, "done", &["T-2"]);
-    assert_eq!(world.task("T-2")["column"], "done");
+    window.see(".toast", "Moved T-2 to Done");
+    window.press("ctrl+z");
+    see_column(&window, "backlog", &["T-2", "T-1", "T-3"]);
+    window.right_click(".card[data-key=T-2] .title", "");
+    window.screenshot("board-menu");
+    window.click(".menu", "Move to…");
+    window.click(".palette", "Done");
+    world.wait_column("T-2", "done");
+    window.press("ctrl+1 ctrl+2");
+    window.find(".card", "");
+    window.press("Down");
+    window.see_focused(".card[data-key=T-1]");
 
     for (arrow, column) in [("Move right", "queue"), ("Move left", "backlog")] {
-        window.point_at("[data-key=T-3] .title", "");
-        window.click("[data-key=T-3]", arrow);
+        window.point_at(".card[data-key=T-3] .title", "");
+        window.click(".card[data-key=T-3]", arrow);
         window.find(&format!("[data-column={column}] [data-key=T-3]"), "");
     }
 
@@ -100,7 +118,8 @@ fn the_panel_edits_comments_and_deletes() {
     window.fill("Description", "The commonest value.");
     window.press("Escape");
     world.wait_task("T-1", |task| task["description"] == "The commonest value.");
-    window.press("Tab Tab Tab Tab Tab Tab Tab");
+    window.click(".panel", "Description");
+    window.press("Tab");
     window.see_focused("[aria-label=Priority]");
     window.press("Up");
     world.wait_task("T-1", |task| task["priority"] == "high");
@@ -114,13 +133,40 @@ fn the_panel_edits_comments_and_deletes() {
     window.write("Add a mode");
     window.see("[aria-label=Title]", "Add a mode");
 
+    window.fill("Details", "Count **each** value.");
+    window.press("Escape");
+    window.click(".panel", "Done with the Details");
+    window.see(".long-text strong", "each");
+    window.click(".panel", "Add a subtask");
+    window.see(".modal h2", "New subtask of T-1 in stats");
+    window.see_focused(".modal [aria-label=Title]");
+    window.write("Count the values");
+    window.press("Return");
+    window.see(".properties .task-link", "T-2");
+    create(&world, &["Sort first"]);
+    window.see(".card", "Sort first");
+    window.click(".panel", "Add a dependency");
+    window.click(".palette", "T-3 Sort first");
+    world.wait_task("T-1", |task| task["after"] == json!(["T-3"]) && task["details"] == "Count **each** value.");
+    window.screenshot("panel-edited");
+    window.click(".panel", "Do not wait for T-3");
+    world.wait_task("T-1", |task| task["after"] == json!([]));
+
     window.fill("Comment", "Ties go to the smaller value.");
     window.press("Return");
     window.see(".activity[data-comment]", "Ties go to the smaller value.");
     window.command("T-1 delete");
     window.click(".modal", "Delete");
-    window.see_none(".card, .panel");
-    assert_eq!(world.muster_json(&["task", "list"]).as_array().unwrap().len(), 0);
+    window.see_none(".card[data-key=T-1], .panel");
+    window.click(".toast", "Undo");
+
+    // Deleted elsewhere, it leaves what was being typed.
+    window.click(".card[data-key=T-1] .title", "");
+    window.fill("Comment", "Half a");
+    world.muster_json(&["task", "delete", "T-1"]);
+    window.see(".panel", "T-1 was deleted");
+    window.see(".panel .output", "Half a");
+    window.screenshot("panel-deleted");
 }
 
 #[test]
@@ -196,7 +242,7 @@ fn each_card_says_how_its_task_stands_and_the_panel_opens_its_worktree() {
     window.see("[data-column=to_commit] .card", "Approve");
     window.screenshot("board");
 
-    window.click("[data-key=T-2] .title", "");
+    window.click(".card[data-key=T-2] .title", "");
     let (worktree, run) = (world.stored("worktrees/t-2"), world.stored("runs/T-2"));
     let (worktree, run) = (worktree.display(), run.display());
     let openings = [

@@ -41,17 +41,19 @@ fn prompts_and_questions_are_answered_in_place() {
     window.screenshot("permission");
     window.click(".prompt", "Allow once");
     window.click(".sidebar", "Inbox");
-    window.see(".inbox-item .prompt", "touch denied.txt");
+    window.see(".inbox-detail .prompt", "touch denied.txt");
     window.fill("Reason for denying", "Not that file");
     window.screenshot("inbox-prompt");
     window.click(".prompt", "Deny");
     world.model.wait_for(|request| request.role == "coder" && request.contains("Not that file"));
+    window.see(".inbox-item", "touch trusted.txt");
+    window.click(".inbox-item", "");
     window.see(".prompt", "touch trusted.txt");
     window.click(".prompt", "Allow for this agent");
     end.wait_reached();
     let exists = |name| world.stored("worktrees/t-1").join(name).exists();
     assert_eq!(files.map(exists), [true, false, true, true]);
-    window.see("main", "Nothing waits for you");
+    window.see(".inbox-list", "Nothing waits for you");
     window.screenshot("inbox-empty");
 }
 
@@ -148,6 +150,9 @@ fn a_chat_streams_and_follows_its_end_until_the_user_scrolls_up() {
     window.say("Four");
     window.see(".banners", "Claude Code is at its usage limit. It resets at");
     window.screenshot("usage-limit");
+    let calls = world.model.requests().len();
+    window.click(".banners", "Try now");
+    wait_until("another try", || (world.model.requests().len() > calls).then_some(()));
 }
 
 #[test]

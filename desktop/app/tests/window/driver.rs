@@ -1,5 +1,7 @@
 //! Drives the real window on an X server of its own, with the pointer and the keys of `xdotool`.
 //!
+//! Every button that acts is double-clicked, and must act once.
+//!
 //! Controls are found by their accessible names. With `MUSTER_SCREENSHOTS` set to a folder, the tests save what they
 //! see there, at three sizes, in the theme that `MUSTER_SCREENSHOT_THEME` names.
 
@@ -14,7 +16,7 @@ use muster_kit::{Output, Screen, Value, World, WorldBuilder, json, run, story, w
 use crate::inspector::Inspector;
 
 const APP: &str = env!("CARGO_BIN_EXE_muster-desktop");
-const BROAD: (u32, u32) = (1600, 600);
+pub const BROAD: (u32, u32) = (1440, 900);
 const WIDE: (u32, u32) = (1280, 800);
 const NARROW: (u32, u32) = (720, 640);
 
@@ -27,17 +29,24 @@ const FIND: &str = "controls => {
     }
 }";
 
-const CATCH_MISS: &str = "controls => {
-    window.aim?.abort();
-    window.aim = new AbortController();
+/// Gives how many clicks the control under the pointer is to get, once the page would take them.
+const AIM: &str = "(controls, [x, y]) => {
+    const isIn = target => controls().some(e => e.contains(target));
+    const target = document.elementFromPoint(x, y);
+    const wouldRepeat = Math.hypot(x - lastPress.x, y - lastPress.y) < 10 && performance.now() - lastPress.at < 600;
+    if (!isIn(target) || !isSettled(target, true) || wouldRepeat) return 0;
+    window.aim = Object.assign(new AbortController(), { taken: 0, releases: 0 });
     const watch = event => {
-        if (event.type === 'pointerdown') aim.hit = controls().some(e => e.contains(event.target));
-        if (aim.hit) return aim.abort();
+        if (!event.isTrusted) return;
+        if (event.type === 'pointerup') return setTimeout(() => aim.releases++);
+        if (event.type === 'click' && isIn(event.target) || aim.taken) return aim.taken += event.type === 'click';
+        if (isIn(event.target)) return;
         event.stopImmediatePropagation();
         event.preventDefault();
     };
-    for (const type of ['pointerdown', 'mousedown', 'pointerup', 'mouseup', 'click'])
+    for (const type of ['pointerdown', 'mousedown', 'pointerup', 'click'])
         addEventListener(type, watch, { capture: true, signal: aim.signal });
+    return target.closest(`${ACTING}, .menu button`) ? 2 : 1;
 }";
 
 /// A script's function that lists the enabled controls of this name within `scope`, or `scope` itself for an empty name.
@@ -52,6 +61,19 @@ fn controls(scope: &str, name: &str) -> String {
 pub fn builder() -> WorldBuilder {
     let theme = std::env::var("MUSTER_SCREENSHOT_THEME").map(|theme| format!("[desktop]\ntheme = {theme:?}"));
     World::builder().muster(muster_kit::built_muster()).config(&theme.unwrap_or_default())
+}
+
+/// Its reviewer and git-coder are shell scripts, which start in no time. The reviewer objects to each `eval`.
+pub fn with_quick_helpers(world: World) -> World {
+    const REVIEWER: &str = r#"found=$(grep -rnw --include='*.sh' eval . | while IFS=: read -r file line _; do
+    printf '{"severity":"high","category":"security","file":"%s","line":%s,"text":"`eval` runs whatever the input holds."}\n' "$file" "$line"
+done | tr '\n' , | sed 's/,$//')
+mcp report '{"status":"done","summary":"I read the change against its brief.","findings":['"$found"']}'"#;
+    world.run_role_on_agy("reviewer", REVIEWER);
+    world.run_role_on_agy("git-coder", r#"mcp report '{"status":"done","summary":"Done."}'"#);
+    world.add_config("[team.skills.coder]\nharness = 'claude-code'");
+    story::play(&world.model);
+    world
 }
 
 /// A world in which every role plays the story.
@@ -69,7 +91,7 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     pub fn open(world: &'a World, arguments: &[&str]) -> Self {
-        let screen = Screen::start(world, (BROAD.0, WIDE.1));
+        let screen = Screen::start(world, BROAD);
         let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap().to_string();
         let app = screen.command(APP).args(arguments).env("WEBKIT_INSPECTOR_HTTP_SERVER", &address).spawn().unwrap();
         let inspector = wait_until("the page", || Inspector::connect(&address)).into();
@@ -134,26 +156,60 @@ impl<'a> Window<'a> {
 
     /// Moves the pointer there, again if the page has shifted meanwhile.
     #[track_caller]
-    pub fn point_at(&self, scope: &str, name: &str) {
+    pub fn point_at(&self, scope: &str, name: &str) -> (i64, i64) {
         let mut point = (-1, -1);
         loop {
             let now = self.find(scope, name);
             if std::mem::replace(&mut point, now) == now {
-                return;
+                return now;
             }
             self.screen.xdotool(&["mousemove", &now.0.to_string(), &now.1.to_string()]);
         }
     }
 
-    /// Clicks again if the page shifted under the pointer at the last moment. The page never sees the miss.
     #[track_caller]
     pub fn click(&self, scope: &str, name: &str) {
+        self.click_at_most(2, scope, name);
+    }
+
+    /// For a button that opens one of GTK's dialogs, which would get the second click.
+    #[track_caller]
+    pub fn click_once(&self, scope: &str, name: &str) {
+        self.click_at_most(1, scope, name);
+    }
+
+    /// Clicks again if the page shifted under the pointer at the last moment. The page never sees the miss.
+    #[track_caller]
+    fn click_at_most(&self, most: u64, scope: &str, name: &str) {
         wait_until(&format!("a click on {name:?} in {scope}"), || {
-            self.point_at(scope, name);
-            self.evaluate(&format!("({CATCH_MISS})({})", controls(scope, name)));
-            self.screen.xdotool(&["click", "--delay", "0", "1"]);
-            wait_until("the click", || self.evaluate("aim.hit").as_bool()).then_some(())
+            let aim = format!("({AIM})({}, {})", controls(scope, name), json!(self.point_at(scope, name)));
+            let clicks = self.evaluate(&aim).as_u64().filter(|clicks| *clicks > 0)?.min(most);
+            self.screen.xdotool(&["click", "--repeat", &clicks.to_string(), "--delay", "70", "1"]);
+            self.wait_for(&format!("aim.releases === {clicks}"));
+            let taken = self.evaluate("aim.abort(), aim.taken").as_u64();
+            assert!(clicks == 1 || taken < Some(2), "a double click on {name:?} in {scope} acted twice");
+            (taken > Some(0)).then_some(())
         });
+    }
+
+    #[track_caller]
+    pub fn right_click(&self, scope: &str, name: &str) {
+        self.point_at(scope, name);
+        self.screen.xdotool(&["click", "3"]);
+        self.see_focused(".menu");
+    }
+
+    /// Presses Ctrl or Alt with Enter, twice, once the button for that has this name and has been there long enough.
+    #[track_caller]
+    pub fn decide(&self, modifier: &str, name: &str) {
+        let is_ready = format!("b => b?.innerText.trim() === {} && !b.disabled && isSettled(b, false)", json!(name));
+        self.wait_for(&format!("({is_ready})(controlFor('{modifier}+enter', document.activeElement))"));
+        self.press(&format!("{modifier}+Return {modifier}+Return"));
+    }
+
+    pub fn resize(&self, (width, height): (u32, u32)) {
+        self.screen.xdotool(&["getwindowfocus", "windowsize", &width.to_string(), &height.to_string()]);
+        self.wait_for(&format!("innerWidth === {width}"));
     }
 
     /// Each view draws its own header, so a click on the old one's tabs would be lost.
@@ -210,8 +266,7 @@ impl<'a> Window<'a> {
     pub fn screenshot(&self, name: &str) {
         let Some(folder) = std::env::var_os("MUSTER_SCREENSHOTS").map(PathBuf::from) else { return };
         for (suffix, (width, height)) in [("-narrow", NARROW), ("-broad", BROAD), ("", WIDE)] {
-            self.screen.xdotool(&["getwindowfocus", "windowsize", &width.to_string(), &height.to_string()]);
-            self.wait_for(&format!("innerWidth === {width}"));
+            self.resize((width, height));
             // Nothing tells when the frame has reached the X server.
             std::thread::sleep(Duration::from_millis(400));
             self.screen.save(&folder.join(format!("{name}{suffix}.png")), (width, height));

@@ -169,15 +169,17 @@ fn a_plain_folder_lists_the_repositories_below_it_becomes_one_and_lands_a_task()
     window.lift("T-1");
     window.point_at("[data-column=to_push] .cards", "");
     window.screen().xdotool(&["mouseup", "1"]);
-    window.see(".approval .files", sample::SOURCE_FILE);
-    window.see(".approval .evidence", "Not reviewed");
+    window.see(".review .files", sample::SOURCE_FILE);
+    window.see(".review .evidence", "Not reviewed");
+    window.find(".ship", "Commit");
+    window.see_all(".ship option", &["Commit", "Land locally"]);
     let task = world.task("T-1");
     assert!(task["column"] == "to_commit" && task["approval"].is_null(), "{task}");
-    window.click(".approval", "Commit");
+    window.click(".ship", "Commit");
     window.click("[data-column=to_push] .card", "Land locally…");
-    window.see(".approval .files", sample::SOURCE_FILE);
-    window.screenshot("approval-land");
-    window.click(".approval", "Land locally");
+    window.see(".review .files", sample::SOURCE_FILE);
+    window.screenshot("review-land");
+    window.click(".ship", "Land locally");
     world.wait_column("T-1", "done");
     assert_eq!(world.read(sample::SOURCE_FILE), sample::FIXED_SOURCE);
 }

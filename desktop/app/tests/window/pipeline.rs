@@ -86,7 +86,7 @@ fn a_run_is_started_steered_and_summed_up() {
     window.screenshot("pipeline-tokens");
 
     window.click("[aria-label=Frontend]", "Interrupt");
-    window.see_all(".needs .note", &["frontend-3 was interrupted."]);
+    window.see_all(".needs .note", &["Frontend 3 was interrupted."]);
     window.click("[aria-label=Frontend]", "Resend role");
     window.see("[aria-label=Frontend] .said", "Noted");
     window.click("[aria-label=Frontend]", "Remove…");
@@ -107,7 +107,7 @@ fn a_run_is_started_steered_and_summed_up() {
     window.click(".event:last-child > button", "");
     window.see(".event .output", "divide by the **count**");
     window.screenshot("pipeline-summary");
-    window.click(".run-side", "Export as .jsonl");
+    window.click_once(".run-side", "Export as .jsonl");
     window.screen().focus("Export");
     window.press("Return");
     let kind = |line| serde_json::from_str::<Value>(line).unwrap()["kind"].take();
@@ -203,7 +203,7 @@ fn a_role_and_a_pipeline_are_written_in_settings_and_a_run_is_held_and_taken_bac
     window.press("ctrl+1");
     window.say("A team?");
     window.find(".chip", "Accept the pipeline");
-    window.click(".sidebar", "Pipeline");
+    window.click(".task-row", "Audit the script");
     window.see(".run-notes", "It is large.");
     window.screenshot("pipeline-proposed");
     window.click(".header", "Decline");

@@ -28,7 +28,7 @@ fn a_proposal_is_accepted_gaps_in_the_evidence_show_and_the_workspace_is_removed
     window.click(".sidebar", "Board");
     window.see("[data-column=to_commit] .card", "Flaky");
     window.see("[data-column=to_commit] .card", "Read in part");
-    window.click("[data-key=T-1] .title", "");
+    window.click(".card[data-key=T-1] .title", "");
     window.see(".panel", "cannot read logo.png");
     window.screenshot("evidence-gaps");
 

@@ -112,18 +112,41 @@ fn settings_are_saved_with_the_users_comments_kept() {
     see_saved(&world, "model = \"gpt-6-luna\"");
     see_saved(&world, "harness = \"codex\"");
     window.click("main", "Apply to this team");
+    window.fill("Reviewer model", "sonet");
+    window.press("Return");
+    window.see("[aria-label=Reviewer] .note", "Did you mean sonnet?");
+    window.click("main", "Apply to this team");
     window.fill("Reviewer model", "sonnet");
     window.press("Return");
-    window.see("[aria-label=Reviewer]", "project, this role");
-    assert!(world.read(".team/config.toml").contains("sonnet"));
+    world.wait_for_text(".team/config.toml", "sonnet");
     window.screenshot("settings-roles");
 
     window.click(".header", "Git");
     window.click("main", "Auto push");
     see_saved(&world, "auto_push = true");
+    window.fill("Base branch", "main");
+    window.press("Return");
+    world.wait_for_text(".team/config.toml", "base_branch");
     window.screenshot("settings-git");
     window.click(".header", "Team and budgets");
-    window.click("main", "Apply to this team");
+    // A project's commands are its own, and each value is saved where it comes from.
+    window.fill("Test command", "make check");
+    window.press("Return");
+    window.see(".toast", "Saved “Test command” for stats");
+    window.fill("Test command", "make all");
+    window.press("Return");
+    world.wait_for_text(".team/config.toml", "make all");
+    world.muster_json(&["config", "unset", "--project", "team.test_command"]);
+    window.press("Tab");
+    window.fill("Setup command", "make tools");
+    window.press("Return");
+    assert!(!world.wait_for_text(".team/config.toml", "make tools").contains("test_command"));
+    assert!(!world.read(world.config_file()).contains("make "));
+    window.click("main", "Use for all projects: Setup command");
+    window.see(".toast", "for all projects");
+    assert!(
+        world.read(world.config_file()).contains("make tools") && !world.read(".team/config.toml").contains("make")
+    );
     window.fill("Max day cost", "plenty");
     window.press("Return");
     window.see(".setting .note", "max_day_cost");
@@ -213,7 +236,7 @@ fn browse_picks_a_folder_and_the_theme_follows_the_system() {
     let window = Window::open(&world, &[]);
     window.wait_for("document.querySelector('.window[data-theme=dark]')");
     window.click("main", "Continue");
-    window.click("main", "Browse…");
+    window.click_once("main", "Browse…");
     window.screen().focus("Open a folder");
     // Its Open button works once GTK has read the home folder, and nothing shows when that is.
     wait_until("the chosen folder", || {

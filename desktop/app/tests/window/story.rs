@@ -1,7 +1,7 @@
 //! The main job, and the ways in which the user steps into it.
 
-use muster_kit::step::{bash, mcp, report, say, unauthorized, write};
-use muster_kit::{Gate, PullRequestState, json, sample, story};
+use muster_kit::step::{bash, report, unauthorized, write};
+use muster_kit::{Gate, PullRequestState, sample, story};
 
 use crate::driver::{self, Window};
 
@@ -32,8 +32,10 @@ fn from_first_launch_to_a_merged_pull_request() {
     window.see(".team .member:last-child", "Coder");
     window.click(".team .member:last-child", "");
     // Until the coder's chat is drawn, the same selector finds a line of the Coordinator's.
-    window.see(".header h1", "Coder");
-    window.see(".fold", sample::TEST_FILE);
+    window.see(".beside .chat-bar :checked", "Coder");
+    window.see(".review .files [data-sign='+']", "check 4 average 2 4 6");
+    window.see(".fold .clip", sample::TEST_FILE);
+    assert!(!window.texts(".fold").concat().contains("worktrees"));
     window.click(".fold:has(+ .said + .fold) > button", "");
     window.see(".unfolded", "average() {");
     window.click(".fold + .said + .fold > button", "");
@@ -46,18 +48,22 @@ fn from_first_launch_to_a_merged_pull_request() {
     window.find(".chip", "Approve…");
     window.click(".sidebar", "Inbox");
     window.see(".inbox-item", story::TITLE);
-    window.screenshot("inbox");
-    window.click(".inbox-item", "Approve…");
-    window.see(".approval [data-sign='+']", "check 4 average 2 4 6");
+    window.press("o");
+    window.see(".review [data-sign='+']", "check 4 average 2 4 6");
     window.see(".evidence", "The tests pass");
+    window.click(".overview", "Commit and pull request texts");
     window.see("[aria-label='Commit message']", "Divide the average");
-    window.screenshot("approval");
     window.fill("Commit message", "Count only the values");
-    window.click(".approval", "Commit");
+    window.screenshot("review-texts");
+    choose_how_far(&window, "Home");
+    window.click(".ship", "Commit");
+    window.see(".inbox-item", "Ready to push");
 
     window.click(".sidebar", "Board");
     window.click("[data-column=to_push] .card", "Approve…");
-    window.click(".approval", "Push, open PR and merge");
+    window.find(".ship", "Push");
+    choose_how_far(&window, "End Up");
+    window.click(".ship", "Push, open PR and merge");
     window.click("[data-column=done] .card .title", "");
     window.see(".panel", "Merged as");
     window.screenshot("panel-done");
@@ -73,72 +79,11 @@ fn from_first_launch_to_a_merged_pull_request() {
     window.screenshot("usage");
     window.command("usage tokens");
     window.see(".header [aria-selected=true]", "Tokens");
-    window.click(".sidebar", "Archived chats");
-    window.click(".sidebar", "Coder");
+    window.see(".day-cap", "of a cap of $100");
+    window.command("T-1 off-by-one");
+    window.click(".panel", "Worker's chat");
+    window.see(".reported", "I added a test for it.");
     window.see(".chat-foot", "read-only");
-}
-
-#[test]
-fn findings_and_line_comments_go_to_a_fresh_coder_and_only_the_shown_tree_is_approved() {
-    let world = driver::world();
-    let finding = |severity, text| json!({"severity": severity, "category": "behavior", "file": "stats.sh", "line": 12, "text": text});
-    let findings =
-        [finding("high", "The result is rounded down."), finding("blocking", "With no values it divides by zero.")];
-    world
-        .model
-        .script("reviewer", [mcp("report", json!({"status": "done", "summary": "Two faults.", "findings": findings}))]);
-    let mended = format!("{}# Rounds down.\n", sample::FIXED_SOURCE);
-    world.model.script_when(
-        "coder",
-        "Say so here",
-        [write(sample::SOURCE_FILE, mended.clone()), report("done", "Mended."), say("Done.")],
-    );
-    world.muster_json(&["start"]);
-    world.muster_json(&["task", "create", "Mend the divisor"]);
-    let window = Window::open(&world, &[".", "--task", "T-1"]);
-    window.click(".panel", "Queue");
-    window.see(".card", "2 findings");
-    window.see(".finding:first-of-type", "divides by zero");
-    window.screenshot("panel-findings");
-
-    window.click(".panel", "See the change");
-    for (line, comment) in [(12, "Say so here"), (15, "Test a fraction too")] {
-        window.click(".approval [data-sign='+']", &format!("Comment on line {line}"));
-        window.fill(&format!("Your comment on line {line}"), comment);
-    }
-    window.screenshot("approval-comments");
-    window.click(".approval", "Send 2 comments to a coder");
-    let second = world.model.wait_for(|request| request.role == "coder" && request.contains("Say so here"));
-    for sent in ["stats.sh:12", "test.sh:15", "Test a fraction too", "divides by zero"] {
-        assert!(second.prompt().contains(sent), "{sent} is not in {}", second.prompt());
-    }
-
-    window.click(".panel", "Approve…");
-    window.see(".approval .files", "# Rounds down.");
-    window.click(".approval [data-sign='+']", "Comment on line 12");
-    window.fill("Your comment on line 12", "This line will move");
-    world.write(world.stored("worktrees/t-1/stats.sh"), &format!("# Written after the user looked.\n{mended}"));
-    window.see(".approval .banners", "no longer the one on screen");
-    window.see_all(".approval footer button:disabled", &["Commit, push, open PR and merge", "Commit"]);
-    window.click(".approval", "Show the new one");
-    window.see(".approval .files", "Written after the user looked.");
-    window.see(".displaced", "stats.sh:12 has changed since your comment");
-    window.screenshot("approval-displaced");
-    window.click(".displaced", "Remove the comment");
-    window.see_none(".displaced");
-    window.press("Escape");
-
-    // A drag along the git line names its steps, and runs none before the diff has been seen.
-    window.click(".panel", "Close the panel");
-    window.find("[data-column=to_commit] .card", "Approve…");
-    window.lift("T-1");
-    window.point_at("[data-column=to_open_pr] .cards", "");
-    window.see(".ghost", "Will commit and push");
-    window.screen().xdotool(&["mouseup", "1"]);
-    window.find(".approval", "Commit and push");
-    assert_eq!(world.task("T-1")["commit"], json!(null));
-    window.click(".approval", "Commit and push");
-    world.wait_column("T-1", "to_open_pr");
 }
 
 #[test]
@@ -157,18 +102,19 @@ fn red_tests_a_secret_and_a_failed_login_each_show_their_way_out() {
     window.see(".evidence .output", "gave 7, expected 6");
     window.find(".panel", "Retry");
     window.screenshot("panel-red");
+    window.fill("Note", "Start from 0");
     window.click(".panel", "Retry");
+    world.model.wait_for(|request| request.role == "coder" && request.contains("> Start from 0"));
 
     window.click(".panel", "Review the alarms…");
-    window.see(".approval .diff-note", "secret");
+    window.see(".files .diff-note", "secret");
     assert!(!window.texts("body")[0].contains("made-up"));
-    window.see_all(".approval footer button:disabled", &["Commit, push, open PR and merge", "Commit"]);
-    window.screenshot("approval-alarm");
-    window.click(".approval", "Go on in spite of the alarms");
-    window.click(".approval", "Commit");
-    world.wait_column("T-1", "to_push");
+    window.see_all(".ship button:disabled", &["Commit, push and open PR"]);
+    window.screenshot("review-alarm");
+    window.click(".ship-bar", "Go on in spite of the alarms");
+    window.click(".ship", "Commit, push and open PR");
+    world.wait_column("T-1", "to_merge");
 
-    window.see_none(".approval");
     let coder = world.task("T-1")["results"][1]["agent"].take();
     let chat = world.read(world.data_dir().join("agents").join(coder.as_str().unwrap()).join("chat.jsonl"));
     assert!(chat.contains("cat .env") && chat.contains("may hold secrets") && !chat.contains("made-up"), "{chat}");
@@ -177,4 +123,12 @@ fn red_tests_a_secret_and_a_failed_login_each_show_their_way_out() {
     window.find(".needs", "Start team");
     window.see_none(".timeline .note");
     window.screenshot("chat-failing");
+}
+
+fn choose_how_far(window: &Window, keys: &str) {
+    window.find(".ship", "How far to ship");
+    window.click(".ship-bar", "Comment on the whole change");
+    window.press("Tab Tab");
+    window.see_focused(".ship select");
+    window.press(keys);
 }

@@ -1,6 +1,7 @@
 //! An icon for each kind of file.
 
-use crate::prelude::*;
+use crate::foreign::*;
+use crate::glyph::Glyph;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {

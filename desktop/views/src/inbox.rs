@@ -1,0 +1,67 @@
+//! What an item of the inbox asks of the user, in a word and in a line.
+
+use muster_protocol::messages::{Asked, InboxItem, Wait};
+
+use crate::tone::Tone;
+use crate::words;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    Ship,
+    Answer,
+    Decide,
+}
+
+impl Group {
+    pub fn of(item: &InboxItem) -> Self {
+        match item.cause {
+            Wait::Approval { .. } | Wait::CannotPublish { .. } => Self::Ship,
+            Wait::Blocked { .. } | Wait::Prompt { .. } => Self::Answer,
+            _ => Self::Decide,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Ship => "Ship",
+            Self::Answer => "Answer",
+            Self::Decide => "Decide",
+        }
+    }
+}
+
+pub fn headline(item: &InboxItem) -> (Tone, String) {
+    let (tone, line) = of_wait(&item.cause);
+    match &item.cause {
+        _ if !item.has_conflict => (tone, line),
+        Wait::Approval { .. } | Wait::CannotPublish { .. } => (Tone::Caution, format!("{line}, with a conflict")),
+        _ => (tone, format!("Conflict: {line}")),
+    }
+}
+
+pub fn of_wait(wait: &Wait) -> (Tone, String) {
+    let plain = |text: &str| words::first_line(text).replace(['`', '*'], "");
+    match wait {
+        Wait::Approval { step, touches_hooks: false, gaps, .. } if gaps.is_empty() => {
+            (Tone::Good, format!("Ready to {step}"))
+        }
+        Wait::Approval { step, .. } => (Tone::Caution, format!("Look before you {step}")),
+        Wait::CannotPublish { .. } => (Tone::Good, "Ready to land locally".into()),
+        Wait::Blocked { summary, .. } => (Tone::Caution, plain(summary)),
+        Wait::Prompt { ask: Asked::Permission { tool, detail }, .. } => {
+            (Tone::Caution, format!("Allow {tool}: {}", words::first_line(detail)))
+        }
+        Wait::Prompt { ask, .. } => (Tone::Caution, plain(&ask.to_string())),
+        Wait::Findings { findings } => (Tone::Bad, words::count(findings.len(), "finding")),
+        Wait::Alarms { alarms, .. } => (Tone::Bad, format!("Blocked by {}", words::count(alarms.len(), "alarm"))),
+        Wait::AttemptsUsed { attempts, .. } => {
+            (Tone::Bad, format!("{} failed", words::count(*attempts as usize, "attempt")))
+        }
+        Wait::HookRefused { hook, .. } => (Tone::Bad, format!("The {hook} hook refused it")),
+        Wait::PlanProposed { .. } => (Tone::Caution, "Its Details need your OK".into()),
+        Wait::ChecksFailed { .. } | Wait::Failed { .. } | Wait::BaseNotSetUp { .. } => {
+            (Tone::Bad, plain(&wait.to_string()))
+        }
+        _ => (Tone::Caution, plain(&wait.to_string())),
+    }
+}
