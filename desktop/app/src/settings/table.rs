@@ -52,12 +52,14 @@ fn SettingRow(setting: ReadSignal<Setting>) -> Element {
     let in_force = value.clone();
     let switch_scope =
         move |_| if source == Origin::Default { chosen.set(other) } else { save_in((other, in_force.clone())) };
-    let detected = workspace.map(|workspace| workspace.setup.check.commands).and_then(|found| match key.as_str() {
-        "team.test_command" => found.test_command,
-        "team.setup_command" => found.setup_command,
-        _ => None,
-    });
-    let unset = detected.map_or("Not set".into(), |command| format!("{command} (detected)"));
+    let found = workspace.map(|workspace| workspace.setup.check.commands).unwrap_or_default();
+    let detected =
+        |found: Option<_>| found.map_or("Worked out from the project".into(), |it| format!("{it} (detected)"));
+    let unset = match key.as_str() {
+        "team.test_command" => detected(found.test_command),
+        "team.setup_command" => detected(found.setup_command),
+        _ => "Not set".into(),
+    };
     let on = value == "true";
     rsx! {
         div { class: "setting",
@@ -71,7 +73,7 @@ fn SettingRow(setting: ReadSignal<Setting>) -> Element {
                         button { class: "button small quiet scope", aria_label: "{offer}: {label}", onclick: switch_scope, "{offer}" }
                     }
                 }
-                p { class: "muted", "{about}" }
+                p { class: "muted", Words { text: about } }
             }
             match kind {
                 SettingKind::Switch => rsx! {
