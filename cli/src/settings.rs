@@ -147,6 +147,12 @@ pub async fn config(session: &Session, command: Option<ConfigCommand>) -> Result
     if !place.project && view.setting(&key).is_some_and(|setting| setting.source == Origin::Project) {
         output::aside("Warning: This project has its own value, which comes first. --project changes that.");
     }
+    let is_shared = |it: &Setting| it.source == Origin::User && it.usual_scope == Scope::Project;
+    if !place.project && view.setting(&key).is_some_and(is_shared) {
+        output::aside(
+            "Warning: This holds in every project that has no value of its own. --project is for this one alone.",
+        );
+    }
     let unasked = view.roles.iter().filter(|role| role.permission_mode == "bypassPermissions");
     for role in unasked.filter(|_| key.to_lowercase().ends_with("mode")) {
         output::aside(&format!("Warning: Permissions are skipped: the {} runs any command without asking.", role.role));

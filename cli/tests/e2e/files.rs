@@ -41,5 +41,13 @@ fn the_base_a_worktree_and_the_change_up_for_approval_are_read_over_the_bus() {
         let (diffs, _) = bus.request_all(&workspace, approved).await.unwrap();
         assert_eq!(diffs.iter().map(|diff| &*diff.path).collect::<Vec<_>>(), [SOURCE_FILE, TEST_FILE]);
         assert!(diffs[0].hunks[0].lines.iter().any(|line| !line.marked.is_empty()), "{diffs:?}");
+
+        let start = async || bus.request(&workspace, &StartPreview { key: TaskKey(1) }).await.unwrap_err().code;
+        assert_eq!(start().await, Code::NotFound);
+        world.write(".team/config.toml", "[team]\nrun_command = 'echo From a pull'\n");
+        muster_kit::wait_until("the new line", || {
+            world.muster_json(&["workspace", "list"])[0]["untrusted"].get(0).cloned()
+        });
+        assert_eq!(start().await, Code::Forbidden);
     });
 }

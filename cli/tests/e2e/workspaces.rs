@@ -125,3 +125,13 @@ fn an_empty_git_folder_above_a_project_does_not_make_that_folder_the_workspace()
     world.muster(&["task", "create", "Add a median"]).ok();
     assert_eq!(text(&world.muster_json(&["workspace", "list"])[0]["path"]), world.repo().to_str().unwrap());
 }
+
+#[test]
+fn saving_ones_own_settings_adds_no_workspace() {
+    let world = builder().without_claude().build();
+    world.change_dir(world.home());
+    assert_says(&world.muster(&["config", "set", "team.test_command", "make"]).ok().stderr, &["every project"]);
+    world.muster(&["config", "unset", "team.test_command"]).ok();
+    world.muster(&["agents", "set", "coder", "--harness", "codex"]).ok();
+    assert!(items(world.muster_json(&["workspace", "list"])).is_empty());
+}

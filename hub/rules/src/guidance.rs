@@ -1,21 +1,12 @@
 //! A worker can be replaced at any moment, and what it was told must not go with it.
 
-use muster_protocol::{AgentId, TaskKey, Who};
+use muster_protocol::TaskKey;
 
+use crate::text;
 use crate::transaction::Transaction;
-use crate::{pipeline, text};
 
 /// The newest is kept.
 const MAX_GUIDANCE_CHARS: usize = 20_000;
-
-pub fn keep(tx: &mut Transaction, to: &AgentId, said: &str) {
-    if let Some(slot_ref) = pipeline::SlotRef::of(tx, to) {
-        pipeline::slots::keep_note(tx, slot_ref, tx.who, said);
-    }
-    if let Some(key) = tx.agent(to).task.filter(|_| tx.runtime(to).edits && *tx.who != Who::Hub) {
-        keep_for_task(tx, key, said, None);
-    }
-}
 
 pub fn keep_for_task(tx: &mut Transaction, key: TaskKey, said: &str, question: Option<&str>) {
     let question = question.map(|question| format!("\nThat is the answer to:\n{}", text::quote(question)));

@@ -45,6 +45,7 @@ mod side_workers;
 mod spending;
 mod stack;
 pub mod state;
+mod steering;
 pub mod summary;
 mod tasks;
 mod team;

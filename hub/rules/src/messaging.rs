@@ -5,7 +5,7 @@ use muster_protocol::{Code, Refusal, TaskKey, Who};
 
 use crate::refusals::{conflict, forbidden};
 use crate::transaction::Transaction;
-use crate::{Reply, answers, guidance, mailbox, pipeline, team, text};
+use crate::{Reply, answers, mailbox, pipeline, steering, team, text};
 
 const MAX_IMAGES: usize = 10;
 
@@ -52,7 +52,7 @@ pub fn say(tx: &mut Transaction, Say { to, text, images }: Say) -> Result<Reply,
     }
     if let Some(key) = flows_task {
         tx.log(key, tx.who, ActivityKind::Comment, format!("To {id}: {text}"));
-        guidance::keep(tx, &id, &text);
+        steering::keep(tx, &id, &text);
     }
     mailbox::from_sender(tx, &id, None, text, images)?;
     Ok(Reply::Agent(id))

@@ -6,7 +6,7 @@ use muster_protocol::{AgentId, Refusal, Who, cli};
 use crate::refusals::{conflict, invalid};
 use crate::state::AgentRecord;
 use crate::transaction::Transaction;
-use crate::{Reply, guidance, pipeline, text};
+use crate::{Reply, pipeline, steering, text};
 
 pub fn answer(
     tx: &mut Transaction,
@@ -36,7 +36,7 @@ pub fn answer(
         }
     };
     if matches!(answer, Answer::Reply { .. }) {
-        guidance::keep(tx, &id, &format!("{asked}\n{said}"));
+        steering::keep(tx, &id, &format!("{asked}\n{said}"));
     }
     let answer = if answer == Answer::AllowForAgent { Answer::Allow } else { answer };
     if tx.runtime(&id).question.as_ref().is_some_and(|question| question.id == prompt) {

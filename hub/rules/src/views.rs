@@ -140,7 +140,7 @@ pub fn inbox(id: &WorkspaceId, team: &Team) -> Vec<InboxItem> {
     }
     for TaskRecord { task, progress } in team.live_tasks.union(&team.queue.parked).map(|key| &*team.tasks[key]) {
         if let Some(waiting) = for_user(&task.waiting).filter(|waiting| waiting.remedy != Some(Remedy::Answer)) {
-            let name = format!("{id}/{}", task.key);
+            let name = InboxItem::id_of(id, task.key);
             items.push(InboxItem {
                 task: Some(task.key),
                 agent: task.worker.clone(),

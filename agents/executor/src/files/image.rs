@@ -9,7 +9,8 @@ use super::source::Source;
 use crate::git::secrets::is_secret_file;
 
 const MAX_IMAGE_BYTES: u64 = 8_000_000;
-const PIECE_BYTES: usize = 350_000;
+/// A multiple of 3, so that the pieces join in base64.
+const PIECE_BYTES: usize = 1_200_000;
 
 impl Source {
     pub fn read_image(&self, ReadImage { path, before, from, .. }: &ReadImage) -> Result<Page<String>, Refusal> {
@@ -22,11 +23,14 @@ impl Source {
             Some(tree) => self.find_in_tree(tree, &path, MAX_IMAGE_BYTES).map_err(git_failure)?,
             None => self.find_within(&path, MAX_IMAGE_BYTES)?,
         };
-        let address = match found {
-            Found::File(bytes) => format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes)),
+        let bytes = match found {
+            Found::File(bytes) => bytes,
             Found::Withheld(withheld) => return Err(Refusal::new(Code::Forbidden, withheld.message, "")),
             Found::Folder(_) | Found::Nothing => return Err(guards::not_found(&path)),
         };
-        guards::page(address.as_bytes().chunks(PIECE_BYTES), *from, |piece| Ok(String::from_utf8_lossy(piece).into()))
+        let mut pieces = bytes.chunks(PIECE_BYTES).skip(*from as usize);
+        let start = if *from == 0 { format!("data:{media_type};base64,") } else { String::new() };
+        let piece = start + &BASE64_STANDARD.encode(pieces.next().unwrap_or_default());
+        Ok(Page { items: vec![piece], next: pieces.next().map(|_| from + 1), seq: 0 })
     }
 }

@@ -12,6 +12,7 @@ use super::source::{Files, Source};
 use crate::git::secrets::is_secret_file;
 
 const MAX_PATHS: usize = 200_000;
+const PATH_PAGE_BYTES: usize = 1_600_000;
 
 impl Source {
     pub fn list_folder(&self, request: &ListFolder) -> Result<Page<FileEntry>, Refusal> {
@@ -72,7 +73,15 @@ impl Source {
             file.renamed_from.inspect(|former| _ = paths.remove(former));
             paths.insert(path);
         }
-        guards::page(paths.into_iter().filter(|path| self.skipped(path, false).is_none()), from, Ok)
+        // Each page walks the tree again, so the pages are as large as a message allows.
+        let mut paths =
+            paths.into_iter().filter(|path| self.skipped(path, false).is_none()).skip(from as usize).peekable();
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while let Some(path) = paths.next_if(|_| bytes < PATH_PAGE_BYTES) {
+            bytes += path.len() + 4;
+            items.push(path);
+        }
+        Ok(Page { next: paths.peek().map(|_| from + items.len() as u64), items, seq: 0 })
     }
 
     pub fn list_changed(&self, from: u64) -> Result<Page<FileEntry>, Refusal> {

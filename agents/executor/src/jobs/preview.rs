@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use futures_util::{Stream, StreamExt};
 use muster_bus::Incoming;
 use muster_protocol::messages::{
-    Change, FindWorkspace, GetPreview, GetTask, Preview, StartPreview, StopPreview, Task, Work,
+    Change, Column, FindWorkspace, GetPreview, GetTask, Preview, StartPreview, StopPreview, Task, Work,
 };
 use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{Code, Refusal, TaskKey, TreeId, WorkspaceId};
@@ -74,16 +74,17 @@ pub async fn serve(
 /// The change, unless a coder or the tests need the task's port.
 fn runnable(task: &Task) -> Option<&Change> {
     let is_testing = task.job.as_ref().is_some_and(|job| matches!(job.work, Work::Test { .. }));
-    let is_coding = task.has_workers() && task.column.git_step().is_none() && task.tests.is_none();
+    let is_coding = task.has_workers() && task.column <= Column::Working;
     task.change.as_ref().filter(|_| task.worktree.is_some() && !task.deleted && !is_testing && !is_coding)
 }
 
 impl Server {
-    async fn end_outdated(&self, Update { workspace, tasks, .. }: Update) {
-        let runs = self.runs.lock().await;
-        for task in tasks {
-            let is_outdated = |run: &&Run| runnable(&task).is_none_or(|change| change.tree != run.tree);
-            runs.get(&(workspace.clone(), task.key)).filter(is_outdated).inspect(|run| run.cancel.cancel());
+    async fn end_outdated(&self, Update { workspace, tasks, whole, .. }: Update) {
+        for ((_, key), run) in self.runs.lock().await.iter().filter(|((of, _), _)| *of == workspace) {
+            let task = tasks.iter().find(|task| task.key == *key);
+            if task.map_or(whole, |task| runnable(task).is_none_or(|change| change.tree != run.tree)) {
+                run.cancel.cancel();
+            }
         }
     }
 

@@ -40,6 +40,13 @@ pub struct InboxItem {
     pub has_conflict: bool,
 }
 
+impl InboxItem {
+    /// The id of the item for a task's own wait.
+    pub fn id_of(workspace: &WorkspaceId, key: TaskKey) -> String {
+        format!("{workspace}/{key}")
+    }
+}
+
 request!(Cmd "view" "set": SetView => Ack);
 /// The tasks that a focused window shows, which raise no desktop notification. It lapses when `pid` exits.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! An agent's permission prompt or questions, answered in place.
 
 use crate::prelude::*;
+use crate::state::use_draft;
 use crate::text::Markdown;
 
 /// With `has_keys`, a digit picks an option, R goes to the field, and Ctrl+Enter allows or answers.
@@ -8,21 +9,33 @@ use crate::text::Markdown;
 pub fn PromptCard(workspace: WorkspaceId, agent: AgentId, prompt: Prompt, #[props(default)] has_keys: bool) -> Element {
     let app = use_app();
     let (id, subject) = (prompt.id.clone(), format!("{agent} {}", prompt.id));
-    let answer =
-        move |answer| app.answer(workspace.clone(), AnswerPrompt { agent: agent.clone(), prompt: id.clone(), answer });
+    let count = if let Asked::Questions { questions } = &prompt.ask { questions.len() } else { 1 };
+    // A prompt keeps its questions, so these hooks are the same each time.
+    let drafts: Vec<_> = (0..count).map(|index| use_draft(&format!("{subject} {index}"))).collect();
+    let texts: Vec<_> = drafts.iter().map(|draft| draft.text).collect();
+    let answer = move |answer| {
+        let removers: Vec<_> = drafts.iter().map(|draft| draft.remover(draft.text.cloned())).collect();
+        let request = AnswerPrompt { agent: agent.clone(), prompt: id.clone(), answer };
+        app.answer(workspace.clone(), request, || removers.into_iter().for_each(|remove| remove()));
+    };
     rsx! {
         section { class: "prompt", aria_label: "The agent asks", "data-subject": subject,
             match prompt.ask {
-                Asked::Permission { tool, detail } => rsx! { Permission { tool, detail, answer, has_keys } },
-                Asked::Questions { questions } => rsx! { Questions { questions, answer, has_keys } },
+                Asked::Permission { tool, detail } => rsx! { Permission { tool, detail, reason: texts[0], answer, has_keys } },
+                Asked::Questions { questions } => rsx! { Questions { questions, replies: texts, answer, has_keys } },
             }
         }
     }
 }
 
 #[component]
-fn Permission(tool: String, detail: String, answer: Callback<Answer>, has_keys: bool) -> Element {
-    let reason = use_signal(String::new);
+fn Permission(
+    tool: String,
+    detail: String,
+    reason: Signal<String>,
+    answer: Callback<Answer>,
+    has_keys: bool,
+) -> Element {
     let deny = move || answer(Answer::Deny { reason: reason() });
     rsx! {
         h3 { Icon { glyph: Glyph::Shield } "Allow {tool}?" }
@@ -50,8 +63,12 @@ fn Permission(tool: String, detail: String, answer: Callback<Answer>, has_keys: 
 }
 
 #[component]
-fn Questions(questions: Vec<Question>, answer: Callback<Answer>, has_keys: bool) -> Element {
-    let replies = use_hook(|| CopyValue::new(questions.iter().map(|_| Signal::new(String::new())).collect::<Vec<_>>()));
+fn Questions(
+    questions: Vec<Question>,
+    replies: ReadSignal<Vec<Signal<String>>>,
+    answer: Callback<Answer>,
+    has_keys: bool,
+) -> Element {
     let unanswered = move || replies.read().iter().position(|reply| reply.read().trim().is_empty());
     let send = move || {
         if unanswered().is_none() {

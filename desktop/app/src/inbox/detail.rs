@@ -52,7 +52,7 @@ pub fn Detail(item: ReadSignal<InboxItem>, is_settled: bool) -> Element {
         }
         match shown.task {
             _ if !is_here => rsx! { Loading {} },
-            Some(key) if shown.prompt.is_none() && shown.id.ends_with(&key.to_string()) => rsx! { OfTask { item, task: key } },
+            Some(key) if shown.id == InboxItem::id_of(&shown.workspace, key) => rsx! { OfTask { item, task: key } },
             _ => rsx! { OfAgent { item, is_settled } },
         }
     }

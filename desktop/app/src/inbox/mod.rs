@@ -11,7 +11,7 @@ use muster_views::inbox::Group;
 
 use crate::prelude::*;
 
-/// An agent's prompts share its id.
+/// Tells an item from every other. Its id alone does not, since an agent's prompts share that.
 fn name(item: &InboxItem) -> String {
     format!("{} {}", item.id, item.prompt.as_ref().map_or("", |prompt| &prompt.id))
 }
@@ -47,7 +47,7 @@ pub fn Inbox() -> Element {
     use_effect(move || {
         let Some(decided) = app.decided.cloned() else { return };
         let is_it = |item: &InboxItem| {
-            item.id == decided || item.task.is_some_and(|key| format!("{}/{key}", item.workspace) == decided)
+            item.id == decided || item.task.is_some_and(|key| InboxItem::id_of(&item.workspace, key) == decided)
         };
         app.decided.set(None);
         if app.triage.peek().selected.as_ref().is_some_and(is_it) {

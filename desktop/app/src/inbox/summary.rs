@@ -11,10 +11,11 @@ pub fn Summaries() -> Element {
     let app = use_app();
     let places =
         use_memo(move || app.workspaces.read().iter().map(|it| (it.id.clone(), it.away.is_some())).collect::<Vec<_>>());
+    let done = use_memo(move || app.tasks.read().values().filter(|task| task.column == Column::Done).count());
     let left_at = use_memo(move || app.triage.read().since);
     let summaries = use_resource(move || async move {
         let (places, left_at, mut summaries) = (places(), left_at(), Vec::new());
-        _ = (app.inbox.read(), app.tasks.read(), app.visits.read());
+        _ = (app.inbox.read(), done(), app.visits.read());
         for (workspace, is_away) in places {
             let summary = app.ask_in(&workspace, GetSummary { since: left_at.filter(|_| !is_away) }).await?;
             let Summary { landed, ready, needs_you, unfinished, .. } = &summary;
@@ -63,7 +64,7 @@ fn OfWorkspace(workspace: ReadSignal<WorkspaceId>, summary: Summary) -> Element 
         }
     };
     let remarks = |prefix: &str, texts: &[String]| rsx! { for text in texts { p { class: "remark-line", "{prefix}" Words { text } } } };
-    let to_ship: Vec<_> = ready.iter().filter_map(|task| item_of(task.key)).collect();
+    let to_ship: Vec<_> = ready.iter().filter(|task| !app.is_held(&workspace.read(), task.key)).cloned().collect();
     let figures = [
         ("Landed", landed.len().to_string()),
         ("Ready to ship", ready.len().to_string()),
@@ -97,7 +98,7 @@ fn OfWorkspace(workspace: ReadSignal<WorkspaceId>, summary: Summary) -> Element 
                     {remarks("Assumed: ", &task.assumptions)}
                 }
                 if to_ship.len() > 1 {
-                    div { class: "buttons end", button { class: "button", onclick: move |_| bulk::offer(app, to_ship.clone()), "Ship all that is ready…" } }
+                    div { class: "buttons end", button { class: "button", onclick: move |_| bulk::offer_ready(app, workspace(), to_ship.clone()), "Ship all that is ready…" } }
                 }
             }
             Part { title: "Needs you", count: needs_you.len(),

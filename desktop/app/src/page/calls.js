@@ -26,6 +26,9 @@ function controlFor(shortcut, focused) {
   const isTyping = focused.matches("input:not([type=checkbox]), textarea");
   const isChord = shortcut.startsWith("ctrl+");
   if (isTyping && shortcut !== "ctrl+f" && !(isChord && focused.closest(".modal"))) return;
+  // With a panel open, or the focus in a chat, it would be unclear which task is meant.
+  const isElsewhere = find(".panel:not([inert] *)") ?? focused.closest(".beside");
+  if (shortcut.endsWith("+enter") && isElsewhere) return;
   if (!isChord && focused.matches("select")) return;
   if (shortcut === "enter" && focused.matches("button, a, summary")) return;
   const named = document.querySelectorAll(`[data-keys~="${CSS.escape(shortcut)}"]:not([inert] *)`);

@@ -41,6 +41,7 @@ pub fn Files(review: Review) -> Element {
             Find { review }
             div { class: "files", tabindex: -1, aria_label: "Diff", onmounted: |_| crate::page::focus(".review:not(:has(.beside)) .files"),
                 Overview { review }
+                Totals { review }
                 match &*read {
                     None => rsx! { Loading {} },
                     Some(Err(refusal)) => rsx! {
@@ -49,7 +50,6 @@ pub fn Files(review: Review) -> Element {
                         }
                     },
                     Some(Ok(_)) => rsx! {
-                        Totals { review }
                         Remarks { review, path: None, line: None }
                         {batches}
                     },
@@ -69,7 +69,7 @@ fn Totals(review: Review) -> Element {
     rsx! {
         div { class: "line-of totals",
             if files.is_empty() {
-                span { class: "muted", "Nothing has changed." }
+                span { class: "muted", if review.is_drawn() { "Nothing has changed." } }
             } else {
                 strong { {words::count(files.len(), "file")} }
                 DiffStat { added: sum(|file| file.added), removed: sum(|file| file.removed) }

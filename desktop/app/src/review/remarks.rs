@@ -4,17 +4,17 @@ use muster_views::diff::LineId;
 
 use super::session::{Review, Said};
 use crate::prelude::*;
-use crate::state::{Comment, LinePlace};
+use crate::state::{Comment, LinePlace, ReviewNotes};
 use crate::task::FindingCard;
 
 #[component]
 pub fn Remarks(review: Review, path: Option<String>, line: Option<LineId>) -> Element {
     let remarks = review.remarks.read();
-    let here = remarks.iter().filter(|remark| remark.path == path && remark.line == line);
-    let drawn = here.map(|remark| match remark.said.clone() {
-        Said::Finding(finding) => rsx! { div { key: "{finding}", class: "remark", Verdict { review, finding } } },
+    let here = remarks.iter().enumerate().filter(|(_, remark)| remark.path == path && remark.line == line);
+    let drawn = here.map(|(index, remark)| match remark.said.clone() {
+        Said::Finding(finding) => rsx! { div { key: "{index}", class: "remark", Verdict { review, finding } } },
         Said::Sent(Comment { place, text }) => rsx! {
-            div { key: "sent {place:?} {text}", class: "remark sent",
+            div { key: "{index}", class: "remark sent",
                 div { class: "muted clip", "You sent" {place.filter(|_| line.is_none()).map(|place| format!(", on {}", quoted(&place)))} }
                 p { "{text}" }
             }
@@ -73,7 +73,11 @@ fn LineComment(review: Review, place: LinePlace) -> Element {
             let put_back = std::cell::Cell::new(Some((review.editor(), removed)));
             let undo = move || {
                 if let Some((edit, comment)) = put_back.take() {
-                    edit(|notes: &mut crate::state::ReviewNotes| notes.unsent.push(comment));
+                    edit(|notes: &mut ReviewNotes| {
+                        if notes.unsent.iter().all(|newer| newer.place != comment.place) {
+                            notes.unsent.push(comment);
+                        }
+                    });
                 }
             };
             app.tell_done("Removed the comment.".into(), Some(Rc::new(undo)));

@@ -17,7 +17,7 @@ pub fn RunPane(task: TaskKey, starts: bool) -> Element {
     let mut preview = use_signal(Preview::default);
     // The browser opens once for each start that the user has asked for.
     let mut opens_browser = use_signal(|| false);
-    let mut saved = use_hook(|| CopyValue::new(None::<Setting>));
+    let mut saved = use_hook(|| CopyValue::new(None));
     let mut watch = use_resource(move || async move {
         while let Ok(now) = app.read(GetPreview { key }).await {
             let is_running = now.is_running;
@@ -32,11 +32,10 @@ pub fn RunPane(task: TaskKey, starts: bool) -> Element {
     });
     let start = use_one_at_a_time(move |()| async move {
         let starting = async {
-            let (typed, known) = (Some(SettingValue::Text(command.cloned().trim().into())), saved.cloned());
-            if known.as_ref().is_none_or(|known| known.value != typed) {
-                let scope =
-                    if known.is_some_and(|it| it.source == Origin::User) { Scope::User } else { Scope::Project };
-                saved.set(app.ask(SetSetting { scope, key: KEY.into(), value: typed }).await?.setting(KEY).cloned());
+            let value = Some(SettingValue::Text(command.cloned().trim().into()));
+            if *saved.read() != value {
+                app.ask(SetSetting { scope: Scope::Project, key: KEY.into(), value: value.clone() }).await?;
+                saved.set(value);
             }
             app.ask(StartPreview { key }).await
         };
@@ -47,8 +46,8 @@ pub fn RunPane(task: TaskKey, starts: bool) -> Element {
     });
     use_future(move || async move {
         let Some(settings) = app.report(app.ask(GetSettings {}).await) else { return };
-        saved.set(settings.setting(KEY).cloned());
         let Some(value) = settings.setting(KEY).and_then(|setting| setting.value.as_ref()) else { return };
+        saved.set(Some(value.clone()));
         command.set(value.to_string());
         if starts {
             start(());

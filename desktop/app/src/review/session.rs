@@ -191,10 +191,7 @@ impl Review {
     pub fn set_viewed(mut self, file: &FileDiff, is_viewed: bool) {
         self.opened.write().remove(&file.path);
         self.app.spot.set(None);
-        self.edit(|notes| {
-            notes.viewed.remove(&file.path);
-            notes.viewed.extend(is_viewed.then(|| (file.path.clone(), file.version.clone())));
-        });
+        self.edit(|notes| notes.set_viewed(file, is_viewed));
     }
 
     pub fn go_to(mut self, position: Option<usize>) {

@@ -2,7 +2,7 @@
 
 use super::session::Review;
 use crate::prelude::*;
-use crate::state::use_draft;
+use crate::state::{Consent, use_draft};
 
 /// One of the git-coder's texts. The user's edit of it is a draft until they approve.
 #[derive(Clone, Copy)]
@@ -16,9 +16,19 @@ struct Text {
 /// A draft cannot be empty, so this stands for a field that the user has emptied.
 const EMPTIED: &str = " ";
 const TEXTS: [Text; 3] = [
-    Text { name: "commit", label: "Commit message", step: GitStep::Commit, pick: |texts| &texts.commit_message },
-    Text { name: "pr-title", label: "Pull request title", step: GitStep::OpenPr, pick: |texts| &texts.pr_title },
-    Text { name: "pr-body", label: "Pull request text", step: GitStep::OpenPr, pick: |texts| &texts.pr_body },
+    Text {
+        name: Consent::DRAFTS[0],
+        label: "Commit message",
+        step: GitStep::Commit,
+        pick: |texts| &texts.commit_message,
+    },
+    Text {
+        name: Consent::DRAFTS[1],
+        label: "Pull request title",
+        step: GitStep::OpenPr,
+        pick: |texts| &texts.pr_title,
+    },
+    Text { name: Consent::DRAFTS[2], label: "Pull request text", step: GitStep::OpenPr, pick: |texts| &texts.pr_body },
 ];
 
 impl Text {

@@ -57,14 +57,14 @@ impl Form {
         let was_there =
             matches!((setting.source, scope), (Origin::Project, Scope::Project) | (Origin::User, Scope::User));
         let back = request(scope, setting.value.clone().filter(|_| was_there));
-        let (workspace, about) = (app.here(), key.clone());
+        let (workspace, saved_in, about) = (app.here(), app.here(), key.clone());
         let place = if scope == Scope::Project { app.workspace_name(&workspace) } else { "all projects".into() };
         let done = format!("{verb} “{label}” for {place}.");
         let undo = move || self.save_in(workspace.clone(), about.clone(), back.clone());
         let undo = (!leaves_project).then(|| Rc::new(undo) as Rc<dyn Fn()>);
         spawn_forever(async move {
             for request in requests.into_iter().flatten() {
-                if !self.take_view(key.clone(), app.ask(request).await) {
+                if !self.take_view(key.clone(), app.ask_in(&saved_in, request).await) {
                     return;
                 }
             }

@@ -64,7 +64,7 @@ pub fn Shell() -> Element {
                     }
                 }
                 Dialogs {}
-                Toast {}
+                Toasts {}
             } else if let Reach::Away(Some(refusal)) = (app.reach)() {
                 Empty { glyph: Glyph::Alert, title: "The hub did not start", text: words::refusal(&refusal),
                     button { class: "button primary", onclick: move |_| app.start_hub(), "Try again" }
@@ -158,29 +158,32 @@ fn ConfirmDialog(confirmation: Confirmation) -> Element {
 }
 
 #[component]
-fn Toast() -> Element {
-    let mut app = use_app();
-    rsx! {
-        div { class: "toast", aria_live: "polite",
-            if let Some(crate::state::Toast { tone, text, undo }) = (app.toast)() {
-                Note { tone, text: &*text,
-                    if let Some(undo) = undo {
-                        button {
-                            class: "link",
-                            "data-keys": "ctrl+z",
-                            onclick: move |_| {
-                                app.toast.set(None);
-                                undo();
-                            },
+fn Toasts() -> Element {
+    let app = use_app();
+    let toasts = app.toasts.cloned();
+    let latest = toasts.iter().rposition(|toast| toast.undo.is_some());
+    let drawn = toasts.iter().enumerate().map(|(index, toast)| {
+        let [undone, by_key, dismissed] = [(); 3].map(|()| toast.clone());
+        rsx! {
+            div { key: "{Rc::as_ptr(&toast.text):?}", class: "toast",
+                Note { tone: toast.tone, text: &*toast.text,
+                    if toast.undo.is_some() {
+                        button { class: "button small", onclick: move |_| app.undo(&undone),
                             "Undo"
-                            Kbd { keys: "Ctrl Z" }
+                            if latest == Some(index) {
+                                Kbd { keys: "Ctrl Z" }
+                            }
                         }
                     }
-                    IconButton { glyph: Glyph::Close, label: "Dismiss", onclick: move |()| app.toast.set(None) }
+                    IconButton { glyph: Glyph::Close, label: "Dismiss", onclick: move |()| app.dismiss(&dismissed) }
+                }
+                if latest == Some(index) {
+                    Shortcut { keys: "ctrl+z", on_press: move |()| app.undo(&by_key) }
                 }
             }
         }
-    }
+    });
+    rsx! { div { class: "toasts", aria_live: "polite", {drawn} } }
 }
 
 fn use_page_events() {
@@ -199,7 +202,7 @@ fn use_page_events() {
                         || app.dialog.take().is_some()
                         || app.refused.take().is_some()
                         || app.close_panel()
-                        || app.toast.write().take_if(|toast| toast.tone != Tone::Good).is_some();
+                        || app.dismiss_bad_news();
                     match app.view.cloned() {
                         View::Review { .. } if !is_done => app.leave_review(),
                         View::Inbox if !is_done => app.triage.write().marked.clear(),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use dioxus_desktop::WindowEvent;
 use dioxus_desktop::tao::event::Event as DesktopEvent;
 use futures_util::StreamExt;
+use jiff::{SignedDuration, Timestamp};
 use muster_bus::Bus;
 use muster_protocol::messages::Event;
 use muster_protocol::subject;
@@ -16,8 +17,9 @@ use tokio::sync::Notify;
 use crate::arguments::Arguments;
 use crate::platform;
 use crate::prelude::*;
-use crate::state::Reach;
+use crate::state::{Reach, ReviewNotes};
 
+const NOTES_OUTLAST_THEIR_TASK: SignedDuration = SignedDuration::from_hours(30 * 24);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// The inbox and the workspaces' summaries raise no events of their own, so they are read again, at most this often.
 const SUMMARY_PAUSE: Duration = Duration::from_millis(100);
@@ -142,6 +144,10 @@ async fn follow(mut app: App, bus: &Bus, current: Option<&WorkspaceId>, stale: &
     if let Some(workspace) = current {
         let (tasks, seq) = bus.request_all(workspace, ListTasks::default()).await?;
         let (agents, _) = bus.request_all(workspace, ListAgents { all: true, from: 0 }).await?;
+        if app.current.peek().as_ref() != current {
+            // The user has gone to another workspace, for which this is about to be started again.
+            return std::future::pending().await;
+        }
         app.tasks.set(tasks.into_iter().map(|task| (task.key, Rc::new(task))).collect());
         app.agents.set(agents.into_iter().map(Rc::new).collect());
         app.loaded.set(true);
@@ -161,10 +167,16 @@ async fn follow(mut app: App, bus: &Bus, current: Option<&WorkspaceId>, stale: &
     Ok(())
 }
 
+/// A task that is not listed may be one that was deleted, and that the user will restore.
 fn forget_finished_reviews(app: App, workspace: &WorkspaceId) {
-    let is_open = |key: &TaskKey| app.tasks.peek().get(key).is_some_and(|task| task.column != Column::Done);
-    if app.memory.read().reviews.get(workspace).is_some_and(|reviews| !reviews.keys().all(is_open)) {
-        app.remember(|memory| memory.reviews.entry(workspace.clone()).or_default().retain(|key, _| is_open(key)));
+    let is_needed = |key: &TaskKey, notes: &ReviewNotes| match app.tasks.peek().get(key) {
+        Some(task) => task.column != Column::Done,
+        None => Timestamp::now().duration_since(notes.seen_at) < NOTES_OUTLAST_THEIR_TASK,
+    };
+    if app.memory.read().reviews.get(workspace).is_some_and(|all| all.iter().any(|(key, it)| !is_needed(key, it))) {
+        app.remember(|memory| {
+            memory.reviews.entry(workspace.clone()).or_default().retain(|key, it| is_needed(key, it))
+        });
     }
 }
 

@@ -45,7 +45,7 @@ impl App {
         done: String,
         then: impl FnOnce() + 'static,
     ) {
-        let id = format!("{}/{key}", self.here());
+        let id = InboxItem::id_of(&self.here(), key);
         self.send_then(key, request, move || {
             then();
             self.tell(Tone::Good, done);
@@ -53,7 +53,7 @@ impl App {
         });
     }
 
-    pub fn answer(mut self, workspace: WorkspaceId, request: AnswerPrompt) {
+    pub fn answer(mut self, workspace: WorkspaceId, request: AnswerPrompt, then: impl FnOnce() + 'static) {
         let (id, name) = (request.agent.to_string(), words::name(&request.agent));
         let done = match request.answer {
             Answer::Allow => format!("Allowed once for {name}."),
@@ -63,6 +63,7 @@ impl App {
         };
         spawn_forever(async move {
             if self.report(self.ask_in(&workspace, request).await).is_some() {
+                then();
                 self.tell(Tone::Good, done);
                 self.decided.set(Some(id));
             }

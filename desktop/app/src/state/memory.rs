@@ -68,11 +68,16 @@ impl App {
         self.memory.read().drafts.get(&format!("{}/{name}", self.here())).filter(|draft| !draft.is_empty()).cloned()
     }
 
+    /// Each name starts with its workspace.
+    pub(super) fn forget_drafts(self, names: &[String]) {
+        self.remember(|memory| memory.drafts.retain(|name, _| !names.contains(name)));
+    }
+
     /// All that the user has typed about a task and not sent.
-    pub fn drafts_about(self, key: TaskKey) -> Vec<String> {
-        let (start, end, memory) = (format!("{}/", self.here()), format!("-{key}"), self.memory.read());
+    pub fn drafts_about(self, workspace: &WorkspaceId, key: TaskKey) -> Vec<String> {
+        let (start, end, memory) = (format!("{workspace}/"), format!("-{key}"), self.memory.read());
         let drafts = memory.drafts.iter().filter(|(name, _)| name.starts_with(&start) && name.ends_with(&end));
-        let notes = memory.reviews.get(&self.here()).and_then(|reviews| reviews.get(&key));
+        let notes = memory.reviews.get(workspace).and_then(|reviews| reviews.get(&key));
         let comments = notes.into_iter().flat_map(ReviewNotes::written).map(|comment| comment.for_coder());
         drafts.map(|(_, text)| text.clone()).chain(comments).collect()
     }

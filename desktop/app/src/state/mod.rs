@@ -22,7 +22,7 @@ pub use navigation::{AboutTask, Spot};
 pub use notes::{Comment, LinePlace, ReviewNotes, Version};
 pub use shipments::{Consent, Shipment};
 use tabs::Tabs;
-pub use toast::Toast;
+use toast::Toast;
 pub use unsent::{Pasted, PastedImages};
 
 use crate::foreign::*;
@@ -74,7 +74,8 @@ pub struct App {
     /// The task whose panel is open.
     pub panel: Signal<Option<TaskKey>>,
     pub dialog: Signal<Option<Dialog>>,
-    pub toast: Signal<Option<Toast>>,
+    /// Oldest first.
+    pub toasts: Signal<Vec<Toast>>,
     /// The last refusal about a task, which is shown on the task itself.
     pub refused: Signal<Option<(TaskKey, Refusal)>>,
     /// The task whose card takes the focus once it has moved.
@@ -208,7 +209,7 @@ impl App {
             routes: CopyValue::default(),
             panel: Signal::default(),
             dialog: Signal::default(),
-            toast: Signal::default(),
+            toasts: Signal::default(),
             refused: Signal::default(),
             carried: CopyValue::new(None),
             columns_in_view: Signal::default(),

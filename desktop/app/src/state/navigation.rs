@@ -45,7 +45,7 @@ impl App {
         self.decided.set(None);
         self.spot.set(None);
         self.chat_spot.set(None);
-        self.toast.write().take_if(|toast| toast.tone != Tone::Good);
+        self.dismiss_bad_news();
         self.view.set(view);
     }
 
@@ -86,11 +86,11 @@ impl App {
         let source =
             at_work.map_or(FileSource::Base { repository: String::new() }, |it| FileSource::Task { key: it.key });
         spawn_forever(async move {
-            let Some(paths) = self.report(self.read_all(ListPaths { source: source.clone(), from: 0 }).await) else {
-                return;
-            };
             let changed: Vec<_> =
                 task.iter().flat_map(|task| &task.change).flat_map(|it| &it.files).map(|it| &it.path).collect();
+            let listing = ListPaths { source: source.clone(), from: 0 };
+            let paths = if changed.contains(&&path) { Ok(Vec::new()) } else { self.read_all(listing).await };
+            let Some(paths) = self.report(paths) else { return };
             let known = || changed.iter().copied().chain(&paths);
             let Some(path) = known().find(|it| **it == path).or_else(|| known().find(|it| is_meant(it, &path))) else {
                 return self.tell(Tone::Caution, format!("There is no file {path} here."));

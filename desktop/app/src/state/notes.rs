@@ -1,6 +1,6 @@
 //! What the user has noted in a task's review. It is kept from round to round, and from launch to launch.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use muster_protocol::{CommitId, TreeId};
 use muster_views::diff::{self, LineId};
@@ -11,11 +11,12 @@ use crate::foreign::*;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ReviewNotes {
-    /// By path, the `version` that was marked as viewed.
-    pub viewed: BTreeMap<String, String>,
+    /// The path and the `version` of each diff that was marked as viewed.
+    viewed: BTreeSet<(String, String)>,
     pub unsent: Vec<Comment>,
     pub sent: Vec<Comment>,
     pub dismissed: Vec<Finding>,
+    pub seen_at: jiff::Timestamp,
     last_seen: Option<Version>,
     pub seen_before: Option<Version>,
 }
@@ -52,12 +53,22 @@ impl Version {
 impl ReviewNotes {
     pub fn see(&mut self, version: Version) {
         if self.last_seen.as_ref().is_none_or(|last| last.tree != version.tree) {
+            self.seen_at = jiff::Timestamp::now();
             self.seen_before = self.last_seen.replace(version);
         }
     }
 
     pub fn has_viewed(&self, file: &FileDiff) -> bool {
-        self.viewed.get(&file.path) == Some(&file.version)
+        self.viewed.contains(&(file.path.clone(), file.version.clone()))
+    }
+
+    pub fn set_viewed(&mut self, file: &FileDiff, is_viewed: bool) {
+        let diff = (file.path.clone(), file.version.clone());
+        if is_viewed {
+            self.viewed.insert(diff)
+        } else {
+            self.viewed.remove(&diff)
+        };
     }
 
     pub fn written(&self) -> impl Iterator<Item = &Comment> {

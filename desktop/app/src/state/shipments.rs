@@ -35,6 +35,11 @@ pub struct Consent {
     pub pr_body: Option<String>,
 }
 
+impl Consent {
+    /// What the drafts of the three texts are called, before their task's key.
+    pub const DRAFTS: [&str; 3] = ["commit", "pr-title", "pr-body"];
+}
+
 impl Shipment {
     pub fn new(workspace: WorkspaceId, task: &Task, tree: TreeId, goal: Goal, consent: Consent) -> Self {
         let (key, accepts_findings, label) = (task.key, task.column == Column::Review, goal.label(task));
@@ -81,7 +86,7 @@ impl App {
             1 => format!("Approved {}: {}.", first.key, first.label),
             _ => format!("Approved {}.", muster_protocol::words::some_of(shipments.iter().map(|it| it.key))),
         };
-        self.decided.set(Some(format!("{}/{}", first.workspace, first.key)));
+        self.decided.set(Some(InboxItem::id_of(&first.workspace, first.key)));
         self.held.write().extend(shipments.clone());
         let (undone, is_sent) = (shipments.clone(), Rc::new(Cell::new(false)));
         let is_too_late = is_sent.clone();
@@ -93,7 +98,7 @@ impl App {
             { self.held }.write().retain(|held| !undone.iter().any(|it| it.is(held)));
             self.tell(Tone::Good, "The OK is taken back. Nothing was sent.".into());
         };
-        self.tell_done(text, Some(Rc::new(undo)));
+        self.tell_held(text, Rc::new(undo));
         spawn_forever(async move {
             tokio::time::sleep(TOAST_TIME).await;
             is_sent.set(true);
@@ -101,6 +106,10 @@ impl App {
             let mut failures = Vec::new();
             for shipment in &shipments {
                 let sent = async { shipment.send(self.bus()?).await }.await;
+                if sent.is_ok() {
+                    let drafts = Consent::DRAFTS.map(|name| format!("{}/{name}-{}", shipment.workspace, shipment.key));
+                    self.forget_drafts(&drafts);
+                }
                 failures.extend(
                     sent.err().map(|why| format!("{} was not approved. {}", shipment.key, words::refusal(&why))),
                 );

@@ -8,7 +8,7 @@ pub fn Gone(task: TaskKey) -> Element {
     let is_deleted = app.deleted.read().contains(&task);
     // The fields hand in their drafts as they go, which is after this is first drawn.
     let mut drafts = use_signal(Vec::new);
-    use_effect(move || drafts.set(app.drafts_about(task)));
+    use_effect(move || drafts.set(app.drafts_about(&app.here(), task)));
     rsx! {
         Empty {
             glyph: if is_deleted { Glyph::Trash } else { Glyph::Archive },

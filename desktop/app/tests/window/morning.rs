@@ -98,10 +98,9 @@ fn nine_tasks_are_settled_by_keyboard_with_at_most_two_keys_each() {
     window.see(".files [data-sign='+']", "median()");
     window.see(".evidence", "fails without the change");
     window.screenshot("morning-ship");
-    for (key, next) in [("T-1", "T-2"), ("T-2", "T-3"), ("T-3", "T-4")] {
+    for next in ["T-2", "T-3", "T-4"] {
         window.decide("ctrl", "Land locally");
         see_selected(&window, next);
-        window.see(".toast", &format!("Approved {key}"));
     }
     window.see(".wait strong", "empty");
     window.screenshot("morning-blocked");
@@ -166,20 +165,27 @@ fn no_second_click_and_no_stray_key_acts_on_the_next_item_and_an_ok_can_be_undon
     // Typed as if a field had the focus.
     window.write("a yes please");
     window.click(".ship", "Commit, push and open PR");
-    see_selected(&window, "T-2");
+    window.see(".toast", "Approved T-1");
     window.press("ctrl+z");
-    window.see(".toast", "Nothing was sent");
+    see_selected(&window, "T-2");
     window.see_all("[aria-label=Ship] .task-key", &["T-1", "T-2"]);
     window.click(".ship", "Commit, push and open PR");
     world.wait_column("T-2", "to_merge");
     assert_eq!(world.task("T-1")["approval"], json!(null));
 
-    // A click that comes just as another button takes the place, too late to be the second of a double click.
+    // A click that comes just as another button takes the place. Only the page itself can time that.
     see_selected(&window, "T-3");
-    window.point_at(".prompt", "Allow once");
-    window.evaluate("addEventListener('pointerup', () => window.wasReleased = true, true)");
-    window.screen().xdotool(&["key", "j", "sleep", "0.1", "click", "1"]);
-    window.wait_for("window.wasReleased");
+    window.find(".prompt", "Allow once");
+    window.evaluate(
+        "new MutationObserver((_, observer) => {
+            const button = document.querySelector('.prompt .primary');
+            if (!button || !document.querySelector('.prompt').innerText.includes('>4')) return;
+            observer.disconnect();
+            window.wasTaken = button.dispatchEvent(new MouseEvent('click', { detail: 1, bubbles: true, cancelable: true }));
+        }).observe(document, { subtree: true, childList: true })",
+    );
+    window.press("j");
+    window.wait_for("window.wasTaken === false");
     let prompts = || world.muster_json(&["inbox"]).to_string().matches("\"prompt\":{").count();
     assert_eq!(prompts(), 2);
     see_selected(&window, "T-4");
