@@ -115,7 +115,7 @@ pub fn Card(task: ReadSignal<Rc<Task>>, lands_above: bool) -> Element {
                 Status { task: now.clone() }
                 div { class: "own-keys", onkeydown: |event| event.stop_propagation(),
                     if let Some(action) = action {
-                        ActionButton { task: now.clone(), action, class: "small" }
+                        ActionButton { task: now.clone(), action, class: "small", has_no_note_field: true }
                     }
                     if !selected() {
                         TaskRefusal { task: key }

@@ -71,8 +71,8 @@ fn Entry(
             rsx! { MessageView { message: message.clone(), time } }
         }
         ChatItem::Message(message) => rsx! {
-            Fold { glyph: Glyph::Inbox, name: words::who(&message.from), is_open: spot.is_some(), summary: words::first_line(&message.text).trim_end_matches(':'), on_unfold,
-                Markdown { text: &message.text }
+            Fold { glyph: Glyph::Inbox, name: words::who(&message.from), is_open: spot.is_some(), summary: app.with_names(words::first_line(&message.text).trim_end_matches(':')), on_unfold,
+                Markdown { text: app.with_names(&message.text) }
             }
         },
         ChatItem::Text { text } => rsx! { div { class: "said", Markdown { text } } },

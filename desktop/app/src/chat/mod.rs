@@ -87,7 +87,8 @@ pub fn TaskChat(task: Rc<Task>, agent: Option<AgentId>) -> Element {
     let Some(agent) = wanted.and_then(|id| app.agent(&id)) else {
         return rsx! { Empty { glyph: Glyph::Chat, title: "No agent has worked on it yet", text: "" } };
     };
-    let (stopped, written_to) = (agent.id.clone(), agent.id.clone());
+    let is_blocked = matches!(task.waiting.as_ref().map(|it| &it.cause), Some(Wait::Blocked { agent: asker, .. }) if *asker == agent.id);
+    let (stopped, written_to) = (agent.id.clone(), Some(agent.id.clone()).filter(|_| !is_blocked));
     rsx! {
         div { class: "line-of chat-bar",
             Select {
@@ -104,8 +105,8 @@ pub fn TaskChat(task: Rc<Task>, agent: Option<AgentId>) -> Element {
             }
         }
         for agent in [agent.clone()] {
-            // A chat that the user writes in stays when the task moves on.
-            div { key: "{agent.id}", class: "chat", oninput: { let id = written_to.clone(); move |_| stay_on(app, &id) },
+            // A chat that the user writes in stays when the task moves on, unless their answer is what moves it.
+            div { key: "{agent.id}", class: "chat", oninput: { let id = written_to.clone(); move |_| stay_on(app, id.clone()) },
                 timeline::Timeline { agent: agent.clone() }
                 Foot { to: agent.id.clone(), agent: agent.clone() }
             }
@@ -113,8 +114,8 @@ pub fn TaskChat(task: Rc<Task>, agent: Option<AgentId>) -> Element {
     }
 }
 
-fn stay_on(mut app: App, agent: &AgentId) {
-    let side = Some(Side::Chat(Some(agent.clone())));
+fn stay_on(mut app: App, agent: Option<AgentId>) {
+    let side = Some(Side::Chat(agent));
     if *app.side.peek() != side {
         app.side.set(side);
     }

@@ -37,13 +37,18 @@ fn Permission(
     has_keys: bool,
 ) -> Element {
     let deny = move || answer(Answer::Deny { reason: reason() });
+    // Once there is a reason, denying is the main thing.
+    let has_reason = !reason.read().trim().is_empty();
+    let (main, second) = (("ctrl+enter", "Ctrl ↵"), ("alt+enter", "Alt ↵"));
+    let (to_allow, to_deny) =
+        (Some(main).filter(|_| has_keys && !has_reason), has_keys.then_some(if has_reason { main } else { second }));
     rsx! {
         h3 { Icon { glyph: Glyph::Shield } "Allow {tool}?" }
         Output { text: detail }
         div { class: "buttons",
-            button { class: "button primary", "data-keys": has_keys.then_some("ctrl+enter"), onclick: move |_| answer(Answer::Allow),
+            button { class: if has_reason { "button" } else { "button primary" }, "data-keys": to_allow.map(|(keys, _)| keys), onclick: move |_| answer(Answer::Allow),
                 "Allow once"
-                if has_keys { Kbd { keys: "Ctrl ↵" } }
+                if let Some((_, keys)) = to_allow { Kbd { keys } }
             }
             button { class: "button", onclick: move |_| answer(Answer::AllowForAgent), "Allow for this agent" }
             Field {
@@ -51,12 +56,13 @@ fn Permission(
                 label: "Reason for denying",
                 placeholder: "Or say why not",
                 keys: has_keys.then_some("r"),
+                needs_ctrl: has_keys,
                 on_submit: move |()| if !reason.read().trim().is_empty() { deny() },
                 on_escape: |()| crate::page::leave_field(),
             }
-            button { class: "button", "data-keys": has_keys.then_some("alt+enter"), onclick: move |_| deny(),
+            button { class: if has_reason { "button primary" } else { "button" }, "data-keys": to_deny.map(|(keys, _)| keys), onclick: move |_| deny(),
                 "Deny"
-                if has_keys { Kbd { keys: "Alt ↵" } }
+                if let Some((_, keys)) = to_deny { Kbd { keys } }
             }
         }
     }
@@ -97,6 +103,7 @@ fn Questions(
                 label: "Your answer",
                 placeholder: if question.options.is_empty() { "Your answer" } else { "Or your own answer" },
                 keys: has_keys.then_some("r"),
+                needs_ctrl: has_keys,
                 on_submit: move |()| send(),
                 on_escape: |()| crate::page::leave_field(),
             }

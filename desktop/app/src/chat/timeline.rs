@@ -54,13 +54,26 @@ pub fn Timeline(agent: Rc<Agent>) -> Element {
 
     // The user reads an earlier part that does not reach to the end, so new lines are not taken in.
     let mut is_apart = use_signal(|| false);
+    let mut follow_if_it_fits = move || {
+        if height.cloned() < visible_height.cloned() + NEAR && !*following.peek() && !*is_apart.peek() {
+            following.set(true);
+        }
+    };
     let spot = use_memo(move || {
         app.chat_spot.cloned().filter(|(of, ..)| *of == *id.read()).map(|(_, end, number)| (end, number))
     });
     use_resource(move || async move {
         let Some((end, _)) = spot() else { return };
-        following.set(false);
-        if !transcript.peek().lines.iter().any(|line| line.end == end) {
+        if transcript.peek().lines.is_empty()
+            && let Some(newest) = app.report(read_page(None).await)
+        {
+            transcript.write().catch_up(newest.lines);
+        }
+        let from_end = transcript.peek().lines.iter().rev().position(|line| line.end == end);
+        following.set(from_end == Some(0) && !*is_apart.peek());
+        follow_if_it_fits();
+        if from_end.is_none() {
+            following.set(false);
             is_apart.set(true);
             let around = GetChat { agent: id.cloned(), before: Some(end + AFTER_FOUND_BYTES), limit: Some(FOUND_PAGE) };
             if let Some(page) = app.report(app.ask(around).await) {
@@ -127,11 +140,6 @@ pub fn Timeline(agent: Rc<Agent>) -> Element {
             following.set(at_end);
         }
         top.set(now);
-    };
-    let mut follow_if_it_fits = move || {
-        if height.cloned() < visible_height.cloned() + NEAR && !following() && !is_apart() {
-            following.set(true);
-        }
     };
     let keep_place = move |event: ResizeEvent| {
         event.stop_propagation();

@@ -113,9 +113,7 @@ fn to_go_on(app: App, item: &InboxItem) -> Result<(Step, String), &'static str> 
     match item.remedy {
         Some(Remedy::Retry) if !item.cause.is_question() => Ok((Step::Retry(workspace, key), "Retry".into())),
         Some(Remedy::Fix) => {
-            let memory = app.memory.read();
-            let notes = memory.reviews.get(&workspace).and_then(|reviews| reviews.get(&key));
-            let dismissed = notes.map(|notes| notes.dismissed.clone()).unwrap_or_default();
+            let dismissed = app.dismissed(&workspace, key);
             Ok((Step::Fix(workspace, FixTask { key, text: String::new(), dismissed }), "Send to a coder".into()))
         }
         _ => Err(NEEDS_A_LOOK),

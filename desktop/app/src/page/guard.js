@@ -5,15 +5,15 @@ const SETTLE_MS = 400;
 const DOUBLE_CLICK_MS = 500;
 const DOUBLE_CLICK_PIXELS = 8;
 /** Keys this soon after the last one are still part of the same text. */
-const TYPING_MS = 1500;
+const TYPING_MS = 800;
 const ACTING = ":is(.button, .icon-button, .switch):not([data-repeats])";
 const PRESSABLE = ":is(button, a, label, summary, select, [type=checkbox], [role=option], .card):not([data-repeats])";
 
 /** @type {WeakMap<Element, { meaning: string, place: string, changedAt: number, movedAt: number }>} */
 const buttons = new WeakMap();
 let lastPress = { at: -Infinity, x: 0, y: 0, isRepeat: false, isOnControl: false };
-/** @type {{ field: Element, at: number } | null} */
-let typing = null;
+/** @type {{ event: KeyboardEvent, wasStray: boolean } | null} */
+let lastKey = null;
 
 /** Notes what a button does and where it is. `data-subject` names what it acts on.
  * @param {Element} button
@@ -67,18 +67,26 @@ function guardPress(event) {
 for (const type of /** @type {const} */ (["pointerdown", "mousedown", "click"]))
   addEventListener(type, guardPress, true);
 
+/** @param {EventTarget | null} target */
+const takesText = (target) => target instanceof Element && target.matches("input:not([type]), textarea, select");
+
+/** Whether the user is typing a text that no field gets: its field has gone, or its last letter was no shortcut.
+ * @param {KeyboardEvent} event */
+function isStray({ target, key, timeStamp }) {
+  if (!lastKey || takesText(target) || (key.length > 1 && key !== "Enter")) return false;
+  const { event: last, wasStray } = lastKey;
+  if (last.key.length > 1 || timeStamp - last.timeStamp > TYPING_MS) return false;
+  const hasGone = last.target instanceof Element && !last.target.isConnected;
+  return wasStray || (takesText(last.target) ? hasGone : !last.defaultPrevented && last.key !== " ");
+}
+
 addEventListener(
   "keydown",
   (event) => {
-    const { target, key, timeStamp: at } = event;
-    if (!(target instanceof Element) || event.ctrlKey || event.altKey) return;
-    const isField = target.matches("input:not([type]), textarea");
-    // The field has gone while the user was typing in it.
-    const isStray = !isField && typing && !typing.field.isConnected && at - typing.at < TYPING_MS;
-    if (isStray || (event.repeat && ["Enter", " "].includes(key) && target.closest(PRESSABLE))) drop(event);
-    if (["Enter", "Escape"].includes(key)) typing = null;
-    else if (isField) typing = { field: target, at };
-    else if (isStray && typing) typing.at = at;
+    const { target, key } = event;
+    if (!(target instanceof Element) || event.ctrlKey || event.altKey || key === "Shift") return;
+    lastKey = { event, wasStray: isStray(event) };
+    if (lastKey.wasStray || (event.repeat && ["Enter", " "].includes(key) && target.closest(PRESSABLE))) drop(event);
   },
   true,
 );

@@ -113,6 +113,9 @@ fn File(review: Review, file: ReadSignal<Rc<FileDiff>>, position: usize) -> Elem
         own.map(|remark| remark.line).collect::<Vec<_>>()
     });
     use_effect(move || {
+        if spot().is_some() {
+            current.set(Some(position));
+        }
         if let Some(spot) = spot().filter(|spot| spot.line.is_some()) {
             opened.write().insert(spot.path, true);
         }

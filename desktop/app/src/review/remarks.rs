@@ -92,6 +92,8 @@ fn LineComment(review: Review, place: LinePlace) -> Element {
                 multiline: true,
                 autofocus: is_new,
                 on_input: keep,
+                needs_ctrl: true,
+                on_submit: move |()| crate::page::click(".ship-bar .primary.send-back"),
                 on_escape: move |()| {
                     if text.read().is_empty() {
                         remove();

@@ -46,7 +46,9 @@ pub fn RunPane(task: TaskKey, starts: bool) -> Element {
     });
     use_future(move || async move {
         let Some(settings) = app.report(app.ask(GetSettings {}).await) else { return };
-        let Some(value) = settings.setting(KEY).and_then(|setting| setting.value.as_ref()) else { return };
+        let Some(value) = settings.setting(KEY).and_then(|setting| setting.value.as_ref()) else {
+            return crate::page::focus(".run-pane input");
+        };
         saved.set(Some(value.clone()));
         command.set(value.to_string());
         if starts {

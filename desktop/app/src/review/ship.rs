@@ -59,7 +59,7 @@ fn Decision(review: Review) -> Element {
                     ActionButton { key: "{action.label()}", task: task.clone(), action }
                 }
                 if !parts.is_empty() {
-                    button { class: "button primary", "data-keys": "ctrl+enter", onclick: move |_| send_back(()),
+                    button { class: "button primary send-back", "data-keys": "ctrl+enter", onclick: move |_| send_back(()),
                         "Send back {parts.join(\" and \")}"
                         Kbd { keys: "Ctrl ↵" }
                     }
@@ -149,6 +149,9 @@ fn ShipButton(review: Review, version: Version, is_first: bool) -> Element {
                 input { r#type: "checkbox", checked: override_alarms(), onchange: move |event| override_alarms.set(event.checked()) }
                 "Go on in spite of the alarms"
             }
+        }
+        if let Some(why) = route.why.clone().filter(|_| goals == [Goal::Land]) {
+            p { class: "muted", Words { text: why } }
         }
         span { class: "ship", title: route.why,
             button {

@@ -95,7 +95,7 @@ fn TreeRow(review: Review, row: Row, folded: Signal<BTreeSet<(usize, usize)>>, i
             } else {
                 FileIcon { name: row.name.clone() }
             }
-            span { class: "name", "{row.name}" }
+            span { class: "name", "data-gone": (!row.is_folder && file.mark == Some(Mark::Deleted)).then_some(""), "{row.name}" }
             if !row.is_folder {
                 if remarks > 0 {
                     span { class: "hint", title: words::count(remarks, "remark"), Icon { glyph: Glyph::Chat } }

@@ -26,7 +26,11 @@ impl Form {
         about: String,
         request: R,
     ) {
-        spawn_forever(async move { _ = self.take_view(about, self.app.ask_in(&workspace, request).await) });
+        spawn_forever(async move {
+            if self.take_view(about, self.app.ask_in(&workspace, request).await) {
+                self.app.tell(Tone::Good, "Saved.".into());
+            }
+        });
     }
 
     /// Whether it was saved.

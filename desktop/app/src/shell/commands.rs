@@ -67,7 +67,7 @@ pub fn shortcuts() -> Vec<String> {
 
 pub fn press(mut app: App, shortcut: &str) {
     let dialog = app.dialog.cloned();
-    if !matches!(dialog, None | Some(Dialog::Palette)) {
+    if !matches!(dialog, None | Some(Dialog::Palette)) && shortcut != "ctrl+q" {
         return;
     }
     app.dialog.set((shortcut == PALETTE && dialog.is_none()).then_some(Dialog::Palette));

@@ -2,6 +2,7 @@
 
 use super::search;
 use super::task_rows::TeamRows;
+use crate::page;
 use crate::prelude::*;
 
 #[component]
@@ -13,12 +14,23 @@ pub fn Sidebar() -> Element {
         if let Some(place) = search::places(app, &query()).first() {
             (place.run)();
             query.take();
+        } else {
+            page::click(".sidebar .found");
         }
+    };
+    let step_through_results = move |event: KeyboardEvent| {
+        match event.key() {
+            _ if query.read().is_empty() => return,
+            Key::ArrowDown => page::focus(".sidebar .search:focus-within + .rows .found, .sidebar :focus ~ .found"),
+            Key::ArrowUp => page::focus(".sidebar .found:is(:has(+ :focus), :has(+ .group + :focus))"),
+            _ => return,
+        }
+        event.prevent_default();
     };
     rsx! {
         // Both stay in the page, so that the full one keeps its scroll position.
         nav { class: "sidebar", aria_label: "Sidebar", "data-collapsed": "{collapsed}",
-            div { class: "full",
+            div { class: "full", onkeydown: step_through_results,
                 div { class: "brand",
                     Logo {}
                     strong { "Muster" }

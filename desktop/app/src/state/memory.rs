@@ -68,6 +68,16 @@ impl App {
         self.memory.read().drafts.get(&format!("{}/{name}", self.here())).filter(|draft| !draft.is_empty()).cloned()
     }
 
+    pub fn dismissed(self, workspace: &WorkspaceId, key: TaskKey) -> Vec<Finding> {
+        let memory = self.memory.read();
+        memory
+            .reviews
+            .get(workspace)
+            .and_then(|all| all.get(&key))
+            .map(|notes| notes.dismissed.clone())
+            .unwrap_or_default()
+    }
+
     /// Each name starts with its workspace.
     pub(super) fn forget_drafts(self, names: &[String]) {
         self.remember(|memory| memory.drafts.retain(|name, _| !names.contains(name)));
@@ -116,7 +126,10 @@ impl Draft {
     pub fn editor(self, change: impl Fn(&mut String)) -> impl FnOnce() {
         let (name, mut text) = (self.name.cloned(), self.text);
         move || {
-            self.app.remember(|memory| memory.drafts.get_mut(&name).into_iter().for_each(&change));
+            self.app.remember(|memory| {
+                memory.drafts.get_mut(&name).into_iter().for_each(&change);
+                memory.drafts.retain(|_, draft| !draft.is_empty());
+            });
             if let Ok(mut text) = text.try_write() {
                 change(&mut text);
             }

@@ -82,9 +82,16 @@ impl App {
         if self.report(self.bus()).is_none() {
             return;
         }
-        let text = match shipments.len() {
-            1 => format!("Approved {}: {}.", first.key, first.label),
-            _ => format!("Approved {}.", muster_protocol::words::some_of(shipments.iter().map(|it| it.key))),
+        let has_several = self.workspaces.peek().len() > 1;
+        let name = move |it: &Shipment| match has_several {
+            true => format!("{} of {}", it.key, self.workspace_name(&it.workspace)),
+            false => it.key.to_string(),
+        };
+        let names = muster_protocol::words::some_of(shipments.iter().map(name));
+        let text = if shipments.len() == 1 {
+            format!("Approved {names}: {}.", first.label)
+        } else {
+            format!("Approved {names}.")
         };
         self.decided.set(Some(InboxItem::id_of(&first.workspace, first.key)));
         self.held.write().extend(shipments.clone());
@@ -96,7 +103,12 @@ impl App {
                     .tell(Tone::Caution, "The OK has been sent. Stop on the task withdraws what has not run.".into());
             }
             { self.held }.write().retain(|held| !undone.iter().any(|it| it.is(held)));
-            self.tell(Tone::Good, "The OK is taken back. Nothing was sent.".into());
+            self.tell(Tone::Good, format!("Took back the OK for {names}."));
+            let id = InboxItem::id_of(&undone[0].workspace, undone[0].key);
+            if let Some(item) = self.inbox.peek().iter().find(|item| item.id == id) {
+                { self.decided }.set(None);
+                { self.triage }.write().selected = Some(item.clone());
+            }
         };
         self.tell_held(text, Rc::new(undo));
         spawn_forever(async move {
@@ -111,7 +123,7 @@ impl App {
                     self.forget_drafts(&drafts);
                 }
                 failures.extend(
-                    sent.err().map(|why| format!("{} was not approved. {}", shipment.key, words::refusal(&why))),
+                    sent.err().map(|why| format!("{} was not approved. {}", name(shipment), words::refusal(&why))),
                 );
             }
             if !failures.is_empty() {

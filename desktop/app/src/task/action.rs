@@ -10,7 +10,7 @@ use crate::prelude::*;
 pub enum Action {
     Queue,
     Remedy(Remedy),
-    /// Opens the field in which a blocked worker is answered.
+    /// Opens the panel on the field for an answer or a note.
     Answer,
     TryNow,
     AcceptFindings,
@@ -205,7 +205,8 @@ impl Action {
         let with_note = if text.is_empty() { "" } else { ", with your note" };
         let done = match self {
             Self::Remedy(Remedy::Fix) => {
-                return app.decide(key, FixTask::new(key, text), format!("Sent {key} to a coder{with_note}."), then);
+                let request = FixTask { key, text, dismissed: app.dismissed(&app.here(), key) };
+                return app.decide(key, request, format!("Sent {key} to a coder{with_note}."), then);
             }
             Self::Answer => format!("Answered {key}."),
             Self::Remedy(Remedy::Spend) => format!("{key} may spend as much again."),
@@ -230,7 +231,11 @@ pub fn usual_agent(app: App, task: &Task) -> Option<AgentId> {
     let own = || agents.iter().rev().filter(|agent| agent.task == Some(task.key));
     let asking = own().find(|agent| !agent.prompts.is_empty()).map(|agent| &agent.id);
     let coder = own().find(|agent| ![Role::reviewer(), Role::git_coder()].contains(&agent.role));
-    asking.or(task.workers().next()).or(coder.or(own().next()).map(|agent| &agent.id)).cloned()
+    let blocked = task
+        .waiting
+        .as_ref()
+        .and_then(|it| if let Wait::Blocked { agent, .. } = &it.cause { Some(agent) } else { None });
+    asking.or(blocked).or(task.workers().next()).or(coder.or(own().next()).map(|agent| &agent.id)).cloned()
 }
 
 pub fn accept_plan(app: App, key: TaskKey) {
@@ -258,18 +263,25 @@ fn init_and_retry(app: App, key: TaskKey) {
 }
 
 #[component]
-pub fn ActionButton(task: Rc<Task>, action: Action, #[props(into, default)] class: String) -> Element {
+pub fn ActionButton(
+    task: Rc<Task>,
+    action: Action,
+    #[props(into, default)] class: String,
+    #[props(default)] has_no_note_field: bool,
+) -> Element {
     let app = use_app();
+    // The task's panel has the field, and the same button.
+    let opens_panel = has_no_note_field && action.takes_a_note() && action != Action::Answer;
     rsx! {
         button {
             class: "button {class}",
             "data-subject": "{task.key}",
             onclick: move |event| {
                 event.stop_propagation();
-                action.run(app, &task);
+                if opens_panel { Action::Answer } else { action }.run(app, &task);
             },
             Icon { glyph: action.glyph() }
-            "{action.label()}"
+            if opens_panel { "{action.label()}…" } else { "{action.label()}" }
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn TaskChip(task: TaskKey) -> Element {
                 }
             }
             for action in Action::next_for(&known).into_iter().take(1) {
-                ActionButton { task: known.clone(), action, class: "small primary" }
+                ActionButton { task: known.clone(), action, class: "small primary", has_no_note_field: true }
             }
         }
         if *app.panel.read() != Some(task) {

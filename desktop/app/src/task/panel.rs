@@ -21,7 +21,7 @@ pub fn TaskPanel(task: TaskKey) -> Element {
             tabindex: -1,
             "data-holds-focus": "",
             "data-subject": "{key}",
-            onmounted: |_| crate::page::focus(".panel:not(:has([aria-label='Your answer'])), .panel [aria-label='Your answer']"),
+            onmounted: |_| crate::page::focus(".panel:not(:has(.reply textarea)), .panel .reply textarea"),
             Grip { pane: "panel", edge: "left" }
             header { class: "header",
                 span { class: "task-key", "{key}" }

@@ -26,6 +26,7 @@ pub fn NoteField(
                 placeholder,
                 multiline: true,
                 keys: has_keys.then_some("r"),
+                needs_ctrl: has_keys,
                 on_submit: move |()| if !text.read().trim().is_empty() { on_submit(()) },
                 on_escape: |()| crate::page::leave_field(),
             }

@@ -19,6 +19,9 @@ pub fn Field(
     #[props(into, default)] class: String,
     #[props(default)] multiline: bool,
     #[props(default)] autofocus: bool,
+    /// Only Ctrl+Enter submits. A field that a bare letter can reach must not act on a stray line.
+    #[props(default)]
+    needs_ctrl: bool,
     /// The shortcut that gives it the focus.
     keys: Option<&'static str>,
     on_input: Option<Callback<String>>,
@@ -45,6 +48,7 @@ pub fn Field(
     let onkeydown = move |event: KeyboardEvent| {
         let handler = match event.key() {
             _ if event.is_composing() => None,
+            Key::Enter if needs_ctrl => on_submit.filter(|_| event.modifiers().ctrl()),
             Key::Enter if !event.modifiers().shift() => on_submit,
             Key::Escape => on_escape,
             _ => None,

@@ -78,7 +78,9 @@ fn cards_move_by_drag_and_by_key() {
     window.click(".menu", "Move to…");
     window.click(".palette", "Done");
     world.wait_column("T-2", "done");
-    window.press("ctrl+1 ctrl+2");
+    window.press("ctrl+1");
+    window.see_focused(".composer textarea");
+    window.press("ctrl+2");
     window.find(".card", "");
     window.press("Down");
     window.see_focused(".card[data-key=T-1]");

@@ -41,7 +41,7 @@ fn type_a_note(window: &Window, text: &str) {
     window.wait_for("document.querySelector('[data-keys=r]')");
     window.press("r");
     window.write(text);
-    window.press("Return");
+    window.press("ctrl+Return");
 }
 
 #[test]
@@ -163,15 +163,21 @@ fn no_second_click_and_no_stray_key_acts_on_the_next_item_and_an_ok_can_be_undon
     see_selected(&window, "T-1");
 
     // Typed as if a field had the focus.
-    window.write("a yes please");
+    window.write("rename it");
+    window.press("Return");
+    window.see(".ship-bar .primary", "Send back 1 comment");
+    window.press("ctrl+a BackSpace Escape");
+    window.write("please keep the order");
     window.click(".ship", "Commit, push and open PR");
     window.see(".toast", "Approved T-1");
     window.press("ctrl+z");
-    see_selected(&window, "T-2");
     window.see_all("[aria-label=Ship] .task-key", &["T-1", "T-2"]);
+    see_selected(&window, "T-1");
+    window.press("Down");
+    see_selected(&window, "T-2");
     window.click(".ship", "Commit, push and open PR");
     world.wait_column("T-2", "to_merge");
-    assert_eq!(world.task("T-1")["approval"], json!(null));
+    assert_eq!(world.task("T-1")["waiting"]["cause"]["step"], "commit");
 
     // A click that comes just as another button takes the place. Only the page itself can time that.
     see_selected(&window, "T-3");

@@ -67,6 +67,7 @@ fn a_large_change_is_read_remarked_on_sent_back_tried_and_shipped() {
     window.see(".find", "1 of 11");
     window.press("Return");
     window.see(".line[data-spot]", "Line of 33: 20");
+    window.see(".file-tree [aria-current=true]", "33.txt");
     window.wait_for("CSS.highlights.get('found')?.size > 0");
     window.screenshot("review-find");
     window.press("Escape");

@@ -54,7 +54,9 @@ fn files_tasks_and_chat_text_are_found_and_the_window_keeps_its_sizes() {
     window.fill("Search", "zebra");
     window.see_all(".found .name", &["T-1 Feed the zebra", "Line 200 has a Zebra.", "Line 7 has a Zebra."]);
     window.screenshot("search");
-    window.click(".sidebar", "Line 200 has a Zebra.");
+    window.press("Down Down");
+    window.see(".found:focus", "Line 200");
+    window.press("Return");
     window.see(".header h1", "other");
     window.see(".spot-mark + .said", "Line 200");
     window.click(".timeline", "");
