@@ -29,6 +29,8 @@ const BACKLOG: Area = (240..470, 90..760);
 const FIRST_TITLE: Area = (248..440, 112..130);
 const LAST_MESSAGES: Area = (270..1000, 600..720);
 const DIFF: Area = (480..1240, 400..700);
+/// They have no syntax colours, which come a little later.
+const LINE_NUMBERS: Area = (475..555, 400..700);
 /// Within the first letter, where the caret never is.
 const FIRST_LETTER: Area = (280..286, 752..772);
 
@@ -199,17 +201,22 @@ impl Bench<'_> {
 
         // The task's row in the sidebar.
         let open = |keyboard: &mut Child| send(keyboard, "mousemove 120 420 click --delay 0 1");
-        let (drawn, took) = self.time_settling(DIFF, || open(keyboard));
-        report("The large review opens, first time, with its colours", vec![took]);
+        let (_, took) = self.time_settling(LINE_NUMBERS, || open(keyboard));
+        report("The large review opens, first time", vec![took]);
+        let drawn = self.look(DIFF);
         let reopen = |_| {
             self.time_change(DIFF, || press(keyboard, "ctrl+1"));
             sleep(Duration::from_secs(1));
             self.time(DIFF, |now| now == drawn, || open(keyboard))
         };
-        report("The large review opens again", (0..LAUNCHES).map(reopen).collect());
+        report("The large review opens again, with its colours", (0..LAUNCHES).map(reopen).collect());
         send(keyboard, "mousemove 800 500");
-        let wheel = |_| self.time_change(DIFF, || send(keyboard, "click --repeat 8 --delay 0 5"));
-        report("A turn of the wheel in it", (0..5 * ROUNDS).map(wheel).collect());
+        let wheel = |_| {
+            // The last turn is still gliding.
+            sleep(Duration::from_millis(300));
+            self.time_change(DIFF, || send(keyboard, "click --repeat 8 --delay 0 5"))
+        };
+        report("A turn of the wheel in it", (0..2 * ROUNDS).map(wheel).collect());
         self.time_change(DIFF, || press(keyboard, "ctrl+1"));
         sleep(SETTLE);
     }

@@ -51,7 +51,6 @@ pub async fn start(executor: Executor) -> Result<(), Refusal> {
     watcher::start(executor.clone(), feed::follow(bus, ListWorktrees::default()).await?)?;
     tokio::spawn(base_check::run(executor.clone(), Listener::start(bus).await?));
     tokio::spawn(repo::serve(executor.clone(), bus.serve(&["repo"]).await?));
-    let worktrees = feed::follow(bus, ListWorktrees::default()).await?;
-    tokio::spawn(preview::serve(executor.clone(), bus.serve(&["preview"]).await?, worktrees));
+    tokio::spawn(preview::serve(executor.clone(), bus.serve(&["preview"]).await?));
     Ok(())
 }

@@ -12,15 +12,14 @@ use anyhow::{Context, Result};
 use futures_util::{Stream, StreamExt};
 use muster_bus::Incoming;
 use muster_protocol::messages::{
-    Change, Column, FindWorkspace, GetPreview, GetTask, Preview, StartPreview, StopPreview, Task, Work,
+    Change, Column, Event, Fact, FindWorkspace, GetPreview, GetTask, Preview, StartPreview, StopPreview, Task, Work,
 };
 use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{Code, Refusal, TaskKey, TreeId, WorkspaceId};
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::context::task_workshop;
-use super::feed::Update;
 use crate::executor::Executor;
 use crate::git::describe;
 use crate::git::worktree::Worktree;
@@ -46,28 +45,18 @@ struct Run {
     ending: Arc<OnceLock<String>>,
 }
 
-pub async fn serve(
-    executor: Executor,
-    mut requests: impl Stream<Item = Incoming> + Unpin,
-    mut updates: mpsc::Receiver<Update>,
-) {
+pub async fn serve(executor: Executor, mut requests: impl Stream<Item = Incoming> + Unpin) {
     let server = Server { executor, runs: Mutex::default() };
-    loop {
-        tokio::select! {
-            Some(update) = updates.recv() => server.end_outdated(update).await,
-            Some(request) = requests.next() => {
-                let workspace = &request.workspace;
-                request
-                    .route()
-                    .only_user("run a change")
-                    .on_async(|StartPreview { key }| server.start(workspace, key))
-                    .on_async(|StopPreview { key }| server.stop(workspace, key))
-                    .on_async(|GetPreview { key }| server.get(workspace, key))
-                    .reply()
-                    .await;
-            }
-            else => return,
-        }
+    while let Some(request) = requests.next().await {
+        let workspace = &request.workspace;
+        request
+            .route()
+            .only_user("run a change")
+            .on_async(|StartPreview { key }| server.start(workspace, key))
+            .on_async(|StopPreview { key }| server.stop(workspace, key))
+            .on_async(|GetPreview { key }| server.get(workspace, key))
+            .reply()
+            .await;
     }
 }
 
@@ -79,21 +68,13 @@ fn runnable(task: &Task) -> Option<&Change> {
 }
 
 impl Server {
-    async fn end_outdated(&self, Update { workspace, tasks, whole, .. }: Update) {
-        for ((_, key), run) in self.runs.lock().await.iter().filter(|((of, _), _)| *of == workspace) {
-            let task = tasks.iter().find(|task| task.key == *key);
-            if task.map_or(whole, |task| runnable(task).is_none_or(|change| change.tree != run.tree)) {
-                run.cancel.cancel();
-            }
-        }
-    }
-
     async fn start(&self, workspace: &WorkspaceId, key: TaskKey) -> Result<Preview, Refusal> {
         let now = self.get(workspace, key).await?;
         if now.is_running {
             return Ok(now);
         }
         let (bus, cancel) = (&self.executor.bus, CancellationToken::new());
+        let events = bus.events(Some(workspace)).await?;
         let task = bus.request(workspace, &GetTask { key }).await?;
         let root = bus.workspace_root(workspace).await?.unwrap_or_default();
         let shell = self.executor.shell(&root, cancel.clone()).await?;
@@ -113,7 +94,9 @@ impl Server {
         File::create(&log).map_err(|error| Refusal::of_file(&log, &error))?;
         let run = Run { command, tree: change.tree.clone(), port, log, cancel, ending: Arc::default() };
         self.runs.lock().await.insert((workspace.clone(), key), run.clone());
+        tokio::spawn(run.clone().end_when_outdated(key, events));
         std::thread::spawn(move || {
+            let _ends_the_watch = run.cancel.clone().drop_guard();
             let output = run.to_its_end(&root, shell, &store, &task).unwrap_or_else(|error| match error {
                 _ if error.is::<Cancelled>() => format!("{}\n[Stopped.]", run.output()),
                 _ => describe(&error),
@@ -143,6 +126,15 @@ impl Server {
 }
 
 impl Run {
+    async fn end_when_outdated(self, key: TaskKey, events: impl Stream<Item = Event>) {
+        let outdates = |event: Event| {
+            let is_another = |task: &Task| runnable(task).is_none_or(|change| change.tree != self.tree);
+            std::future::ready(matches!(event.fact, Fact::Task(task) if task.key == key && is_another(&task)))
+        };
+        self.cancel.run_until_cancelled(events.any(outdates)).await;
+        self.cancel.cancel();
+    }
+
     fn to_its_end(&self, root: &Path, shell: Shell, store: &WorkspaceDir, task: &Task) -> Result<String> {
         let main = Worktree::open(root, &shell).context("The repository is gone.")?;
         let commit = task.change.as_ref().context("It has no change.")?.base_commit.parse()?;

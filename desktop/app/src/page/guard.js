@@ -84,9 +84,9 @@ addEventListener(
   "keydown",
   (event) => {
     const { target, key } = event;
-    if (!(target instanceof Element) || event.ctrlKey || event.altKey || key === "Shift") return;
-    lastKey = { event, wasStray: isStray(event) };
-    if (lastKey.wasStray || (event.repeat && ["Enter", " "].includes(key) && target.closest(PRESSABLE))) drop(event);
+    if (!(target instanceof Element) || key === "Shift") return;
+    lastKey = event.ctrlKey || event.altKey ? null : { event, wasStray: isStray(event) };
+    if (lastKey?.wasStray || (event.repeat && ["Enter", " "].includes(key) && target.closest(PRESSABLE))) drop(event);
   },
   true,
 );
