@@ -87,7 +87,7 @@ pub fn PipelineView(task: TaskKey) -> Element {
         div { class: "split pipeline",
             div {
                 class: "run",
-                oninput: move |event| if typed_in().is_some() == event.value().is_empty() { typed_in.set((!event.value().is_empty()).then_some(shown)) },
+                oninput: move |_| if typed_in().is_none() { typed_in.set(Some(shown)) },
                 onfocusout: move |_| {
                     if let Some(stage) = typed_in.take().filter(|stage| Some(*stage) != present) {
                         picked.set(Some(stage));

@@ -170,7 +170,7 @@ impl Review {
         let (workspace, key) = (self.workspace.cloned(), self.task.peek().key);
         move |change| {
             self.app.remember(|memory| {
-                let kept = memory.reviews.entry(workspace).or_default().entry(key).or_default();
+                let kept = memory.reviews.entry(workspace).or_default().entry(key).or_insert_with(ReviewNotes::new);
                 change(kept);
                 if self.notes.try_peek().is_ok_and(|notes| *notes != *kept) {
                     self.notes.set(kept.clone());

@@ -5,7 +5,7 @@ use muster_views::shipping::{self, Goal};
 use super::session::Review;
 use super::texts;
 use crate::prelude::*;
-use crate::state::{Comment, Consent, ReviewNotes, Shipment, Version};
+use crate::state::{Comment, Consent, Draft, ReviewNotes, Shipment, Version};
 use crate::task::{Action, ActionButton, NoteField, Reply, TaskRefusal, use_note};
 
 #[component]
@@ -36,7 +36,7 @@ fn Decision(review: Review) -> Element {
     let app = use_app();
     let task = review.task.cloned();
     let (key, note) = (task.key, use_note(task.key));
-    let send_back = use_one_at_a_time(move |()| send_back(app, review, note));
+    let send_back = use_callback(move |()| send_back(app, review, note));
     let findings = review.open_findings();
     let comments = review.notes.read().written().count() + usize::from(!note.text.read().trim().is_empty());
     let counts = [(findings.len(), "finding"), (comments, "comment")];
@@ -77,7 +77,7 @@ fn Decision(review: Review) -> Element {
 }
 
 /// A coder that is at work is told. Otherwise a fresh one starts.
-async fn send_back(mut app: App, review: Review, note: crate::state::Draft) {
+fn send_back(app: App, review: Review, note: Draft) {
     let (task, text) = (review.task.cloned(), note.text.cloned());
     let general = Some(Comment { place: None, text: text.clone() }).filter(|_| !text.trim().is_empty());
     let comments: Vec<_> = general.into_iter().chain(review.notes.peek().written().cloned()).collect();
@@ -91,14 +91,10 @@ async fn send_back(mut app: App, review: Review, note: crate::state::Draft) {
             notes.sent.extend(comments);
         });
     };
-    app.refused.set(None);
     match task.worker.clone().filter(|_| task.column == Column::Working) {
         Some(worker) => {
             let done = format!("Sent to {}.", words::name(&worker));
-            app.send_then(key, Say { to: Some(worker), text: message, images: Vec::new() }, move || {
-                mark_as_sent();
-                app.tell(Tone::Good, done);
-            });
+            app.decide(key, Say { to: Some(worker), text: message, images: Vec::new() }, done, mark_as_sent);
         }
         None => {
             app.decide(key, FixTask { key, text: message, dismissed }, format!("Sent {key} to a coder."), move || {
@@ -107,8 +103,6 @@ async fn send_back(mut app: App, review: Review, note: crate::state::Draft) {
             })
         }
     }
-    // A second Enter would send it again before the hub has taken it.
-    tokio::time::sleep(std::time::Duration::from_millis(400)).await;
 }
 
 fn leave(app: App, decided: TaskKey) {

@@ -25,19 +25,13 @@ impl App {
     }
 
     /// As `send_about`, and calls `then` if the hub has taken it.
-    pub fn send_then<R: Request + 'static>(mut self, key: TaskKey, request: R, then: impl FnOnce() + 'static) {
+    pub fn send_then<R: Request + 'static>(self, key: TaskKey, request: R, then: impl FnOnce() + 'static) {
         let workspace = self.here();
-        self.refused.set(None);
-        spawn_forever(async move {
-            match self.ask_in(&workspace, request).await {
-                Ok(_) => then(),
-                Err(refusal) if self.here() == workspace => self.refused.set(Some((key, refusal))),
-                Err(refusal) => _ = self.report(Err::<(), _>(refusal)),
-            }
-        });
+        spawn_forever(async move { _ = self.ask_about(workspace, key, request).await.then(then) });
     }
 
-    /// As `send_then`, for a request that ends the task's wait. It says what was `done`.
+    /// As `send_then`, for a request that ends the task's wait. It says what was `done`, and is dropped while the hub
+    /// has yet to answer the last one.
     pub fn decide<R: Request + 'static>(
         mut self,
         key: TaskKey,
@@ -45,12 +39,31 @@ impl App {
         done: String,
         then: impl FnOnce() + 'static,
     ) {
-        let id = InboxItem::id_of(&self.here(), key);
-        self.send_then(key, request, move || {
-            then();
-            self.tell(Tone::Good, done);
-            self.decided.set(Some(id));
+        let (workspace, id) = (self.here(), InboxItem::id_of(&self.here(), key));
+        if !self.deciding.write().insert(id.clone()) {
+            return;
+        }
+        spawn_forever(async move {
+            let is_taken = self.ask_about(workspace, key, request).await;
+            self.deciding.write().remove(&id);
+            if is_taken {
+                then();
+                self.tell(Tone::Good, done);
+                self.decided.set(Some(id));
+            }
         });
+    }
+
+    /// Whether the hub has taken it.
+    async fn ask_about<R: Request>(mut self, workspace: WorkspaceId, key: TaskKey, request: R) -> bool {
+        self.refused.set(None);
+        match self.ask_in(&workspace, request).await {
+            Err(refusal) if self.here() == workspace => {
+                self.refused.set(Some((key, refusal)));
+                false
+            }
+            result => self.report(result).is_some(),
+        }
     }
 
     pub fn answer(mut self, workspace: WorkspaceId, request: AnswerPrompt, then: impl FnOnce() + 'static) {

@@ -67,6 +67,8 @@ pub struct App {
     pub triage: Signal<Triage>,
     /// The `id` of the inbox item that the user has just settled.
     pub decided: Signal<Option<String>>,
+    /// The same of those whose decision is on its way to the hub.
+    deciding: CopyValue<BTreeSet<String>>,
     /// Approvals that can still be undone.
     pub held: Signal<Vec<Shipment>>,
     /// How far each workspace can ship, and when the hub said so.
@@ -205,6 +207,7 @@ impl App {
             side_by_side: Signal::new(memory.side_by_side),
             triage: Signal::default(),
             decided: Signal::default(),
+            deciding: CopyValue::default(),
             held: Signal::default(),
             routes: CopyValue::default(),
             panel: Signal::default(),

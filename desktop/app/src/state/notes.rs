@@ -51,6 +51,10 @@ impl Version {
 }
 
 impl ReviewNotes {
+    pub fn new() -> Self {
+        Self { seen_at: jiff::Timestamp::now(), ..Self::default() }
+    }
+
     pub fn see(&mut self, version: Version) {
         if self.last_seen.as_ref().is_none_or(|last| last.tree != version.tree) {
             self.seen_at = jiff::Timestamp::now();

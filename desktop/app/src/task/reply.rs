@@ -46,7 +46,7 @@ pub fn Reply(task: ReadSignal<Rc<Task>>, #[props(default)] has_keys: bool) -> El
     let actions = Action::next_for(&task.read());
     let for_note = actions.iter().copied().find(|action| action.takes_a_note());
     let is_answer = for_note == Some(Action::Answer);
-    let run = use_one_at_a_time(move |action: Action| async move {
+    let run = use_callback(move |action: Action| {
         match action {
             // The inbox shows the Details above the button.
             Action::Remedy(Remedy::AcceptPlan) if has_keys => accept_plan(app, key),
@@ -55,8 +55,6 @@ pub fn Reply(task: ReadSignal<Rc<Task>>, #[props(default)] has_keys: bool) -> El
             }
             _ => action.run(app, &task()),
         }
-        // A second Enter would send the note again before the hub has taken it.
-        tokio::time::sleep(std::time::Duration::from_millis(400)).await;
     });
     let keys = [("ctrl+enter", "Ctrl ↵"), ("alt+enter", "Alt ↵")];
     rsx! {

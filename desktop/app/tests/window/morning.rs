@@ -158,7 +158,9 @@ fn no_second_click_and_no_stray_key_acts_on_the_next_item_and_an_ok_can_be_undon
         ],
     );
     (1..=4).for_each(|number| wait_for_user(&world, number));
+    world.write(world.data_dir().join("desktop.json"), r#"{"checked": true, "last_present": "2025-01-01T00:00:00Z"}"#);
     let window = Window::open(&world, &["."]);
+    window.see(".summary .figures", "Ready to ship\n2");
     window.press("ctrl+4");
     see_selected(&window, "T-1");
 

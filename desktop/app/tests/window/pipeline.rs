@@ -30,6 +30,8 @@ fn a_run_is_started_steered_and_summed_up() {
         .script("pm", [mcp("ask", json!({"question": "Should the average round?"})).saying("I have read `stats.sh`.")]);
     model.on("pm", "Round down", |_| vec![report("done", "One requirement: divide by the **count**, and round down.")]);
     let fix = write(sample::SOURCE_FILE, sample::FIXED_SOURCE).saying("The divisor is one too small.");
+    let in_view = Gate::new();
+    let fix = fix.held_by(&in_view);
     model.script("backend", [fix, write("NOTES.md", "By backend\n"), say("Still thinking").paused_by(&Gate::new())]);
     model.on("backend", "That is enough", |_| vec![report("done", "The divisor is mended.")]);
     let notes_written = Gate::new();
@@ -60,7 +62,15 @@ fn a_run_is_started_steered_and_summed_up() {
     window.click(".modes", "Yolo");
     window.see(".modal", "without asking you");
     window.click(".modal", "Cancel");
-    window.click(".header", "Next");
+    // The view stays with a stage for as long as the user is writing to one of its agents.
+    window.fill("Message PM", "One more");
+    world.muster_json(&["pipeline", "next", "T-1"]);
+    window.see_none(".run-notes .note");
+    window.write(" thing");
+    window.see("[aria-label='Message PM']", "One more thing");
+    window.click(".stages", "Build");
+    window.see("[aria-label=Backend] .fold", "Do your part");
+    in_view.release();
 
     window.see("[aria-label=Backend] .said", "Still");
     notes_written.release();
