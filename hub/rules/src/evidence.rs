@@ -38,19 +38,14 @@ pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     let (column, is_skipping) = (task.column, progress.requests.skip_to.is_some());
     life::advance(tx, key, Trigger::ChangeReplaced, "");
     if had_evidence && !is_skipping && (Column::Review..Column::Done).contains(&column) {
-        let notice = format!("The files changed, which voids the tests, the review and any OK{difference}");
-        withdraw_voiding(tx, key);
-        tx.progress_mut(key).voiding = Some(notice.clone());
-        tx.notice(key, notice);
+        // The notice stays beside the new results, so it must not read as being about them.
+        tx.notice(
+            key,
+            format!("An earlier version's tests, review and OK were set aside when files changed{difference}"),
+        );
         life::advance(tx, key, Trigger::NeedsTests, "the files changed");
         set_back(tx, key, "Its files keep changing after they are tested");
     }
-}
-
-fn withdraw_voiding(tx: &mut Transaction, key: TaskKey) {
-    let TaskRecord { task, progress } = tx.edit_task(key);
-    let voiding = progress.voiding.take();
-    task.notices.retain(|notice| Some(notice) != voiding.as_ref());
 }
 
 /// The hub has brought in a newer base without conflict. That voids only the tests, and only if the tree is another.
@@ -146,7 +141,6 @@ pub fn weigh_claim(tx: &mut Transaction, key: TaskKey) {
 }
 
 pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
-    withdraw_voiding(tx, key);
     let TaskRecord { task, progress } = tx.edit_task(key);
     let base_was_known = progress.environment.base_red.is_some();
     if result.base_red.is_some() && !progress.environment.commands_changed {

@@ -179,7 +179,7 @@ fn take_carried(tx: &mut Transaction, key: TaskKey, Carried { change, branch, co
     task.stacked_on = stacked_on;
     let (base, merge_message) = (task.base.clone().unwrap_or_default(), briefs::merge_message(task));
     let mut notice = format!(
-        "{base} was rewritten. The task's own change was moved to it, which voids the tests, the review and any OK."
+        "{base} was rewritten. The task's own change was moved to it, and the earlier tests, review and OK were set aside."
     );
     if let Some(former) = task.branch.replace(branch.clone()).filter(|former| *former != branch) {
         let pull_request = task.pull_request.take().map(|it| format!(" and close {}", it.url)).unwrap_or_default();

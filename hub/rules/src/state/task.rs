@@ -39,8 +39,6 @@ fields!(ProgressField;
         /// The wait that the user was last told of.
         pub announced: Option<String>,
         pub announced_at: Option<Timestamp>,
-        /// The notice that its evidence is void, which goes with the next test result.
-        pub voiding: Option<String>,
         pub queued_by_user: bool,
         pub subtasks: Vec<TaskKey>,
         /// The task was made for a worker with a worktree of this name, and this is that worker.

@@ -173,7 +173,7 @@ fn a_dismissed_finding_is_not_to_be_mended_or_reported_again() {
 }
 
 #[test]
-fn the_inbox_tells_how_long_a_task_has_waited_and_new_evidence_takes_back_the_notice_of_the_old() {
+fn the_inbox_tells_how_long_a_task_has_waited_and_a_notice_tells_old_evidence_from_new() {
     let mut bench = Bench::with_team();
     bench.task_in(Column::ToCommit);
     let item =
@@ -184,8 +184,7 @@ fn the_inbox_tells_how_long_a_task_has_waited_and_new_evidence_takes_back_the_no
 
     bench.hub(Observe { key: T1, tree: "b".into(), conflicts: Vec::new() });
     bench.finish(T1, Outcome::Inspected { change: change("b") });
-    assert_says(&bench.task(T1).notices.concat(), "voids the tests");
     bench.carry(T1, Column::ToCommit, "b");
-    assert_eq!(bench.task(T1).notices, [""; 0]);
+    assert_says(&bench.task(T1).notices.concat(), "An earlier version's tests");
     assert!(item(&bench).since > first.since);
 }
