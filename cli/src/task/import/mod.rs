@@ -1,15 +1,13 @@
 //! `muster task import`.
 
 mod checklist;
+mod issues;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use muster_executor::forge::Issue;
-use muster_executor::shell::Shell;
-use muster_hub::host::Host;
 use muster_protocol::messages::*;
 use muster_protocol::{Code, Refusal, TaskKey};
 use serde::Serialize;
@@ -21,9 +19,8 @@ use crate::session::Session;
 
 const MAX_LIST_BYTES: u64 = 10_000_000;
 const MAX_ITEMS: usize = 2000;
-/// Both are within what the board takes.
+/// Within what the board takes.
 const MAX_TITLE_CHARS: usize = 300;
-const MAX_ISSUE_BYTES: usize = 90_000;
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("source").required(true).args(["file", "github"])))]
@@ -74,7 +71,7 @@ impl From<&Task> for Entry {
 pub async fn run(session: &Session, Import { file, label, limit, dry_run, .. }: Import) -> Result<()> {
     let wanted = match &file {
         Some(file) => from_list(file)?,
-        None => from_github(session, label, limit).await?,
+        None => issues::from_github(session, label, limit).await?,
     };
     let board = session.list(ListTasks { all: true, from: 0 }).await?;
     let known = by_id(&board);
@@ -150,37 +147,6 @@ fn from_list(file: &Path) -> Result<Vec<(Item, TaskOrigin)>> {
         .into_iter()
         .zip(ids.into_iter().map(|id| TaskOrigin { id, from: name.clone(), closes: None }))
         .collect())
-}
-
-async fn from_github(session: &Session, labels: Vec<String>, limit: u16) -> Result<Vec<(Item, TaskOrigin)>> {
-    let (host, root) =
-        (Host::new(session.paths.clone(), std::env::current_exe()?), session.workspace().await?.path.clone());
-    let shell = Shell::new(
-        host.machine.clone(),
-        &root,
-        host.settings(&root).for_work(),
-        tokio::runtime::Handle::current(),
-        Default::default(),
-    );
-    let mut issues =
-        muster_platform::on_thread(move || muster_executor::forge::of(&shell, &root).open_issues(&labels, limit + 1))
-            .await??;
-    if issues.len() > limit.into() {
-        issues.truncate(limit.into());
-        aside(&format!("Note: there are older issues than these {limit}. Raise --limit, or choose with --label."));
-    }
-    issues.sort_by_key(|issue| issue.number);
-    Ok(issues.into_iter().map(from_issue).collect())
-}
-
-fn from_issue(issue: Issue) -> (Item, TaskOrigin) {
-    let closes = issue.reference();
-    let Issue { title, body, url, .. } = issue;
-    let description = match muster_protocol::text::head(&body, MAX_ISSUE_BYTES) {
-        start if start.len() < body.len() => format!("{start}\n\n(Cut here. The rest is at {url})"),
-        _ => body,
-    };
-    (Item { title, description, ..Item::default() }, TaskOrigin { id: url.to_lowercase(), from: url, closes })
 }
 
 /// An item of a list is known by its title and its parent's. Several of the same name are counted.
