@@ -115,7 +115,7 @@ pub enum TaskCommand {
     },
     /// Show who did what to a task
     Log { key: TaskKey },
-    /// Add tasks from a Markdown list, an export or GitHub issues. Importing again adds only what is new
+    /// Add tasks from a Markdown list, another board or GitHub issues. Importing again adds only what is new
     Import(super::import::Import),
     /// Write the board as Markdown
     Export {

@@ -18,10 +18,10 @@ fn a_list_is_imported_once_however_it_is_saved_or_the_tasks_change() {
     assert_says(&printed, &["T-1  already in Backlog", "T-5  new", "Added 4", "1 ticked"]);
     let expected = [
         json!(["Made by hand", "", "normal", null, []]),
-        json!(["API", "Keep it small.", "normal", null, []]),
-        json!(["Tests", "", "normal", "API", []]),
-        json!(["Page", "", "normal", null, []]),
-        json!(["Tests", "", "normal", "Page", []]),
+        json!(["API", "Section: Plan\n\nKeep it small.", "normal", null, []]),
+        json!(["Tests", "Section: Plan", "normal", "API", []]),
+        json!(["Page", "Section: Plan", "normal", null, []]),
+        json!(["Tests", "Section: Plan", "normal", "Page", []]),
     ];
     assert_eq!(board(&world), expected);
 
@@ -53,6 +53,85 @@ fn an_export_adds_nothing_to_its_own_board_and_rebuilds_it_on_another() {
     assert_eq!(elsewhere.muster(&["task", "import", &file]).ok().stderr, "");
     assert_eq!(board(&elsewhere), board(&world));
     assert_eq!(board(&world)[0], json!([title, description, "urgent", null, []]));
+}
+
+#[test]
+fn a_heading_tells_items_apart_and_brings_back_no_deleted_task() {
+    let world = builder().without_claude().build();
+    let import = |list: &str| {
+        world.write("TODO.md", list);
+        world.muster(&["task", "import", "TODO.md"]).ok().stdout
+    };
+    import("- Logo\n");
+    world.muster(&["task", "delete", "T-1"]).ok();
+    assert_says(&import("## API\n- Logo\n- Add tests\n"), &["T-1  deleted earlier", "Added 1"]);
+    assert_says(&import("## Page\n- Add tests\n## API\n- Add tests\n"), &["Add tests  (Page)", "Added 1"]);
+    assert_says(&import("# Shop\n## API\n- Logo\n- Add tests\n"), &["nothing new"]);
+    let task = |section: &str| json!(["Add tests", section, "normal", null, []]);
+    assert_eq!(board(&world), [task("Section: API"), task("Section: Page")]);
+    let export = text(&world.muster_json(&["task", "export"])["path"]).to_owned();
+    assert_eq!(world.muster_json(&["task", "import", &export])["added"], json!([]));
+}
+
+#[test]
+fn vibe_kanbans_database_gives_this_repositorys_project() {
+    let world = builder().without_claude().build();
+    let statements = format!(
+        "CREATE TABLE projects (id, name, git_repo_path);
+         INSERT INTO projects VALUES (x'a1', 'Blog', '/code/blog'), (x'a2', 'Stats', '{}');
+         CREATE TABLE tasks (id, project_id, title, description, status, created_at);
+         INSERT INTO tasks VALUES (x'b1', x'a1', 'Post', NULL, 'todo', 1), (x'b2', x'a2', 'Login', 'Soon.', 'todo', 2),
+             (x'b3', x'a2', 'Old', NULL, 'done', 3);",
+        world.repo().display()
+    );
+    rusqlite::Connection::open(world.repo().join("db.sqlite")).unwrap().execute_batch(&statements).unwrap();
+    assert_imports_once(&world, "db.sqlite", &[json!(["Login", "Soon.", "normal", null, []])]);
+    assert_says(&world.muster(&["task", "import", "db.sqlite", "--project", "blog"]).ok().stdout, &["Post", "Added 1"]);
+}
+
+#[test]
+fn vibe_kanbans_csv_export_is_imported() {
+    let world = builder().without_claude().build();
+    let rows = "S-2,Form,To do,High,S-1\r\nS-1,Login,Backlog,,\r\nS-3,Old,Done,,\r\n";
+    world.write("issues.csv", &format!("\u{feff}Issue ID,Title,Status,Priority,Parent Issue\r\n{rows}"));
+    let expected = [json!(["Login", "", "normal", null, []]), json!(["Form", "", "high", "Login", []])];
+    assert_imports_once(&world, "issues.csv", &expected);
+}
+
+#[test]
+fn a_beads_export_is_imported_without_the_link_that_closes_a_cycle() {
+    let world = builder().without_claude().build();
+    let link = |kind, id| json!({"type": kind, "depends_on_id": id});
+    let links = [link("parent-child", "s-1"), link("blocks", "s-1"), link("blocks", "s-3"), link("blocks", "s-4")];
+    let issues = [
+        json!({"id": "s-2", "title": "Form", "priority": 0, "dependencies": links}),
+        json!({"id": "s-1", "title": "Login"}),
+        json!({"id": "s-3", "title": "Table"}),
+        json!({"id": "s-4", "title": "Old", "status": "closed"}),
+    ];
+    world.write("issues.jsonl", &issues.map(|issue| format!("{issue}\n")).concat());
+    let plain = |title| json!([title, "", "normal", null, []]);
+    let expected = [plain("Login"), plain("Table"), json!(["Form", "", "urgent", "Login", ["Table"]])];
+    assert_says(&assert_imports_once(&world, "issues.jsonl", &expected), &[r#"left out: "Form" after "Login""#]);
+}
+
+#[test]
+fn a_backlog_md_folder_is_imported() {
+    let world = builder().without_claude().build();
+    world.write("backlog/tasks/task-1 - Form.md", "---\nid: task-1\ntitle: Form\ndependencies: [task-2]\n---\nSoon.\n");
+    world.write("backlog/tasks/task-2 - Table.md", "---\nid: task-2\ntitle: Table\nstatus: To Do\n---\n");
+    world.write("backlog/tasks/task-3 - Old.md", "---\nid: task-3\ntitle: Old\nstatus: Done\n---\n");
+    let expected = [json!(["Table", "", "normal", null, []]), json!(["Form", "Soon.", "normal", null, ["Table"]])];
+    assert_imports_once(&world, "backlog", &expected);
+}
+
+/// The source has one finished item. Gives the notes.
+fn assert_imports_once(world: &World, source: &str, expected: &[Value]) -> String {
+    let first = world.muster(&["task", "import", source]).ok();
+    assert_says(&first.stdout, &["1 finished or cancelled"]);
+    assert_says(&world.muster(&["task", "import", source]).ok().stdout, &["nothing new"]);
+    assert_eq!(board(world), expected);
+    first.stderr
 }
 
 #[test]

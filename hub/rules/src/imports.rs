@@ -12,8 +12,10 @@ const MAX_ORIGIN_BYTES: usize = 20_000;
 pub fn import(tx: &mut Transaction, command: ImportTask) -> Result<Reply, Refusal> {
     let ImportTask { mut origin, title, description, priority, parent, after } = command;
     check(&origin)?;
-    let has_it = |key: &TaskKey| tx.task(*key).origin.as_ref().is_some_and(|known| known.id == origin.id);
-    if let Some(key) = (1..=tx.counters.key).map(TaskKey).find(has_it) {
+    let tasks = || (1..=tx.counters.key).map(|number| tx.task(TaskKey(number)));
+    let same = tasks().find(|task| task.origin.as_ref().is_some_and(|known| known.id == origin.id));
+    let was_deleted = |task: &&Task| task.deleted && task.origin.as_ref().is_some_and(|known| is_moved(known, &origin));
+    if let Some(key) = same.or_else(|| tasks().find(was_deleted)).map(|task| task.key) {
         return Ok(Reply::Task(key));
     }
     let (title, description) = (visible(&title), visible(&description));
@@ -22,6 +24,11 @@ pub fn import(tx: &mut Transaction, command: ImportTask) -> Result<Reply, Refusa
     tx.log(key, tx.who, ActivityKind::Note, format!("Imported from {}", origin.from));
     tx.task_mut(key).origin = Some(origin);
     Ok(Reply::Task(key))
+}
+
+/// An id's second line is the item's heading in a list. A deleted task stays deleted when that is added or changed.
+fn is_moved(known: &TaskOrigin, now: &TaskOrigin) -> bool {
+    known.id.lines().next() == now.id.lines().next() && (!known.id.contains('\n') || known.from == now.from)
 }
 
 fn check(TaskOrigin { id, closes, .. }: &TaskOrigin) -> Result<(), Refusal> {

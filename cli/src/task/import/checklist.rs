@@ -5,26 +5,21 @@
 use std::sync::LazyLock;
 
 use muster_protocol::TaskKey;
-use muster_protocol::messages::Priority;
+use muster_protocol::text::one_line;
 use regex::Regex;
+
+pub use super::item::Item;
+use super::item::plain;
+
+const MAX_HEADING_BYTES: usize = 200;
+/// Below all of Markdown's six.
+const LABEL_LEVEL: usize = 7;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Checklist {
     pub items: Vec<Item>,
     /// The numbers of the lines of prose and code that belong to no item.
     pub stray_lines: Vec<usize>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Item {
-    pub line: usize,
-    pub title: String,
-    pub description: String,
-    pub done: bool,
-    pub priority: Priority,
-    /// These are places in the list.
-    pub parent: Option<usize>,
-    pub after: Vec<usize>,
 }
 
 fn pattern(pattern: &str) -> Regex {
@@ -41,14 +36,15 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 static BOX: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\[\s*(?<tick>[xX✓✔])?\s*\](?<next>[^(]|$)|[☐□]|(?<sign>[☑☒✅✓✔])\u{fe0f}?)"));
 static HEADING_OR_RULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#+(?:\s.*)?|(?:[-*_=]\s*){3,})$"));
+static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?<marks>#{2,}|#\s|#$)\s*(?<words>.*?)(?:\s+#+)?$"));
+/// What people type for a heading: `**Backend**` or `Backend:`.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\*\*[^*]+\*\*:?|__[^_]+__:?|[^`~].{0,60}:)$"));
 static EXPORTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\*\*(?<key>T-\d+)\*\*\s+(?<title>.+?)(?:\s+_\((?<notes>[^()]*)\)_)?$"));
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])"));
-static COLOUR_CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
 
 pub fn read(text: &str) -> Checklist {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let text = COLOUR_CODE.replace_all(&text, "");
+    let text = plain(text);
     let mut reader = Reader::default();
     for (number, line) in (1..).zip(text.lines()).skip(front_matter_lines(&text)) {
         reader.take(number, line.trim_end());
@@ -73,6 +69,10 @@ struct Reader {
     /// The fence that would end the code block that the line is in.
     fence: Option<String>,
     in_comment: bool,
+    /// The headings in force, each with its level, outermost first.
+    headings: Vec<(usize, String)>,
+    /// The last line outside any item, which `===` or `---` below it makes a heading.
+    prose: Option<(usize, String)>,
 }
 
 impl Reader {
@@ -101,14 +101,43 @@ impl Reader {
                 let done = tick == Some(true) || is_struck;
                 let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
                 self.open.push((indent, self.list.items.len()));
-                self.list.items.push(Item { line: number, title, done, parent, ..Item::default() });
+                let heading = self.headings.iter().map(|(_, words)| &**words).collect::<Vec<_>>().join(" > ");
+                self.list.items.push(Item { line: number, title, heading, done, parent, ..Item::default() });
             }
-            _ if self.open.is_empty() && HEADING_OR_RULE.is_match(text) => {}
+            _ if self.open.is_empty() && self.take_heading(number, text) => {}
             _ => {
                 self.fence = opening_fence(text);
                 self.describe(number, line);
             }
         }
+    }
+
+    /// Whether the line is a heading or a rule.
+    fn take_heading(&mut self, number: usize, text: &str) -> bool {
+        if let Some(parts) = HEADING.captures(text) {
+            self.set_heading(parts["marks"].trim().len().min(LABEL_LEVEL), &parts["words"]);
+        } else if HEADING_OR_RULE.is_match(text) {
+            let level = ['=', '-'].iter().position(|mark| text.chars().all(|c| c == *mark));
+            if let Some((level, (line, words))) = level.zip(self.prose.take().filter(|(line, _)| line + 1 == number)) {
+                self.list.stray_lines.pop_if(|last| *last == line);
+                self.set_heading(level + 1, &words);
+            }
+        } else {
+            self.prose = Some((number, text.into()));
+            if !LABEL.is_match(text) {
+                return false;
+            }
+            self.set_heading(LABEL_LEVEL, text);
+        }
+        true
+    }
+
+    fn set_heading(&mut self, level: usize, words: &str) {
+        self.headings.retain(|(outer, _)| *outer < level);
+        let words = words.trim_end_matches(':');
+        let inside = |marks| words.strip_prefix(marks)?.strip_suffix(marks);
+        let words = inside("**").or(inside("__")).unwrap_or(words).trim_end_matches(':');
+        self.headings.extend(Some((level, one_line(words, MAX_HEADING_BYTES))).filter(|(_, words)| !words.is_empty()));
     }
 
     fn describe(&mut self, number: usize, line: &str) {
@@ -145,7 +174,7 @@ fn unindented(text: &str) -> String {
     lines.join("\n").trim_matches('\n').to_owned()
 }
 
-/// Undoes what the export does to a task: its key, its notes, the escapes and the quoting.
+/// Undoes what the export does to a task: its key, its notes, the escapes and the quoting. Its heading is a column.
 fn read_exported(items: &mut [Item]) {
     let key_of = |item: &Item| EXPORTED.captures(&item.title)?["key"].parse::<TaskKey>().ok();
     let keys: Vec<_> = items.iter().map(key_of).collect();
@@ -153,6 +182,7 @@ fn read_exported(items: &mut [Item]) {
     for item in items {
         let written = item.title.clone();
         let Some(parts) = EXPORTED.captures(&written) else { continue };
+        item.heading.clear();
         item.title = ESCAPE.replace_all(&parts["title"], "$1").into_owned();
         item.description = item.description.lines().map(unquoted).collect::<Vec<_>>().join("\n");
         for note in parts.name("notes").into_iter().flat_map(|notes| notes.as_str().split(',')).map(str::trim) {
@@ -203,10 +233,27 @@ mod tests {
     }
 
     #[test]
+    fn an_item_has_the_headings_above_it() {
+        let cases = [
+            ("# Shop\n## API\n### Old\n## Page ##\n- A", "Shop > Page"),
+            ("Shop\n====\n\n**C#**\n---\n- A", "Shop > C#"),
+            ("# Shop\n**API:**\n- B\n\n---\nPage:\n- C\n  - [ ] A", "Shop > Page"),
+            ("##API\n- B\n  # Part of B\n- A", "API"),
+            ("# Shop\n#\n<!--\n# Hidden\n-->\n- A", ""),
+            ("# Board of shop\n## Backlog\n- [ ] **T-1** A", ""),
+        ];
+        for (text, heading) in cases {
+            let list = read(text);
+            assert_eq!((&*list.items.last().unwrap().heading, list.stray_lines.len()), (heading, 0), "{text:?}");
+        }
+        assert_eq!(read("```\n# code\n```\n#12 is open\n- A").items[0].heading, "");
+    }
+
+    #[test]
     fn what_is_indented_is_a_subtask_with_a_box_and_a_description_without() {
         let list = read(
             "Intro\n- [ ] Login\n  Users ask for it.\n\n  - not SSO\n  ```\n  - [ ] code\n    deeper\n  ```\n\
-             \t- [ ] Form\n\t\tTwo fields.\n\t- [x] Table\nLater:\n- Logout\n",
+             \t- [ ] Form\n\t\tTwo fields.\n\t- [x] Table\nAnd then\n- Logout\n",
         );
         let item = |line, title: &str, description: &str, parent| Item {
             line,
