@@ -142,7 +142,10 @@ pub fn relaunch(tx: &mut Transaction, id: &AgentId) {
 
 /// Ends an agent's work for good. What it has written stays.
 pub fn stop(tx: &mut Transaction, id: &AgentId) {
-    tx.runtime_mut(id).mailbox.clear();
+    // What a Coordinator has not read goes to the next one.
+    if !tx.agent(id).role.is_coordinator() {
+        tx.runtime_mut(id).mailbox.clear();
+    }
     if tx.runtime(id).runner.is_some() {
         order_stop(tx, id, Stop::ForGood);
     } else if tx.runtime(id).verdict.is_none() {

@@ -109,6 +109,17 @@ fn withdraw(tx: &mut Transaction, key: TaskKey, is_stale: fn(&QueuedMessage) -> 
     }
 }
 
+/// Gives the present Coordinator what one that was reset has not read.
+pub fn hand_over_unread(tx: &mut Transaction, old: &AgentId) {
+    let Some(new) = tx.info.coordinator.clone() else { return };
+    for queued in std::mem::take(&mut tx.runtime_mut(old).mailbox) {
+        if queued.message.from == Who::User || (queued.wakes && !queued.is_personal) {
+            // A message keeps its age for citing, so the copy under its new number cannot be cited.
+            send(tx, &new, queued.message, true);
+        }
+    }
+}
+
 /// Numbers the message and puts it in the mailbox.
 pub fn send<'d>(tx: &'d mut Transaction, to: &AgentId, mut message: Message, wakes: bool) -> &'d mut QueuedMessage {
     tx.shared.last_message += 1;

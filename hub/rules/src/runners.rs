@@ -202,6 +202,7 @@ fn worker_ended(
 
 fn coordinator_ended(tx: &mut Transaction, id: &AgentId, ending: Ending, stop: Option<Stop>, was_working: bool) {
     if tx.agent(id).archived {
+        mailbox::hand_over_unread(tx, id);
         return results::conclude(tx, id, End::Stopped);
     }
     let is_planned = is_suspended(tx, id, stop);

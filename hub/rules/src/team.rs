@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use muster_config::Engine;
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Refusal, Role, Who, cli};
+use muster_protocol::{AgentId, Refusal, Role, cli};
 
 use crate::briefs::Assignment;
 use crate::refusals::conflict;
@@ -112,11 +112,9 @@ pub fn reset(tx: &mut Transaction, ResetTeam { summary }: ResetTeam) -> Result<R
     let Some(old) = tx.info.coordinator.take() else {
         return Err(conflict("There is no Coordinator to reset.", cli("`muster start` starts one.")));
     };
-    let mut unread = std::mem::take(&mut tx.runtime_mut(&old).mailbox);
-    unread.retain(|queued| queued.message.from == Who::User || (queued.wakes && !queued.is_personal));
     tx.agent_mut(&old).archived = true;
     agents::stop(tx, &old);
-    let new = coordinator(tx)?;
+    coordinator(tx)?;
     let handover = format!("You take over from an earlier Coordinator, with this summary:\n{}", text::quote(&summary));
     mailbox::note_for_coordinator(tx, None, handover);
     tx.announcements.push(Fact::Handover { summary });
@@ -125,9 +123,9 @@ pub fn reset(tx: &mut Transaction, ResetTeam { summary }: ResetTeam) -> Result<R
             tx.progress_mut(key).phase.set_briefing(Briefing::NotAsked);
         }
     }
-    for queued in unread {
-        // A message keeps its age for citing, so the copy under its new number cannot be cited.
-        mailbox::send(tx, &new, queued.message, true);
+    // Only a runner's last status says for sure what it has read.
+    if tx.runtime(&old).runner.is_none() {
+        mailbox::hand_over_unread(tx, &old);
     }
     Ok(Reply::Workspace)
 }

@@ -187,12 +187,24 @@ fn after_a_reset_a_fresh_coordinator_has_the_summary_the_board_and_what_was_unre
     bench.say("One more thing.");
     let (old, coder) = (bench.coordinator(), bench.worker(T1));
     bench.as_coordinator(ResetTeam { summary: "They like tabs.".into() }).unwrap();
+    assert!(views::orders(bench.agent(&old)).stop && !views::orders(bench.agent(&coder)).stop);
+    bench.user(StopAgent { agent: old.clone() });
+    bench.status(&old, |status| (status.delivered, status.ending) = (0, Some(Ending::Stopped)));
     for part in ["> They like tabs.", "T-1 [Working]", "One more thing.", "T-2 was queued"] {
         assert_says(&bench.messages(&bench.coordinator()), part);
     }
-    assert!(views::orders(bench.agent(&old)).stop && !views::orders(bench.agent(&coder)).stop);
     assert_eq!(code(bench.send(&Who::User, say_to(&old, "Hello?"))), Code::Conflict);
     assert_eq!(code(bench.send(&Who::Agent(old), MoveTask::to(T2, Column::Working))), Code::Forbidden);
+}
+
+#[test]
+fn the_message_that_led_to_a_reset_is_not_handed_over_though_its_reading_is_heard_late() {
+    let mut bench = Bench::with_team();
+    bench.say("Start afresh.");
+    let (old, read) = (bench.coordinator(), bench.state.shared.last_message);
+    bench.as_coordinator(ResetTeam { summary: "So far.".into() }).unwrap();
+    bench.status(&old, |status| (status.delivered, status.ending) = (read, Some(Ending::Stopped)));
+    assert!(!bench.messages(&bench.coordinator()).contains("Start afresh."));
 }
 
 #[test]
@@ -226,7 +238,9 @@ fn a_pause_loses_no_question_and_a_reset_no_result() {
     let coordinator = Who::Agent(bench.coordinator());
     let reviewer = start(&mut bench, &coordinator, by_hand(Role::reviewer()));
     finish_worker(&mut bench, &reviewer, reporting(ReportStatus::Done));
+    let old = bench.coordinator();
     bench.user(ResetTeam { summary: "So far.".into() });
+    bench.status(&old, |status| (status.delivered, status.ending) = (0, Some(Ending::Stopped)));
     assert_says(&bench.messages(&bench.coordinator()), "reviewer-2 reported done");
     bench.user(say_to(&reviewer, "Why so?"));
     bench.user(PauseTeam { paused: true });

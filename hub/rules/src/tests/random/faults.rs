@@ -106,8 +106,10 @@ impl Run {
 
     pub(super) fn check_against_outside(&mut self, before: &BTreeMap<TaskKey, Box<TaskRecord>>) {
         let (team, outside) = (self.bench.team(), &mut self.outside);
-        let mailbox = &self.bench.agent(&self.bench.coordinator()).runtime.mailbox;
-        let unread = mailbox.iter().filter(|queued| queued.message.from == Who::User).count();
+        let coordinators = || team.agents.values().filter(|record| record.agent.role.is_coordinator());
+        let queued = || coordinators().flat_map(|it| it.runtime.mailbox.iter().map(|queued| (&it.agent.id, queued)));
+        let from_user = || queued().filter(|(_, queued)| queued.message.from == Who::User);
+        let unread = from_user().count();
         for (who, command) in &self.bench.accepted[outside.noted..] {
             let is_coordinator = |id| team.info.coordinator.as_ref() == Some(id);
             match (who, command) {
@@ -119,11 +121,11 @@ impl Run {
                     *outside.comments.entry(comment.key).or_default() += 1;
                     outside.unread += 1;
                 }
-                (Who::Runner(id), Command::RunnerStatus(status)) if is_coordinator(id) && status.delivered > 0 => {
-                    outside.unread = mailbox
-                        .iter()
-                        .filter(|it| it.message.from == Who::User && it.message.id > status.delivered)
-                        .count();
+                (Who::Runner(id), Command::RunnerStatus(status))
+                    if team.agents[id].agent.role.is_coordinator() && status.delivered > 0 =>
+                {
+                    outside.unread =
+                        from_user().filter(|(to, it)| *to != id || it.message.id > status.delivered).count();
                 }
                 _ => {}
             }
