@@ -119,7 +119,7 @@ fn a_coordinator_that_starts_a_worker_at_each_wake_is_stopped_and_the_user_asked
 fn paid_overage_stops_the_team_until_the_user_allows_it() {
     let world = scripted(builder());
     let reset = Timestamp::now().as_second() + 3600;
-    world.model.script("coder", [bash("true").as_overage(reset), bash("true"), bash("true"), bash("true")]);
+    world.model.script("coder", [bash("sleep 600").as_overage(reset)]);
     world.model.script("coder", [write("new.txt", "new").as_overage(reset), report("done", "Done.").as_overage(reset)]);
     queue_briefed(&world, "Go over");
     assert_says(text(&wait_for_user(&world, "T-1", "working")["waiting"]["why"]), &["extra usage", "usage allow"]);

@@ -41,6 +41,8 @@ fn prompts_and_questions_are_answered_in_place() {
     window.screenshot("permission");
     window.click(".prompt", "Allow once");
     window.click(".sidebar", "Inbox");
+    window.see(".inbox-item", "touch denied.txt");
+    window.click(".inbox-item", "");
     window.see(".inbox-detail .prompt", "touch denied.txt");
     window.fill("Reason for denying", "Not that file");
     window.screenshot("inbox-prompt");
