@@ -33,7 +33,7 @@ fn describe(check: &Check) -> String {
     let state = match (&check.problem, check.required) {
         (None, _) => "ok",
         (Some(_), true) => "NEEDS FIXING",
-        (Some(_), false) if check.path.is_none() => "not found (optional)",
+        (Some(_), false) if check.path.is_none() && check.name != "forge" => "not found (optional)",
         (Some(_), false) => "warning",
     };
     let path = check.path.as_ref().map(|path| path.display().to_string());

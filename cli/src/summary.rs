@@ -63,8 +63,11 @@ pub fn ready_task(task: &ReadyTask) -> String {
         ([], _) => ", checks passed".to_owned(),
         (pending, _) => format!(", still running: {}", some_of(pending)),
     });
+    let holds = task.checks.as_ref().map(|checks| &checks.holds).filter(|holds| !holds.is_empty());
+    let place = task.destination.as_ref().filter(|_| !task.lands_locally).map(|place| format!("It goes to {place}."));
     let facts = [
-        task.pull_request.as_ref().map(|url| format!("{url}{}", checks.unwrap_or_default())),
+        task.pull_request.as_ref().map(|url| format!("{url}{}", checks.unwrap_or_default())).or(place),
+        holds.map(|holds| format!("Its merge will wait for {}.", some_of(holds))),
         (!task.after.is_empty()).then(|| format!("It lands after {}.", some_of(&task.after))),
     ];
     let conflicts = task.conflicts.iter().map(|Conflict { with, files }| match with {

@@ -1,4 +1,4 @@
-//! Runs `git`, `gh` and the project's commands so that none can prompt, run for ever or be left behind.
+//! Runs `git`, `gh`, `glab` and the project's commands so that none can prompt, run for ever or be left behind.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

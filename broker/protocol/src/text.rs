@@ -27,6 +27,18 @@ pub fn one_line(text: &str, max: usize) -> String {
     start.split_whitespace().collect::<Vec<_>>().join(" ") + more
 }
 
+/// Without what a model would read and the user would not see, and with one kind of line end.
+pub fn visible(text: &str) -> String {
+    let shown = |c| match c {
+        '\n' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
+        '\t' => Some(c),
+        // Zero-width spaces, overrides of the writing direction, and tags.
+        '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}' => None,
+        _ => Some(c).filter(|c| !c.is_control()),
+    };
+    text.replace("\r\n", "\n").chars().filter_map(shown).collect()
+}
+
 pub fn size(bytes: u64) -> String {
     match bytes as f64 / 1e6 {
         megabytes @ ..9.95 => format!("{megabytes:.1} MB"),

@@ -91,6 +91,9 @@ pub enum TaskCommand {
         key: TaskKey,
         /// What else to put right, or more keys, such as T-8
         text: Vec<String>,
+        /// Also pass on the comments of these logins, though they have no write access
+        #[arg(long, value_name = "LOGINS", value_delimiter = ',')]
+        comments_from: Vec<String>,
     },
     /// Try again what a task waits on. After a cap, allow as much again
     Retry {
@@ -115,7 +118,7 @@ pub enum TaskCommand {
     },
     /// Show who did what to a task
     Log { key: TaskKey },
-    /// Add tasks from a Markdown list, another board or GitHub issues. Importing again adds only what is new
+    /// Add tasks from a Markdown list, another board or open issues. Importing again adds only what is new
     Import(super::import::Import),
     /// Write the board as Markdown
     Export {

@@ -55,6 +55,7 @@ pub fn in_full(task: &Task) -> String {
         }
         None => format!("{}: no test command was found", tests.status.label()),
     });
+    let request = if task.forge() == ForgeKind::GitLab { "Merge request" } else { "Pull request" };
     let facts = [
         ("Priority", Some(task.priority.to_string())),
         ("From", task.origin.as_ref().map(|origin| origin.from.clone())),
@@ -69,7 +70,8 @@ pub fn in_full(task: &Task) -> String {
         ("Tests", tests.or(task.test_command.as_ref().map(|command| format!("not run yet (`{command}`)")))),
         ("Review", task.review.as_ref().map(|it| verdict(task, it).into())),
         ("Approved", task.approval.as_ref().map(|approval| format!("through {}", approval.through))),
-        ("Pull request", task.pull_request.as_ref().map(|opened| opened.url.clone())),
+        ("Goes to", task.destination.as_ref().filter(|_| task.pull_request.is_none()).map(ToString::to_string)),
+        (request, task.pull_request.as_ref().map(|opened| opened.url.clone())),
         ("Merged as", task.merged.as_deref().map(String::from)),
         ("Spent", (task.usage.tokens() > 0).then(|| task.usage.summary())),
     ];
@@ -93,7 +95,7 @@ pub fn in_full(task: &Task) -> String {
         ("Test output", red_tests.map(|tests| tests.output.clone()).unwrap_or_default()),
         ("The base's test output", red_tests.map(|tests| tests.base_output.clone()).unwrap_or_default()),
         ("Commit message", texts.map(|texts| texts.commit_message.clone()).unwrap_or_default()),
-        ("Pull request", texts.map(|texts| format!("{}\n\n{}", texts.pr_title, texts.pr_body)).unwrap_or_default()),
+        (request, texts.map(|texts| format!("{}\n\n{}", texts.pr_title, texts.pr_body)).unwrap_or_default()),
     ];
     let sections = sections.iter().filter(|(_, text)| !text.is_empty());
     sections.fold(format!("{}\n{facts}", in_brief(task)), |page, (heading, text)| {

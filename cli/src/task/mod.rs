@@ -81,7 +81,7 @@ pub async fn run(session: &Session, command: TaskCommand) -> Result<()> {
         TaskCommand::Land(command) => return steps::land(session, command).await,
         TaskCommand::Restore { key, checkpoint } => restore(session, RestoreTask { key, checkpoint }).await?,
         TaskCommand::Comment { key, text } => session.request(&CommentOnTask { key, text: text.join(" ") }).await?,
-        TaskCommand::Fix { key, text } => return steps::fix(session, key, text).await,
+        TaskCommand::Fix { key, text, comments_from } => return steps::fix(session, key, text, comments_from).await,
         TaskCommand::Retry { key, text } => return steps::retry(session, key, text).await,
         TaskCommand::Stop { key } => {
             let task = session.request(&StopTask { key }).await?;

@@ -20,8 +20,9 @@ pub async fn ship(session: &Session, Approve { through, yes, no_wait, .. }: Appr
         |task: &ReadyTask| if task.lands_locally && through < GitStep::Merge { GitStep::Commit } else { through };
     let mut ready = session.request(&GetSummary::default()).await?.ready;
     let wants_pull_requests = through > GitStep::Push && ready.iter().any(|task| !task.lands_locally);
-    let (id, gh) = (&session.workspace().await?.id, CheckProgram { name: "gh".into() });
-    if wants_pull_requests && let Some(problem) = session.bus.request_within(id, &gh, RunDoctor::WAIT).await?.problem {
+    let (id, forge) = (&session.workspace().await?.id, CheckProgram { name: "forge".into() });
+    if wants_pull_requests && let Some(problem) = session.bus.request_within(id, &forge, RunDoctor::WAIT).await?.problem
+    {
         output::aside(&format!("No pull request can be opened: {problem}"));
         ready.iter_mut().for_each(|task| task.lands_locally |= task.column < Column::ToMerge);
     }

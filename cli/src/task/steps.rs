@@ -31,7 +31,7 @@ pub async fn land(session: &Session, Land { keys, tree, override_alarms, no_wait
     send_all(session, tasks.iter().map(|task| (request(task), (!no_wait).then_some(GitStep::Merge))).collect()).await
 }
 
-pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {
+pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>, comments_from: Vec<String>) -> Result<()> {
     let (more, text) = keys_or_text(&words)?;
     if let Ok(key) = words.first().map_or("", String::as_str).parse::<TaskKey>()
         && more.is_empty()
@@ -43,7 +43,9 @@ pub async fn fix(session: &Session, first: TaskKey, words: Vec<String>) -> Resul
         return Err(Refusal::new(Code::Invalid, format!("{} may be another task, or a finding.", key.0), hint).into());
     }
     let tasks = look_up(session, [vec![first], more].concat(), false).await?;
-    send_all(session, tasks.iter().map(|task| (FixTask::new(task.key, text.clone()), None)).collect()).await
+    let request =
+        |task: &Task| FixTask { comments_from: comments_from.clone(), ..FixTask::new(task.key, text.clone()) };
+    send_all(session, tasks.iter().map(|task| (request(task), None)).collect()).await
 }
 
 pub async fn retry(session: &Session, first: TaskKey, words: Vec<String>) -> Result<()> {

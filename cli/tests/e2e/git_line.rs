@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use muster_kit::github::FAILED_CHECK_LOG;
+use muster_kit::forges::{Effect, FAILED_CHECK_LOG, Hosted, Moment};
 use muster_kit::sample::{BUGGY_SOURCE, FIXED_SOURCE, SOURCE_FILE, TEST_FILE, TESTS};
 use muster_kit::step::{bash, report, write};
 use muster_kit::{Checks, Gate, MergeMethod, PullRequestState, Value, World, WorldBuilder, json, wait_until};
@@ -67,7 +67,7 @@ fn the_switches_carry_a_task_to_the_first_that_is_off_and_failed_checks_go_to_a_
 
     task(&world, "approve T-1 --through merge");
     assert_eq!(stands(&world, "T-1", "to_merge", ": ci")["waiting"]["on"], "checks");
-    world.github.add_review_comment(1, SOURCE_FILE, 12, "Say so in the README.");
+    world.github.comment_on_line(1, SOURCE_FILE, 12, "Say so in the README.");
     world.github.set_checks(Checks::Failed);
     stands(&world, "T-1", "to_merge", "Checks failed: ci");
 
@@ -276,9 +276,7 @@ fn a_hub_that_dies_in_the_middle_of_a_step_does_it_once() {
     };
     world.add_config(&format!("[team]\ntest_command = 'test $MUSTER_TASK = base || {{ {}; }}'", hold("test")));
     world.write_script(".git/hooks/pre-commit", &format!("#!/bin/sh\n{}\n", hold("commit")));
-    let (opening, merging) = (Gate::new(), Gate::new());
-    world.github.hold_answer("PullRequestCreate", &opening);
-    world.github.hold_answer("PullRequestMerge", &merging);
+    let [opening, merging] = [Effect::Open, Effect::Merge].map(|it| world.github.obstacles().hold(it, Moment::After));
     let crash = || {
         let hub = world.muster_json(&["hub", "status"])["pid"].to_string();
         muster_kit::run(world.command("sh").args(["-c", &format!("kill -9 {hub}")])).ok();
@@ -323,8 +321,8 @@ fn a_pull_request_that_is_closed_or_squashed_on_github_is_noticed_without_starti
 
     // The looks at the pull request serve as a clock.
     let let_time_pass = || {
-        let until = world.github.calls().len() + 3;
-        wait_until("more looks at the pull request", || (world.github.calls().len() >= until).then_some(()));
+        let until = world.github.calls() + 3;
+        wait_until("more looks at the pull request", || (world.github.calls() >= until).then_some(()));
     };
     world.write(".git/info/exclude", &(world.read(".git/info/exclude") + "*.log\n"));
     let_time_pass();

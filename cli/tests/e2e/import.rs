@@ -2,6 +2,8 @@
 
 use muster_kit::{json, run_with_input};
 
+use muster_kit::forges::Hosted;
+
 use super::*;
 
 #[test]
@@ -186,7 +188,7 @@ fn an_issue_is_only_quoted_to_the_team_and_its_pull_request_closes_it() {
     }
     world.muster(&["task", "approve", "T-1", "--through", "merge", "--pr-body", "My own words."]).ok();
     world.wait_column("T-1", "done");
-    assert_eq!(world.github.pull_requests()[0].body, format!("My own words.\n\n{closing}"));
+    assert!(world.github.pull_requests()[0].body.starts_with(&format!("My own words.\n\n{closing}\n")));
     assert_eq!(world.github.open_issues(), others);
 }
 

@@ -28,7 +28,7 @@ const GIT_EFFECTS: [(&str, &str); 8] = [
     ("update-base", "merge --ff-only"),
     ("delete-branch", "branch --quiet -D"),
 ];
-const GH_EFFECTS: [(&str, &str); 2] = [("open", "pr create"), ("merge", "pr merge")];
+const GH_EFFECTS: [(&str, &str); 2] = [("open", "pulls --method POST"), ("merge", "merge --method PUT")];
 /// In the tests, and in `git commit` while it holds its locks.
 const INNER_STOPS: [&str; 2] = ["testing", "committing"];
 
@@ -183,21 +183,31 @@ fn assert_undisturbed(world: &World) {
     }
 }
 
+/// Makes a program that runs `real`, with the stops `before-EFFECT` and `after-EFFECT` around each of the `effects`.
+fn wrap(world: &World, name: &str, real: std::path::PathBuf, effects: &[(&str, &str)]) -> std::path::PathBuf {
+    let real = real.display();
+    let cases = effects.iter().map(|(effect, arguments)| format!("*'{arguments}'*) effect={effect};;\n"));
+    let script = format!(
+        "#!/bin/sh\ncase \"$*\" in\n{}*) exec {real} \"$@\";;\nesac\n\
+         stop_at before-$effect; {real} \"$@\"; status=$?; stop_at after-$effect; exit $status\n",
+        cases.collect::<String>()
+    );
+    world.write_script(world.root().join("wrapped").join(name), &script)
+}
+
+pub fn stop_around_git(world: &World, effects: &[(&str, &str)]) {
+    let git = world.bin_dir().join("git");
+    std::fs::rename(wrap(world, "git", git.read_link().unwrap(), effects), git).unwrap();
+}
+
+pub fn kill_hub(world: &World) {
+    strike(world, Victim::Hub);
+}
+
 /// Gives the names of the stops.
 fn stop_around_effects(world: &World) -> Vec<String> {
-    let wrap = |name: &str, real: std::path::PathBuf, effects: &[(&str, &str)]| {
-        let real = real.display();
-        let cases = effects.iter().map(|(effect, arguments)| format!("*'{arguments}'*) effect={effect};;\n"));
-        let script = format!(
-            "#!/bin/sh\ncase \"$*\" in\n{}*) exec {real} \"$@\";;\nesac\n\
-             stop_at before-$effect; {real} \"$@\"; status=$?; stop_at after-$effect; exit $status\n",
-            cases.collect::<String>()
-        );
-        world.write_script(world.root().join("wrapped").join(name), &script)
-    };
-    let git = world.bin_dir().join("git");
-    std::fs::rename(wrap("git", git.read_link().unwrap(), &GIT_EFFECTS), git).unwrap();
-    world.set_command("gh", wrap("gh", pinned("gh"), &GH_EFFECTS));
+    stop_around_git(world, &GIT_EFFECTS);
+    world.set_command("gh", wrap(world, "gh", pinned("gh"), &GH_EFFECTS));
     world.add_config("[team]\ntest_command = 'test $MUSTER_TASK = base || stop_at testing; make test'");
     let hook = "#!/bin/sh\nif [ $1 = prepared ] && [ -n \"$GIT_AUTHOR_DATE\" ]; then stop_at committing; fi\n";
     world.write_script(".git/hooks/reference-transaction", hook);

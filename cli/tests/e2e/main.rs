@@ -11,6 +11,7 @@ mod disk;
 mod ecosystems;
 mod evidence;
 mod files;
+mod forges;
 mod git_line;
 mod harnesses;
 mod identity;

@@ -39,8 +39,10 @@ fn a_message_becomes_a_merged_pull_request() {
     assert_eq!(world.origin_file("trunk", SOURCE_FILE), FIXED_SOURCE);
     assert_eq!(world.origin_file("trunk", TEST_FILE), TESTS_WITH_AVERAGE);
     assert_says(&world.git_in(world.origin(), &["log", "--format=%B", "trunk"]), &[story::COMMIT_MESSAGE]);
-    let opened: Vec<_> = world.github.pull_requests().into_iter().map(|it| (it.title, it.body, it.state)).collect();
-    assert_eq!(opened, [(story::PR_TITLE.into(), story::PR_BODY.into(), PullRequestState::Merged)]);
+    let opened: Vec<_> = world.github.pull_requests().into_iter().map(|it| (it.title, it.state)).collect();
+    assert_eq!(opened, [(story::PR_TITLE.into(), PullRequestState::Merged)]);
+    let evidence = ["`make test` passed", "fails without the change", "Review by a model: no findings"];
+    assert_says(&world.github.pull_requests()[0].body, &[&[story::PR_BODY][..], &evidence].concat());
     assert!(!worktree.exists());
     assert_eq!(world.git(&["branch", "--list", "muster/*"]), "");
 

@@ -1,6 +1,6 @@
 //! What an item of the inbox asks of the user, in a word and in a line.
 
-use muster_protocol::messages::{Asked, InboxItem, Wait};
+use muster_protocol::messages::{Asked, Destination, InboxItem, Wait};
 
 use crate::tone::Tone;
 use crate::words;
@@ -42,10 +42,13 @@ pub fn headline(item: &InboxItem) -> (Tone, String) {
 pub fn of_wait(wait: &Wait) -> (Tone, String) {
     let plain = |text: &str| words::first_line(text).replace(['`', '*'], "");
     match wait {
-        Wait::Approval { step, touches_hooks: false, gaps, .. } if gaps.is_empty() => {
-            (Tone::Good, format!("Ready to {step}"))
+        Wait::Approval { step, touches_hooks, gaps, destination, .. } => {
+            let step = Destination::forge_of(destination.as_deref()).step_label(*step);
+            match gaps.is_empty() && !touches_hooks {
+                true => (Tone::Good, format!("Ready to {step}")),
+                false => (Tone::Caution, format!("Look before you {step}")),
+            }
         }
-        Wait::Approval { step, .. } => (Tone::Caution, format!("Look before you {step}")),
         Wait::CannotPublish { .. } => (Tone::Good, "Ready to land locally".into()),
         Wait::Blocked { summary, .. } => (Tone::Caution, plain(summary)),
         Wait::Prompt { ask: Asked::Permission { tool, detail }, .. } => {

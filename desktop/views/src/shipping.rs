@@ -28,7 +28,7 @@ impl Goal {
             Self::Land => "Land locally".into(),
             Self::Through(last) => {
                 let steps: Vec<_> = task.column.steps_until(Column::Done).filter(|step| *step <= last).collect();
-                words::capital(&words::steps(&steps))
+                words::capital(&words::steps(task.forge(), &steps))
             }
         }
     }

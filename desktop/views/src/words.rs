@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use muster_protocol::messages::{Agent, GitStep, Usage};
+use muster_protocol::messages::{Agent, ForgeKind, GitStep, Usage};
 pub use muster_protocol::words::count;
 use muster_protocol::{AgentId, Harness, Refusal, Role, Who};
 
@@ -127,8 +127,8 @@ pub fn who(who: &Who) -> String {
 }
 
 /// `commit, push and open PR`.
-pub fn steps(steps: &[GitStep]) -> String {
-    let names: Vec<_> = steps.iter().map(|step| step.label()).collect();
+pub fn steps(forge: ForgeKind, steps: &[GitStep]) -> String {
+    let names: Vec<_> = steps.iter().map(|step| forge.step_label(*step)).collect();
     match names.split_last() {
         Some((last, earlier @ [_, ..])) => format!("{} and {last}", earlier.join(", ")),
         _ => names.concat(),
@@ -160,9 +160,9 @@ mod tests {
 
     #[test]
     fn git_steps_read_as_a_sentence() {
-        assert_eq!(steps(&[GitStep::Merge]), "merge");
-        assert_eq!(steps(&GitStep::ALL[..2]), "commit and push");
-        assert_eq!(steps(GitStep::ALL), "commit, push, open PR and merge");
+        assert_eq!(steps(ForgeKind::GitHub, &[GitStep::Merge]), "merge");
+        assert_eq!(steps(ForgeKind::GitHub, &GitStep::ALL[..2]), "commit and push");
+        assert_eq!(steps(ForgeKind::GitHub, GitStep::ALL), "commit, push, open PR and merge");
     }
 
     #[test]

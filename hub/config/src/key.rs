@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use muster_protocol::messages::{AnalyzerBackend, SettingValue};
+use muster_protocol::messages::{AnalyzerBackend, ForgeKind, SettingValue};
 use serde::{Deserialize, Serialize};
 
 use crate::rule::Rule;
@@ -93,6 +93,12 @@ from_setting! {
     Vec<String>: |value| text(value).lines().map(Into::into).collect();
     Names: |value| Names(text(value).split([',', ' ', '\n']).filter(|name| !name.is_empty()).map(Into::into).collect());
     AnalyzerBackend: |value| if text(value) == "ollama" { Self::Ollama } else { Self::LlamaCpp };
+    Option<ForgeKind>: |value| match text(value).as_str() {
+        "github" => Some(ForgeKind::GitHub),
+        "gitlab" => Some(ForgeKind::GitLab),
+        "gitea" => Some(ForgeKind::Gitea),
+        _ => None,
+    };
     MergeMethod: |value| match text(value).as_str() {
         "squash" => Self::Squash,
         "rebase" => Self::Rebase,

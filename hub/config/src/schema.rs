@@ -25,7 +25,8 @@ const CONDUCT: &[Key] = &[
 ];
 
 static COMMANDS: LazyLock<Vec<Key>> = LazyLock::new(|| {
-    let others = [("git", "git"), ("gh", "the GitHub CLI"), ("rtk", "rtk"), ("bwrap", "bubblewrap")];
+    let others =
+        [("git", "git"), ("gh", "the GitHub CLI"), ("glab", "the GitLab CLI"), ("rtk", "rtk"), ("bwrap", "bubblewrap")];
     let programs = BUILT_IN.iter().map(|known| (known.command, known.title)).chain(others);
     programs.map(|(name, title)| key(name, Rule::Text, "", format!("The path of {title}.").leak())).collect()
 });
@@ -114,13 +115,13 @@ pub fn child_path(parent: &str, name: &str) -> String {
 pub fn may_set(scope: Scope, path: &str) -> bool {
     scope == Scope::User
         || path.starts_with("team.")
-        || matches!(path, "git.base_branch" | "git.branch_pattern" | "git.merge_method")
+        || matches!(path, "git.base_branch" | "git.branch_pattern" | "git.merge_method" | "git.forge")
 }
 
-/// A project's commands and its base branch would be wrong in any other.
+/// A project's commands, base branch and forge would be wrong in any other.
 pub fn usual_scope(path: &str) -> Scope {
     let is_projects =
-        ["team.test_command", "team.setup_command", "team.run_command", "git.base_branch"].contains(&path);
+        ["team.test_command", "team.setup_command", "team.run_command", "git.base_branch", "git.forge"].contains(&path);
     if is_projects { Scope::Project } else { Scope::User }
 }
 

@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use muster_protocol::messages::{AnalyzerBackend, GitStep};
+use muster_protocol::messages::{AnalyzerBackend, ForgeKind, GitStep};
 
 use crate::key::{FromSetting, Key, MergeMethod, Names, table};
 use crate::rule::Rule::{Choice, Dollars, List, Switch, Text, Tokens, Whole};
@@ -62,6 +62,8 @@ table!(Git = "git" {
     base_branch: Option<String> = Text, "";
     /// How a pull request is merged.
     merge_method: MergeMethod = Choice(&["merge", "squash", "rebase"]), "merge";
+    /// What runs on a self-hosted remote. Unset, your logins tell.
+    forge: Option<ForgeKind> = Choice(&["github", "gitlab", "gitea"]), "";
 });
 
 table!(Timeouts = "timeouts" {
@@ -73,9 +75,9 @@ table!(Timeouts = "timeouts" {
     silence as "silence_secs": Duration = Whole(1, YEAR), "600";
     /// The limit for one run of the test or set-up command.
     test as "test_secs": Duration = Whole(1, YEAR), "3600";
-    /// The limit for one run of git or gh, hooks included.
+    /// The limit for one run of git, gh or glab, hooks included.
     git as "git_secs": Duration = Whole(1, YEAR), "600";
-    /// How long a merge waits for the pull request's checks.
+    /// How long a merge waits for running checks, and any step for a forge that is down.
     checks as "checks_secs": Duration = Whole(1, YEAR), "7200";
     /// How often an open pull request is looked at.
     pr_poll as "pr_poll_secs": Duration = Whole(1, YEAR), "30";

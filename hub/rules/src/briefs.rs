@@ -233,7 +233,7 @@ pub fn cut_off(last_words: &str) -> String {
 }
 
 pub fn plain_texts(task: &Task) -> GitTexts {
-    // GitHub would act on the keywords and mentions in an imported description.
+    // A forge would act on the keywords and mentions in an imported description.
     let description = if task.origin.is_some() { "" } else { &task.description };
     let pr_body = task.closing_its_issue(&text::whole_lines(description, MAX_BODY_CHARS));
     GitTexts { commit_message: task.title.clone(), pr_title: task.title.clone(), pr_body }

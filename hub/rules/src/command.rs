@@ -8,8 +8,8 @@ use muster_protocol::{Code, Refusal, Who};
 
 use crate::transaction::Transaction;
 use crate::{
-    Reply, agents, approvals, attach, away, evidence, imports, interrupt, limits, messaging, moves, outcomes, pipeline,
-    prompts, results, retry, runners, runs, setup, side_workers, spending, tasks, team,
+    Reply, agents, approvals, attach, away, evidence, forge, imports, interrupt, limits, messaging, moves, outcomes,
+    pipeline, prompts, results, retry, runners, runs, setup, side_workers, spending, tasks, team,
 };
 
 macro_rules! commands {
@@ -153,7 +153,7 @@ impl Command {
             StartRun(command) => runs::start(tx, *command),
             FinishRun(command) => runs::finish(tx, *command),
             FinishJob(command) => outcomes::finish_job(tx, *command),
-            AwaitChecks(command) => outcomes::await_checks(tx, *command),
+            AwaitChecks(command) => forge::await_checks(tx, *command),
             Observe(command) => evidence::observe(tx, *command),
             RunnerStatus(status) => runners::take_status(tx, *status),
             RunnerSpawned(command) => runners::spawned(tx, *command),

@@ -7,7 +7,7 @@ use crate::gates::Step;
 use crate::state::{Phase, Requests, TaskRecord, Trigger};
 use crate::transaction::Transaction;
 use crate::{
-    agent_flow, agents, auto_fix, briefs, evidence, gates, git_line, jobs, life, pipeline, plans, queue, runs,
+    agent_flow, agents, auto_fix, briefs, evidence, forge, gates, git_line, jobs, life, pipeline, plans, queue, runs,
     side_workers, stack, terms, upkeep,
 };
 
@@ -50,8 +50,7 @@ fn step_at_rest(tx: &mut Transaction, key: TaskKey) -> Step {
 fn work_under_way(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     let TaskRecord { task, progress } = tx.task_record(key);
     if jobs::is_active(task) {
-        let checks = progress.awaited_checks.clone();
-        return Some(if checks.is_empty() { Step::Busy } else { Step::Waits(Wait::Checks { checks }) });
+        return Some(forge::wait_of_job(progress).map_or(Step::Busy, Step::Waits));
     }
     let worker = task.worker.as_ref().map(|id| tx.agent_record(id));
     let Some(worker) = worker.filter(|worker| progress.environment.prepared || worker.runtime.runner.is_some()) else {
@@ -69,8 +68,10 @@ fn work_under_way(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
 /// What comes before the next step of any phase, the most urgent first.
 fn detour(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     let TaskRecord { task, progress } = tx.task_record(key);
-    let Requests { job, skip_to, drop_if_empty } = progress.requests;
-    Some(if task.deleted || task.is_finished() {
+    let Requests { job, skip_to, drop_if_empty, .. } = progress.requests;
+    Some(if progress.may_be_armed && !git_line::wants_merge(tx, key) {
+        jobs::disarm(tx, key)
+    } else if task.deleted || task.is_finished() {
         wind_up(tx, key)
     } else if progress.inspect.is_some() && task.worktree.is_none() {
         tx.progress_mut(key).inspect = None;
@@ -83,8 +84,8 @@ fn detour(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
         // Its layers may have changed since the worker was asked for.
         let blocker = task.branch.is_none().then(|| queue::blocker(tx, key)).flatten();
         blocker.map_or_else(|| prepare(tx, key), Step::Waits)
-    } else if let Some(job) = job {
-        jobs::requested(tx, key, job)
+    } else if job.is_some() {
+        jobs::requested(tx, key)
     } else if drop_if_empty {
         side_workers::keep_or_drop(tx, key)
     } else if let Some(column) = skip_to {

@@ -7,7 +7,7 @@ use crate::gates::Step;
 use crate::permit::{Denial, Permit};
 use crate::state::{Route, Shipping, TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Folder, agents, briefs, gates, jobs, life, permit, stack};
+use crate::{Folder, agents, briefs, forge, gates, jobs, life, permit, stack};
 
 pub fn next_step(tx: &mut Transaction, key: TaskKey) -> Step {
     let record = tx.task_record(key);
@@ -30,18 +30,30 @@ pub fn next_step(tx: &mut Transaction, key: TaskKey) -> Step {
         Err(Denial::Waits(_)) if progress.phase.shipping().is_some_and(|it| it.needs_tests) => return retest(tx, key),
         Err(Denial::Waits(wait)) => return Step::Waits(truer_wait(tx, key, wait)),
         Err(Denial::Untested) => return take_turn(tx, key).map_or_else(|| jobs::test(tx, key), Step::Waits),
+        Ok(permit) if permit.merges() && progress.stall.is_held_by_forge && gates::team(tx).is_none() => {
+            let wait = forge::wait_while_held(record);
+            give_up_turn(tx, key);
+            return Step::Waits(wait);
+        }
         Ok(permit) => return take_turn(tx, key).map_or_else(|| run(tx, key, permit), Step::Waits),
     }
     Step::Busy
 }
 
-/// No OK is asked for a red pull request, or for a change that is about to be carried over.
+/// Whether all that allowed a merge job still holds.
+pub fn wants_merge(tx: &Transaction, key: TaskKey) -> bool {
+    let record = tx.task_record(key);
+    let TaskRecord { task, progress } = record;
+    let is_stopped = task.deleted || progress.stall.hold.is_some() || progress.requests.job.is_some();
+    let is_permitted = permit::authorize(record, &tx.settings.git, &|| true).is_ok_and(|permit| permit.merges());
+    is_permitted && !is_stopped && task.pull_request.is_some() && gates::team(tx).is_none()
+}
+
+/// No OK is asked for a pull request that is red or objected to, or for a change that is about to be carried over.
 fn truer_wait(tx: &Transaction, key: TaskKey, wait: Wait) -> Wait {
     let task = tx.task(key);
-    match (&wait, &task.checks) {
-        (Wait::Approval { step: GitStep::Merge, .. }, Some(Checks { failed, .. })) if !failed.is_empty() => {
-            Wait::ChecksFailed { checks: failed.clone() }
-        }
+    match (&wait, task.checks.as_ref().and_then(forge::objection)) {
+        (Wait::Approval { step: GitStep::Merge, .. }, Some(objection)) => objection,
         (Wait::Approval { .. }, _) if !task.stacked_on.is_empty() && stack::wanted(tx, key).is_none() => {
             permit::stacked(task)
         }
@@ -111,5 +123,6 @@ pub fn lose_pull_request(tx: &mut Transaction, key: TaskKey) {
     life::expire_citations(tx, key);
     let progress = tx.progress_mut(key);
     (progress.stall.hold, progress.needs_own_approval) = (None, true);
-    life::advance(tx, key, Trigger::PullRequestClosed, "its pull request was closed");
+    let cause = format!("its {} was closed", tx.task(key).forge().request_noun());
+    life::advance(tx, key, Trigger::PullRequestClosed, &cause);
 }

@@ -1,6 +1,7 @@
 //! Taking in a task from a list or an issue, once.
 
 use muster_protocol::messages::*;
+use muster_protocol::text::visible;
 use muster_protocol::{Refusal, TaskKey};
 
 use crate::refusals::invalid;
@@ -39,23 +40,11 @@ fn check(TaskOrigin { id, closes, .. }: &TaskOrigin) -> Result<(), Refusal> {
         (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
     };
     let is_issue = |issue: &str| {
-        let parts = issue.split_once('#').and_then(|(repository, number)| Some((repository.split_once('/')?, number)));
-        parts.is_some_and(|((owner, name), number)| is_name(owner) && is_name(name) && number.parse::<u64>().is_ok())
+        let is_path = |path: &str| (2..=22).contains(&path.split('/').count()) && path.split('/').all(is_name);
+        issue.split_once('#').is_some_and(|(path, number)| is_path(path) && number.parse::<u64>().is_ok())
     };
     match closes.as_deref().is_none_or(is_issue) {
         true => Ok(()),
         false => Err(invalid("The origin's `closes` does not name an issue.", "Write it as `owner/name#7`.")),
     }
-}
-
-/// Without what a model would read and the user would not see, and with one kind of line end.
-fn visible(text: &str) -> String {
-    let shown = |c| match c {
-        '\n' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
-        '\t' => Some(c),
-        // Zero-width spaces, overrides of the writing direction, and tags.
-        '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}' => None,
-        _ => Some(c).filter(|c| !c.is_control()),
-    };
-    text.replace("\r\n", "\n").chars().filter_map(shown).collect()
 }

@@ -50,7 +50,7 @@ pub fn reopen(tx: &mut Transaction, key: TaskKey) {
     if task.merged.take().is_some() {
         (task.change, task.tests, task.review, task.texts) = Default::default();
         (task.commit, task.pull_request, task.checks, task.pipeline, task.assumptions) = Default::default();
-        (task.port, task.test_command, task.setup_command, task.package) = Default::default();
+        (task.destination, task.port, task.test_command, task.setup_command, task.package) = Default::default();
         let Progress { last_job, subtasks, allowed, citable_after, worktree_name, .. } = std::mem::take(progress);
         let phase = Phase::start_of(task.column);
         *progress =

@@ -5,7 +5,7 @@ use muster_protocol::{CommitId, TaskKey, TreeId};
 
 use crate::gates::Step;
 use crate::permit::Permit;
-use crate::state::{RequestedJob, Rewind, TaskRecord};
+use crate::state::{Rewind, TaskRecord};
 use crate::transaction::Transaction;
 
 pub fn git_step(tx: &mut Transaction, key: TaskKey, permit: Permit) -> Step {
@@ -45,7 +45,7 @@ pub fn test(tx: &mut Transaction, key: TaskKey) -> Step {
 }
 
 pub fn replace_watch(tx: &mut Transaction, key: TaskKey, watch: Option<Work>) {
-    tx.task_mut(key).job = None;
+    (tx.task_mut(key).job, tx.progress_mut(key).forge_outage) = (None, None);
     if let Some(watch) = watch.filter(Work::is_watch) {
         start(tx, key, watch);
     }
@@ -55,8 +55,12 @@ pub fn clean_up(tx: &mut Transaction, key: TaskKey) -> Step {
     start(tx, key, Work::CleanUp)
 }
 
-pub fn requested(tx: &mut Transaction, key: TaskKey, job: RequestedJob) -> Step {
-    start(tx, key, job.work())
+pub fn requested(tx: &mut Transaction, key: TaskKey) -> Step {
+    tx.progress(key).requests.work().map_or(Step::Busy, |work| start(tx, key, work))
+}
+
+pub fn disarm(tx: &mut Transaction, key: TaskKey) -> Step {
+    start(tx, key, Work::Disarm)
 }
 
 pub fn hand_off(tx: &mut Transaction, key: TaskKey, stage: usize, since: Option<TreeId>) -> Step {
@@ -79,6 +83,7 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
         // Cleared now, so that a reason to look again that comes while this job runs is not lost.
         Work::Inspect { .. } => progress.inspect = None,
         Work::Restack { .. } => progress.environment.wants_newer_base = false,
+        Work::Merge { .. } => progress.may_be_armed = true,
         Work::Test { .. } => progress.environment.commands_changed = false,
         _ => {}
     }
@@ -87,8 +92,9 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
 }
 
 pub fn cancel(tx: &mut Transaction, key: TaskKey) {
-    // An inspection is harmless, and saves the checkpoint.
-    if let Some(job) = tx.task_mut(key).job.as_mut().filter(|job| !matches!(job.work, Work::Inspect { .. })) {
+    // These only make things safer: one saves the checkpoint, and the other keeps the forge from merging.
+    let runs_on = |job: &Job| matches!(job.work, Work::Inspect { .. } | Work::Disarm);
+    if let Some(job) = tx.task_mut(key).job.as_mut().filter(|job| !runs_on(job)) {
         job.cancelled = true;
     }
 }

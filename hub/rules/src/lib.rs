@@ -15,6 +15,7 @@ mod briefs;
 mod command;
 mod evidence;
 mod flow;
+mod forge;
 mod gates;
 mod git_line;
 mod guidance;

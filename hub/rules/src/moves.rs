@@ -179,19 +179,23 @@ fn stand_above(tx: &mut Transaction, key: TaskKey, other: TaskKey) -> Result<(),
     Ok(())
 }
 
-pub fn fix(tx: &mut Transaction, FixTask { key, text, dismissed }: FixTask) -> Result<Reply, Refusal> {
+pub fn fix(tx: &mut Transaction, FixTask { key, text, dismissed, comments_from }: FixTask) -> Result<Reply, Refusal> {
     let task = tx.find_task(key)?;
     if task.worktree.is_none() || task.is_finished() {
         return Err(conflict(format!("{key} has no open change to fix."), "Queue it, or create a new task."));
     }
-    // Anyone may have commented on it, so only the user passes that on.
+    // Others have written what is there, so only the user passes it on.
     let reads_pull_request = task.pull_request.is_some() && *tx.who == Who::User;
+    if !comments_from.is_empty() && !reads_pull_request {
+        return Err(conflict(format!("{key} has no pull request whose comments you could pass on."), "Name nobody."));
+    }
     let text = text::body("text", &text)?;
+    text::body("list of names", &comments_from.concat())?;
     interrupt::end_work(tx, key);
     send_back::ready_feedback_without(tx, key, &text, &dismissed);
     life::send_to(tx, key, Column::Working, tx.who, &text);
     let progress = tx.progress_mut(key);
-    progress.claim = None;
+    (progress.claim, progress.requests.comments_from) = (None, comments_from);
     progress.requests.job = progress.requests.job.take().or(reads_pull_request.then_some(RequestedJob::ReadFeedback));
     Ok(Reply::Task(key))
 }

@@ -5,17 +5,7 @@ use muster_protocol::{Refusal, TaskKey, Who};
 
 use crate::state::{TaskRecord, Trigger};
 use crate::transaction::Transaction;
-use crate::{Reply, agents, briefs, evidence, git_line, life, pipeline, stack, terms, text};
-
-pub fn await_checks(tx: &mut Transaction, AwaitChecks { key, job, checks }: AwaitChecks) -> Result<Reply, Refusal> {
-    let task = tx.find_even_deleted(key)?;
-    match task.job.as_ref().filter(|current| current.id == job) {
-        Some(Job { work, .. }) if !work.is_watch() => tx.progress_mut(key).awaited_checks = checks.pending,
-        Some(Job { cancelled: false, .. }) if task.column == Column::ToMerge => tx.task_mut(key).checks = Some(checks),
-        _ => {}
-    }
-    Ok(Reply::Nothing)
-}
+use crate::{Reply, agents, briefs, evidence, forge, git_line, life, pipeline, stack, terms, text};
 
 pub fn finish_job(tx: &mut Transaction, FinishJob { key, job: id, outcome }: FinishJob) -> Result<Reply, Refusal> {
     let Some(job) = tx.find_even_deleted(key)?.job.clone().filter(|job| job.id == id) else {
@@ -23,10 +13,10 @@ pub fn finish_job(tx: &mut Transaction, FinishJob { key, job: id, outcome }: Fin
     };
     let TaskRecord { task, progress } = tx.edit_task(key);
     task.job = None;
-    progress.awaited_checks.clear();
+    forge::note_end_of_job(progress, &job, &outcome);
     let has_failed = matches!(outcome, Outcome::Failed { .. } | Outcome::WorktreeLost { .. } | Outcome::Cancelled);
-    if !job.cancelled && !has_failed && progress.requests.job.is_some_and(|requested| requested.work() == job.work) {
-        progress.requests.job = None;
+    if !job.cancelled && !has_failed && progress.requests.work().as_ref() == Some(&job.work) {
+        (progress.requests.job, progress.requests.comments_from) = Default::default();
     }
     // What happened in the world is recorded whatever the user has done meanwhile. Only what was wanted moves the task.
     let head = |task: &Task| (task.commit.clone(), task.pull_request.clone());
@@ -46,8 +36,20 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
     let is_unasked = matches!(work, Work::CatchUp { .. });
     let done = match outcome.clone() {
         Outcome::Prepared(prepared) => {
-            let Prepared { base, branch, worktree, test_command, readiness, stacked_on, notices, setup_failure } =
-                prepared;
+            let Prepared {
+                base,
+                branch,
+                worktree,
+                test_command,
+                readiness,
+                destination,
+                stacked_on,
+                notices,
+                setup_failure,
+            } = prepared;
+            if task.pull_request.is_none() && task.approval.is_none() {
+                task.destination = destination;
+            }
             let below: String = stacked_on.iter().map(|layer| format!(" and {}", layer.key)).collect();
             task.stacked_on = stacked_on;
             let tests = test_command.as_ref().map_or("no test command was found".into(), |it| format!("tests: `{it}`"));
@@ -102,12 +104,14 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
             format!("Pushed {}", task.branch.as_deref().unwrap_or_default())
         }
         Outcome::Opened { pull_request } => format!("Opened {}", task.pull_request.insert(pull_request).url),
+        Outcome::Rerouted { destination } => return forge::reroute(tx, key, destination),
+        Outcome::Held { checks, .. } => return task.checks = Some(checks),
+        Outcome::Disarmed { was_armed: true } => format!("Withdrew it from {}'s merge queue", task.forge().name()),
         Outcome::PrClosed => {
+            let noun = task.forge().request_noun();
             let url = task.pull_request.take().map(|closed| closed.url).unwrap_or_default();
-            return tx.notice(
-                key,
-                format!("The pull request {url} was closed, or merged without this change reaching the base."),
-            );
+            return tx
+                .notice(key, format!("The {noun} {url} was closed, or merged without this change reaching the base."));
         }
         Outcome::Merged { commit } => {
             let done =
@@ -136,6 +140,8 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
         | Outcome::ChecksFailed { .. }
         | Outcome::HookRefused { .. }
         | Outcome::BaseMoved
+        | Outcome::Released
+        | Outcome::Disarmed { was_armed: false }
         | Outcome::Feedback { .. }
         | Outcome::Failed { .. }
         | Outcome::WorktreeLost { .. }
@@ -238,10 +244,8 @@ fn follow(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: Outcome) {
         Outcome::Conflicted { .. } => life::advance(tx, key, Trigger::Conflict, "to resolve the conflict"),
         Outcome::ChecksFailed { checks } => life::hold(tx, key, Wait::ChecksFailed { checks }),
         Outcome::PrClosed => git_line::lose_pull_request(tx, key),
-        Outcome::Feedback { text } => {
-            let feedback = &mut tx.progress_mut(key).notes.feedback;
-            *feedback = format!("{feedback}\n\nFrom the pull request:\n{}", text::quote(&text::shorten(&text, 40_000)));
-        }
+        Outcome::BaseMerged { .. } if matches!(work, Work::Merge { .. }) => forge::count_rerun(tx, key),
+        Outcome::Feedback { text, left_out } => forge::take_feedback(tx, key, &text, &left_out),
         Outcome::Failed { why } => fail(tx, key, work, &why, false),
         Outcome::WorktreeLost { why } => fail(tx, key, work, &why, true),
         Outcome::Cancelled => fail(tx, key, work, "It was cut short.", false),
@@ -256,6 +260,7 @@ fn fail(tx: &mut Transaction, key: TaskKey, work: &Work, why: &str, is_worktree_
         Work::WatchPr | Work::WatchBase => progress.stall.watch_failed = true,
         // The task is as ready as it was, and its landing takes the base in.
         Work::CatchUp { .. } if !is_worktree_lost => progress.stall.catch_up_failed = true,
+        Work::Disarm => return forge::warn_that_it_stays_armed(tx, key, &failure),
         Work::CleanUp => progress.stall.cleanup_failed = true,
         _ if is_worktree_lost => return life::hold(tx, key, Wait::WorktreeLost { why: failure }),
         _ => {

@@ -22,6 +22,10 @@ impl Permit {
         self.work.doing()
     }
 
+    pub fn merges(&self) -> bool {
+        matches!(self.work, Work::Merge { .. })
+    }
+
     pub fn into_work(self) -> Work {
         self.work
     }
@@ -66,7 +70,8 @@ pub fn authorize(record: &TaskRecord, switches: &Git, has_remote: &dyn Fn() -> b
             gaps.push("Switches are off for this task until your next OK. Its log says what went before.".into());
         }
         let overrules_switch = switches.is_automatic(step) && !gaps.is_empty();
-        return Err(Denial::Waits(Wait::Approval { step, touches_hooks, gaps, overrules_switch }));
+        let destination = task.destination.clone().filter(|_| task.pull_request.is_none());
+        return Err(Denial::Waits(Wait::Approval { step, touches_hooks, gaps, overrules_switch, destination }));
     }
     if !task.stacked_on.is_empty() {
         return Err(Denial::Waits(stacked(task)));

@@ -78,6 +78,7 @@ fn try_again(tx: &mut Transaction, key: TaskKey) -> Result<Reply, Refusal> {
             tx.task_mut(key).checks = None;
             jobs::cancel(tx, key);
         }
+        Wait::Checks { .. } | Wait::ChangesAsked { .. } | Wait::ForgeDown { .. } => jobs::cancel(tx, key),
         Wait::NoDetails => tx.progress_mut(key).phase.set_briefing(Briefing::NotAsked),
         // A remote or a login may have turned up.
         Wait::CannotPublish { .. } => {}

@@ -113,6 +113,7 @@ fn as_ready(TaskRecord { task, progress }: &TaskRecord, has_remote: bool) -> Opt
         without_change: tests.without_change,
         cautions: remarks(&change.cautions),
         assumptions: remarks(&task.assumptions),
+        destination: task.destination.clone(),
         pull_request: task.pull_request.as_ref().map(|opened| opened.url.clone()),
         checks: task.checks.clone(),
         after: task.stacked_on.iter().map(|layer| layer.key).collect(),

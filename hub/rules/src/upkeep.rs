@@ -6,7 +6,7 @@ use muster_protocol::messages::*;
 use crate::gates::Step;
 use crate::state::TaskRecord;
 use crate::transaction::Transaction;
-use crate::{away, gates, jobs, stack};
+use crate::{away, gates, git_line, jobs, stack};
 
 /// Whether the task follows its base by itself. A change that is only partly committed cannot, without an OK.
 fn follows_base(tx: &Transaction, key: TaskKey, wait: &Wait) -> bool {
@@ -41,7 +41,9 @@ pub fn catch_up(tx: &mut Transaction, key: TaskKey, wait: &Wait) -> Option<Step>
 pub fn watch(tx: &mut Transaction, key: TaskKey, wait: &Wait) {
     let TaskRecord { task, progress } = tx.task_record(key);
     let wanted = match progress.phase.shipping() {
-        _ if progress.stall.watch_failed || tx.info.removed => None,
+        _ if tx.info.removed => None,
+        _ if progress.stall.is_held_by_forge && git_line::wants_merge(tx, key) => Some(Work::WatchHolds),
+        _ if progress.stall.watch_failed => None,
         Some(shipping) if !shipping.is_behind && follows_base(tx, key, wait) => Some(Work::WatchBase),
         _ => (task.column == Column::ToMerge && task.pull_request.is_some()).then_some(Work::WatchPr),
     };

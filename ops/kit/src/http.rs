@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
@@ -15,6 +15,7 @@ pub(crate) struct HttpRequest {
     pub method: String,
     /// Without the query.
     pub path: String,
+    pub query: String,
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     /// Null when there is no JSON body.
@@ -22,6 +23,17 @@ pub(crate) struct HttpRequest {
 }
 
 impl HttpRequest {
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        form_urlencoded::parse(self.query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into())
+    }
+
+    /// The items of the page that it asks for.
+    pub fn page(&self, items: impl Iterator<Item = Value>, usual_size: usize) -> Value {
+        let number = |name| self.parameter(name).and_then(|number| number.parse().ok());
+        let size = number("per_page").unwrap_or(usual_size).min(100);
+        items.skip((number("page").unwrap_or(1) - 1) * size).take(size).collect()
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
@@ -40,6 +52,21 @@ impl Server {
         let url = format!("http://{}", listener.local_addr()?);
         let server = Self(listener.as_fd().try_clone_to_owned()?);
         serve(move || listener.accept().map(|(stream, _)| stream), handler);
+        Ok((server, url))
+    }
+
+    /// Hands each connection to `relay` as it is. Also gives the base URL.
+    pub fn relaying(relay: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static) -> io::Result<(Self, String)> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let (server, url) =
+            (Self(listener.as_fd().try_clone_to_owned()?), format!("http://{}", listener.local_addr()?));
+        let relay = Arc::new(relay);
+        std::thread::spawn(move || {
+            while let Ok((stream, _)) = listener.accept() {
+                let relay = relay.clone();
+                std::thread::spawn(move || relay(stream));
+            }
+        });
         Ok((server, url))
     }
 
@@ -84,6 +111,7 @@ fn read_request(stream: impl Read) -> io::Result<HttpRequest> {
     let mut request = HttpRequest {
         method: parsed.method.unwrap_or_default().to_owned(),
         path: parsed.path.and_then(|path| path.split('?').next()).unwrap_or_default().to_owned(),
+        query: parsed.path.and_then(|path| path.split_once('?')).map_or("", |(_, query)| query).to_owned(),
         headers: parsed.headers.iter().map(header).collect(),
         body: Value::Null,
     };

@@ -1,4 +1,4 @@
-//! Muster's test kit: the model is scripted, GitHub is a fake, and everything else is real.
+//! Muster's test kit: the model is scripted, GitHub and GitLab are fakes, and everything else is real.
 //!
 //! A test makes a [`World`], scripts its [`Model`] with the functions of [`step`], and runs programs in it.
 //! All calls block, and they panic with an explanation where a test could only fail.
@@ -6,8 +6,8 @@
 mod agy;
 mod analyzer;
 mod context7;
+pub mod forges;
 mod gate;
-pub mod github;
 mod http;
 mod mcp_server;
 pub mod model;
@@ -22,8 +22,8 @@ mod wait;
 mod world;
 
 pub use analyzer::Ollama;
+pub use forges::{Checks, GitHub, MergeMethod, PullRequest, PullRequestState};
 pub use gate::Gate;
-pub use github::{Checks, GitHub, MergeMethod, PullRequest, PullRequestState};
 pub use mcp_server::McpServers;
 pub use model::step::{self, Step};
 pub use model::{Model, Request};

@@ -49,9 +49,12 @@ impl Base {
         self.remote_tip(repo).or(self.local_tip(repo))
     }
 
-    /// The remote that the user's own `git push` of a new branch would go to.
+    /// The remote that the user's own pushes go to. In a fork whose base follows `upstream`, that is `origin`.
     pub fn push_remote(&self, repo: &Repository) -> Option<String> {
-        configured_remote(repo, "remote.pushDefault").or_else(|| self.remote.clone())
+        let chosen = configured_remote(repo, "remote.pushDefault")
+            .or_else(|| configured_remote(repo, &format!("branch.{}.pushRemote", self.name)));
+        let is_fork = self.remote.as_deref() == Some("upstream") && repo.find_remote("origin").is_ok();
+        chosen.or_else(|| if is_fork { Some("origin".into()) } else { self.remote.clone() })
     }
 
     /// Updates the remote-tracking branch and nothing else. Without a remote there is nothing to do.

@@ -22,7 +22,7 @@ patterns! {
     SKIP = r"(?x) \#\[ignore | \#\[cfg_attr\(.*ignore | pytest\.(mark\.)?(skip|xfail) | unittest\.(skip|expectedFailure)
         | \.skipTest\( | (?-u:\b)(it|test|describe)\.(skip|only|todo) | (?-u:\b)x(it|test|describe)\( | (?-u:\b)t\.Skip
         | @Disabled | @Ignore";
-    CI_FILE = r"(?x) ^\.(github/(workflows|actions)|circleci|buildkite|ci|woodpecker)/
+    CI_FILE = r"(?x) ^\.((github|gitea|forgejo)/(workflows|actions)|circleci|buildkite|ci|woodpecker)/
         | ^(\.gitlab-ci|\.travis|\.drone|\.cirrus|\.?appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml$ | ^Jenkinsfile$";
     TEST_CONFIG = r"(?x) (^|/)( conftest\.py | pytest\.ini | tox\.ini | noxfile\.py | \.coveragerc | \.mocharc[^/]* | \.rspec
         | (jest|vitest|playwright|karma|cypress)\.conf[^/]* | phpunit\.xml[^/]* | nextest\.toml | \.cargo/config(\.toml)?

@@ -63,6 +63,10 @@ pub struct Record {
     /// The last push or opening of the pull request, after which checks take a while to appear.
     pub published_at: Option<Timestamp>,
     pub had_checks: bool,
+    /// The forge may be set to merge the pull request by itself.
+    pub armed: Option<Armed>,
+    /// When the forge last refused the merge for a cause that it does not show otherwise, and that cause.
+    pub refused: Option<(Timestamp, String)>,
     /// The job that has begun to commit, and the parents of that commit.
     pub committing: Option<(u64, Vec<String>)>,
     /// The tip of the base that was last followed unasked, whether or not the task could take it in.
@@ -75,6 +79,16 @@ pub struct Record {
     pub restoring: Option<(u64, u32)>,
     /// The checkpoint in which a restore last saved what it was about to replace.
     pub saved_by_restore: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Armed {
+    /// Muster has asked for a place in the merge queue, or has seen auto-merge turned on.
+    Maybe,
+    InQueue,
+    /// The job of this number found that it had been dropped from the queue.
+    Ejected(u64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use muster_bus::Bus;
-use muster_protocol::messages::{AwaitChecks, FinishJob, Job, ListRunWorkers, Outcome, Task, Work};
+use muster_protocol::messages::{AwaitChecks, Checks, FinishJob, Job, ListRunWorkers, Outcome, Task, Work};
 use muster_protocol::{TaskKey, WorkspaceId};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::context::ForgeNews;
 use super::dispatch::{self, JobRequest};
 use super::feed::Update;
 use super::restock::restock;
@@ -62,10 +63,16 @@ async fn perform(
 ) {
     let (bus, key, id, runtime) = (&executor.bus, task.key, job.id, Handle::current());
     tracing::info!("{workspace} {key}: {}", job.work.doing());
-    let await_checks = Box::new({
+    let tell = Box::new({
         let (bus, workspace) = (bus.clone(), workspace.clone());
-        move |checks| {
-            if let Err(refusal) = runtime.block_on(bus.request(&workspace, &AwaitChecks { key, job: id, checks })) {
+        move |news| {
+            let (checks, outage) = match news {
+                ForgeNews::Checks(checks) => (checks, None),
+                ForgeNews::Outage(why) => (Checks::default(), Some(why)),
+            };
+            if let Err(refusal) =
+                runtime.block_on(bus.request(&workspace, &AwaitChecks { key, job: id, checks, outage }))
+            {
                 tracing::warn!("{workspace} {key}: cannot say which checks it waits for: {refusal}");
             }
         }
@@ -77,7 +84,7 @@ async fn perform(
         _ => Vec::new(),
     };
     let outcome = executor.run(root, cancel, move |root, shell| {
-        Ok(dispatch::carry_out(JobRequest { root: root.into(), store, task, job, shell, worker_times, await_checks }))
+        Ok(dispatch::carry_out(JobRequest { root: root.into(), store, task, job, shell, worker_times, tell }))
     });
     let outcome = outcome.await.unwrap_or_else(|fault| Outcome::Failed { why: fault.to_string() });
 

@@ -15,7 +15,7 @@ pub fn unasked(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outco
     // The base may have moved because someone has merged this very pull request.
     if let Some(pull_request) = &context.task.pull_request
         && let Some(merged @ Outcome::Merged { .. }) =
-            pull_request::ended(context, &context.forge().state(pull_request)?)?
+            pull_request::ended(context, &context.forge()?.state(pull_request)?)?
     {
         return Ok(merged);
     }

@@ -149,7 +149,7 @@ fn delete_remote_branch(context: &JobContext) -> Result<()> {
             context.main.git(["push", "--quiet", "--delete", "--", &remote, &format!("refs/heads/{branch}")]).run()?;
         }
         Some(_) => bail!("Someone else has pushed to {branch} on {remote}."),
-        // GitHub can be set to delete it.
+        // A forge can be set to delete it.
         None => drop(context.main.git(["update-ref", "-d", &format!("refs/remotes/{remote}/{branch}")]).run()?),
     }
     Ok(())

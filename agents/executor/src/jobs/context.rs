@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use git2::{ErrorCode, Oid, Repository};
 use muster_config::WorkSettings;
-use muster_protocol::messages::{Checks, Commands, Task};
+use muster_protocol::messages::{Checks, Commands, Destination, Task};
 use muster_protocol::paths::WorkspaceDir;
 
-use crate::forge::{self, Forge};
+use crate::forge::{self, Forge, destination};
 use crate::git::base::{self, Base};
 use crate::git::record::{Record, lock_repository};
 use crate::git::worktree::Worktree;
@@ -28,7 +28,14 @@ pub struct JobContext {
     pub has_own_ok: bool,
     pub settings: Arc<WorkSettings>,
     pub record: Record,
-    pub await_checks: Box<dyn Fn(Checks) + Send>,
+    pub tell: Box<dyn Fn(ForgeNews) + Send>,
+}
+
+/// What a job tells the board while it runs.
+#[derive(Debug)]
+pub enum ForgeNews {
+    Checks(Checks),
+    Outage(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,8 +47,17 @@ impl JobContext {
         &self.main.shell
     }
 
-    pub fn forge(&self) -> Box<dyn Forge + '_> {
-        forge::of(self.shell(), &self.main.path)
+    /// Where the task's pull request is, or else where its base's remote leads now.
+    pub fn destination(&self) -> Result<Destination> {
+        let named = self.task.destination.as_deref().cloned();
+        match self.task.pull_request.as_ref().and_then(|opened| named.or_else(|| destination::of_address(opened))) {
+            Some(place) => Ok(place),
+            None => destination::of_base(self.shell(), &self.main.repo, &self.base()?),
+        }
+    }
+
+    pub fn forge(&self) -> Result<Box<dyn Forge + '_>> {
+        forge::at(self.shell(), self.destination()?)
     }
 
     pub fn save(&self) -> Result<()> {

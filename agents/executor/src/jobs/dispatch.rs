@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use muster_protocol::messages::{Checks, Job, Outcome, Task, Work};
+use muster_protocol::messages::{Job, Outcome, Task, Work};
 use muster_protocol::paths::WorkspaceDir;
 
-use super::context::{JobContext, WorktreeLost, open_repository};
+use super::context::{ForgeNews, JobContext, WorktreeLost, open_repository};
 use super::{
-    carry, catch_up, clean_up, commit, feedback, handoff, inspect, land, merge, prepare, publish, ready, restore, test,
-    watch,
+    carry, catch_up, clean_up, commit, feedback, handoff, inspect, land, merge, outage, prepare, publish, queue, ready,
+    restore, test, watch,
 };
 use crate::forge::Unusable;
 use crate::git::hook_shims::HookRefusal;
@@ -28,8 +28,7 @@ pub struct JobRequest {
     pub shell: Shell,
     /// From when to when each of the task's workers ran.
     pub worker_times: Vec<[Timestamp; 2]>,
-    /// Told which checks a merge is waiting for, and what a watch sees.
-    pub await_checks: Box<dyn Fn(Checks) + Send>,
+    pub tell: Box<dyn Fn(ForgeNews) + Send>,
 }
 
 /// Blocks until the job is over.
@@ -61,7 +60,7 @@ pub fn carry_out(request: JobRequest) -> Outcome {
 
 /// `None` if the folder is no repository.
 fn open(request: JobRequest) -> Result<Option<JobContext>> {
-    let JobRequest { root, store, task, job, shell, worker_times, await_checks } = request;
+    let JobRequest { root, store, task, job, shell, worker_times, tell } = request;
     let Some(repo) = open_repository(&root)? else { return Ok(None) };
     let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo))?;
     // The job before may have written it meanwhile.
@@ -84,7 +83,7 @@ fn open(request: JobRequest) -> Result<Option<JobContext>> {
         has_own_ok: job.has_own_ok,
         settings: shell.settings.clone(),
         record,
-        await_checks,
+        tell,
     };
     ready::remove_decoy(&mut context)?;
     stale_locks::remove(&context.main, context.task.key, &context.record);
@@ -99,7 +98,15 @@ fn run_minding_hooks(context: &mut JobContext, work: &Work) -> Result<Outcome> {
         context.save()?;
     }
     let started = Timestamp::now();
-    let done = run(context, work);
+    let done = match work {
+        Work::Push { .. }
+        | Work::OpenPr { .. }
+        | Work::Merge { .. }
+        | Work::Disarm
+        | Work::ReadFeedback { .. }
+        | Work::ReadFailedChecks => outage::outlast(context, |context| run(context, work)),
+        _ => run(context, work),
+    };
     if matches!(work, Work::Prepare { .. } | Work::Restore { .. } | Work::Commit { .. } | Work::Push { .. })
         && let Some(times) = &mut context.record.tool_times
     {
@@ -133,9 +140,12 @@ fn run(context: &mut JobContext, work: &Work) -> Result<Outcome> {
         Work::Push { tree, commit } => publish::push(context, tree.parse()?, commit.parse()?),
         Work::OpenPr { tree, title, body } => publish::open_pull_request(context, tree.parse()?, title, body),
         Work::WatchPr | Work::WatchBase => watch::watch(context, *work == Work::WatchBase),
+        Work::WatchHolds => watch::until_released(context),
+        Work::Disarm => queue::withdraw(context),
         Work::Merge { tree, commit } => merge::merge(context, tree.parse()?, commit.parse()?),
         Work::Land { tree, commit } => land::land(context, tree.parse()?, commit.parse()?),
-        Work::ReadFeedback | Work::ReadFailedChecks => feedback::read(context, *work == Work::ReadFeedback),
+        Work::ReadFeedback { comments_from } => feedback::read(context, Some(comments_from)),
+        Work::ReadFailedChecks => feedback::read(context, None),
         Work::CleanUp => clean_up::clean_up(context),
         Work::Restore { checkpoint } => restore::restore(context, *checkpoint),
         Work::Rewind { tree } => restore::rewind(context, tree.as_deref()),

@@ -41,6 +41,7 @@ pub fn prepare(context: &mut JobContext, name: &str, containing: &[CommitId], la
         branch: context.branch()?,
         test_command: context.task.test_command.clone(),
         readiness: ready::readiness(context, &worktree),
+        destination: context.destination().ok().map(Box::new),
         worktree: worktree.path,
         stacked_on: context.record.stacked_on.clone(),
         notices,

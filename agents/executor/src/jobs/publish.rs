@@ -10,15 +10,14 @@ use muster_protocol::messages::Outcome;
 use muster_protocol::messages::{GitStep, ShippingRoute, Task};
 
 use super::context::JobContext;
-use super::inspect;
-use crate::forge::{self, Head, State, Unusable};
+use super::{inspect, pull_request_text};
+use crate::forge::destination::{self, NO_REMOTE};
+use crate::forge::{self, Pull, State, Unusable};
 use crate::git::base::Base;
 use crate::git::base::contains;
 use crate::git::worktree::Worktree;
-use crate::git::{describe, secrets, short};
+use crate::git::{describe, short};
 use crate::shell::Shell;
-
-const NO_REMOTE: &str = "The repository has no remote.";
 
 pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
     let (worktree, branch) = (context.worktree_on_branch()?, context.branch()?);
@@ -28,6 +27,9 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
     let Some(remote) = context.base()?.push_remote(&worktree.repo) else {
         return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
     };
+    if let Some(rerouted) = unless_as_named(context) {
+        return Ok(rerouted);
+    }
     let commit = approved_commit(&worktree, tree, commit)?;
     if holds_unpushed_base(context, &worktree)? {
         let base = context.base()?.name;
@@ -59,7 +61,27 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
         }
         return Err(error);
     }
+    if let Some(request) = &context.task.pull_request
+        && let Err(error) =
+            context.forge().and_then(|forge| forge.state(request)).and_then(|pull| renew_evidence(context, &pull))
+    {
+        // The earlier evidence names its own tree, so it stays true.
+        tracing::warn!("The evidence in {} was not renewed: {}", request.url, describe(&error));
+    }
     Ok(Outcome::Pushed { commit: CommitId::new(commit) })
+}
+
+/// Gives an outcome if the remotes lead elsewhere than the task says.
+fn unless_as_named(context: &JobContext) -> Option<Outcome> {
+    let destination = context.destination().ok().filter(|_| context.task.pull_request.is_none())?;
+    (context.task.destination.as_deref() != Some(&destination)).then_some(Outcome::Rerouted { destination })
+}
+
+fn renew_evidence(context: &JobContext, pull: &Pull) -> Result<()> {
+    match pull_request_text::with_evidence(&context.task, &pull.body) {
+        body if body != pull.body && pull.state == State::Open => context.forge()?.set_body(&pull.request, &body),
+        _ => Ok(()),
+    }
 }
 
 /// A local landing that did not go through leaves the user's own commits in the branch, where no diff shows them.
@@ -97,11 +119,12 @@ pub fn remote_tip(context: &JobContext, remote: &str, branch: &str) -> Result<Op
 /// A forge that is only out of reach for now counts as usable.
 pub fn route(root: &Path, shell: &Shell, task: &Task) -> Result<ShippingRoute> {
     let repo = git2::Repository::open(root)?;
-    if Base::named(&repo, task.base.as_deref().unwrap_or_default()).push_remote(&repo).is_none() {
+    let base = Base::named(&repo, task.base.as_deref().unwrap_or_default());
+    if base.push_remote(&repo).is_none() {
         return Ok(ShippingRoute { last_step: GitStep::Commit, why: Some(NO_REMOTE.into()) });
     }
-    let head = Head { branch: task.branch.as_deref().unwrap_or("HEAD"), remote_url: None };
-    let why = forge::of(shell, root).find(&head).err().filter(|error| error.is::<Unusable>()).map(|it| it.to_string());
+    let user = destination::of_base(shell, &repo, &base).and_then(|place| forge::at(shell, place)?.user());
+    let why = user.err().filter(|error| error.is::<Unusable>()).map(|it| it.to_string());
     Ok(ShippingRoute { last_step: if why.is_some() { GitStep::Push } else { GitStep::Merge }, why })
 }
 
@@ -110,24 +133,23 @@ pub fn open_pull_request(context: &mut JobContext, tree: Oid, title: &str, body:
     if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
         return Ok(Outcome::Changed { change });
     }
-    let Some(remote) = base.push_remote(&worktree.repo) else {
-        return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
-    };
-    let (pushed_to, has_others) = (worktree.repo.find_remote(&remote)?, worktree.repo.remotes()?.len() > 1);
-    let head = Head { branch: &branch, remote_url: has_others.then_some(pushed_to.url()?) };
+    if let Some(rerouted) = unless_as_named(context) {
+        return Ok(rerouted);
+    }
     let commit = worktree.head()?.to_string();
-    let opened_earlier = context.forge().find(&head)?.filter(|pull| match pull.state {
+    let opened_earlier = context.forge()?.find(&branch)?.filter(|pull| match pull.state {
         State::Open => true,
         State::Merged => pull.head_commit == commit && pull.base_branch == base.name,
         State::Closed => false,
     });
     context.shell().unless_cancelled()?;
     let pull_request = match opened_earlier {
-        Some(pull) => pull.request,
+        Some(pull) => renew_evidence(context, &pull).map(|()| pull.request)?,
         None => {
             context.record.published_at = Some(Timestamp::now());
             context.save()?;
-            context.forge().create(&head, &base.name, &secrets::mask(title), &secrets::mask(body))?
+            let (title, body) = (pull_request_text::title(title), pull_request_text::body(&context.task, body));
+            context.forge()?.create(&branch, &base.name, &title, &body)?
         }
     };
     Ok(Outcome::Opened { pull_request })

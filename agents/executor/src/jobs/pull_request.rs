@@ -1,17 +1,83 @@
 //! How a task's pull request stands, and what its end means for the task.
 
-use anyhow::{Context, Result};
-use git2::Oid;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use git2::{Oid, TreeWalkMode, TreeWalkResult};
+use jiff::Timestamp;
 use muster_protocol::CommitId;
-use muster_protocol::messages::{Outcome, PullRequest};
+use muster_protocol::messages::{Checks, Outcome, PullRequest};
+use muster_protocol::text::{one_line, visible};
 
 use super::context::JobContext;
 use super::publish;
 use crate::forge::{Pull, State, Verdict};
-use crate::git::base;
+use crate::git::{base, cautions, some_of};
 
-pub fn names(pull: &Pull, verdict: Verdict) -> Vec<String> {
-    pull.checks_with(verdict).map(|check| check.name.clone()).collect()
+/// How long after a push "no checks" may only mean "none yet", in a project that is known to have some.
+const CHECKS_APPEAR_WITHIN: Duration = Duration::from_secs(120);
+/// In any project, the first look after a push is not trusted: one check can pass before the next has appeared.
+const SETTLE: Duration = Duration::from_secs(10);
+/// With these two, what is told of the checks fits a message.
+const MAX_NAMES: usize = 200;
+const MAX_NAME_BYTES: usize = 300;
+
+pub fn checks(pull: &Pull) -> Checks {
+    fn plain<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+        names.into_iter().take(MAX_NAMES).map(|name| one_line(&visible(name), MAX_NAME_BYTES)).collect()
+    }
+    let [passed, pending, failed] = [Verdict::Passed, Verdict::Pending, Verdict::Failed]
+        .map(|verdict| plain(pull.checks_with(verdict).map(|check| &check.name)));
+    let is_queued = pull.is_armed && pull.has_queue;
+    let holds = if is_queued { vec!["its turn in the merge queue".into()] } else { plain(&pull.holds) };
+    Checks { passed, pending, failed, holds, changes_asked_by: plain(&pull.changes_asked_by) }
+}
+
+/// As `checks`, and soon after a push also those that may be about to start.
+pub fn checks_before_merge(context: &JobContext, pull: &Pull) -> Result<Checks> {
+    let mut checks = checks(pull);
+    let is_expected = pull.checks.is_empty() && (context.record.had_checks || configures_ci(context)?);
+    if checks.pending.is_empty()
+        && (is_just_published(context) || (is_expected && published_within(context, CHECKS_APPEAR_WITHIN)))
+    {
+        checks.pending.push("any checks that have yet to start".into());
+    }
+    Ok(checks)
+}
+
+pub fn is_just_published(context: &JobContext) -> bool {
+    published_within(context, SETTLE.min(context.settings.timeouts.pr_poll))
+}
+
+pub fn published_within(context: &JobContext, time: Duration) -> bool {
+    context.record.published_at.is_some_and(|at| Timestamp::now().duration_since(at).unsigned_abs() < time)
+}
+
+/// Waits for the next look, which comes sooner after a push.
+pub fn pause(context: &JobContext) -> Result<()> {
+    let usual = context.settings.timeouts.pr_poll;
+    context.shell().pause(if published_within(context, SETTLE) { usual.min(SETTLE / 2) } else { usual })
+}
+
+pub fn unless_overdue(context: &JobContext, waited: Duration, awaited: &[String]) -> Result<()> {
+    let (limit, names) = (context.settings.timeouts.checks, some_of(awaited));
+    ensure!(
+        waited <= limit,
+        "Gave up after {} seconds (`[timeouts] checks_secs`) of waiting for {names}. Retry to wait on.",
+        limit.as_secs()
+    );
+    Ok(())
+}
+
+fn configures_ci(context: &JobContext) -> Result<bool> {
+    let (commit, mut found) = (context.task.commit.as_ref().context("The task has no commit.")?.parse()?, false);
+    context.main.repo.find_commit(commit)?.tree()?.walk(TreeWalkMode::PreOrder, |folder, entry| {
+        let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
+        found |= cautions::is_ci_file(&path);
+        // CI is configured at the top, or in a hidden folder there.
+        if path.starts_with('.') { TreeWalkResult::Ok } else { TreeWalkResult::Skip }
+    })?;
+    Ok(found)
 }
 
 pub fn of(context: &JobContext) -> Result<&PullRequest> {
@@ -26,12 +92,12 @@ pub fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
             Some(Outcome::PrClosed)
         }
         (State::Merged, Some(commit)) => Some(Outcome::Merged { commit: commit.into() }),
-        // GitHub names none when the commits reached the base by a plain push.
+        // A forge names none after a fast-forward.
         (State::Merged, None) => Some(Outcome::Merged { commit: CommitId::new(fetch_tip(context)?) }),
     })
 }
 
-/// Whether it was merged into another branch. GitHub also changes the target of a base that is renamed or deleted.
+/// Whether it was merged into another branch. A forge also changes the target of a base that is renamed or deleted.
 fn went_elsewhere(context: &JobContext, pull: &Pull) -> Result<bool> {
     let base = context.base()?;
     match base.remote.as_ref().filter(|_| pull.base_branch != base.name) {

@@ -33,6 +33,12 @@ pub fn fetch_base(main: &Worktree, mut name: Option<String>, notices: &mut Vec<S
         let cause = fetched.err().map(|error| format!("\n{}", describe(&error))).unwrap_or_default();
         bail!("There is no branch {name} to start from. Create it or mend `[git] base_branch`, then retry.{cause}");
     }
+    if base.remote.as_deref() == Some("origin") && repo.find_remote("upstream").is_ok() {
+        notices.push(format!(
+            "It starts from origin and goes back there, since your {name} follows origin. For later tasks to go to \
+             upstream, run `git fetch upstream && git branch --set-upstream-to upstream/{name} {name}`."
+        ));
+    }
     let is_reachable = fetched.is_ok();
     match (fetched, &base.remote) {
         (Err(error), _) => {

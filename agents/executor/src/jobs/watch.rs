@@ -1,16 +1,20 @@
 //! Looks on while a task waits in a git column: at its pull request, and for a move of its base.
 
 use std::fs;
+use std::time::Instant;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use muster_protocol::messages::{Checks, Column, Outcome};
 
-use super::context::JobContext;
-use super::pull_request;
-use crate::forge::Verdict;
+use super::context::{ForgeNews, JobContext};
+use super::{outage, pull_request};
 use crate::git::base::contains;
 use crate::git::record::state_dir;
 use crate::git::{describe, digest};
+
+/// Only another try shows whether a refusal still holds.
+const POLLS_AFTER_REFUSAL: u32 = 10;
 
 pub fn watch(context: &JobContext, also_base: bool) -> Result<Outcome> {
     // A laptop is often offline, and the next git step reports whatever is still wrong then.
@@ -28,14 +32,53 @@ pub fn watch(context: &JobContext, also_base: bool) -> Result<Outcome> {
     }
 }
 
+/// Ends when a merge job would do more than be held again.
+pub fn until_released(context: &mut JobContext) -> Result<Outcome> {
+    let (request, mut running_since, mut conflicted) = (pull_request::of(context)?.clone(), Instant::now(), false);
+    let mut told = None;
+    loop {
+        pull_request::pause(context)?;
+        let mut looks = 0;
+        let (pull, ended) = outage::outlast(context, |context| {
+            looks += 1;
+            let pull = context.forge()?.state_and_checks(&request)?;
+            pull_request::ended(context, &pull).map(|ended| (pull, ended))
+        })?;
+        if let Some(outcome) = ended {
+            return Ok(outcome);
+        }
+        let mut checks = pull_request::checks_before_merge(context, &pull)?;
+        let is_recent = |at: &Timestamp| {
+            Timestamp::now().duration_since(*at).unsigned_abs()
+                < context.settings.timeouts.pr_poll * POLLS_AFTER_REFUSAL
+        };
+        checks
+            .holds
+            .extend(context.record.refused.iter().filter(|(at, _)| is_recent(at)).map(|(_, hold)| hold.clone()));
+        let is_another =
+            context.task.commit.as_deref() != Some(&pull.head_commit) || pull.base_branch != context.base()?.name;
+        let has_queue_changed = pull.is_armed != context.record.armed.is_some() && context.record.refused.is_none();
+        // Gitea says the same while it is still looking.
+        let conflicts = std::mem::replace(&mut conflicted, pull.may_conflict) && pull.may_conflict;
+        if is_another || has_queue_changed || conflicts || !checks.failed.is_empty() || checks.awaited().is_empty() {
+            return Ok(Outcome::Released);
+        }
+        if checks.pending.is_empty() || !checks.holds.is_empty() {
+            running_since = Instant::now();
+        }
+        pull_request::unless_overdue(context, running_since.elapsed(), &checks.pending)?;
+        if looks > 1 || told.as_ref() != Some(&checks) {
+            (context.tell)(ForgeNews::Checks(told.insert(checks).clone()));
+        }
+    }
+}
+
 fn look_at_pull_request(context: &JobContext, told: &mut Option<Checks>) -> Result<Option<Outcome>> {
-    let pull = context.forge().state_and_checks(pull_request::of(context)?)?;
-    let [passed, pending, failed] =
-        [Verdict::Passed, Verdict::Pending, Verdict::Failed].map(|it| pull_request::names(&pull, it));
-    let (checks, ended) = (Checks { passed, pending, failed }, pull_request::ended(context, &pull)?);
+    let pull = context.forge()?.state_and_checks(pull_request::of(context)?)?;
+    let (checks, ended) = (pull_request::checks(&pull), pull_request::ended(context, &pull)?);
     let is_of_this_change = context.task.commit.as_deref() == Some(&pull.head_commit);
     if ended.is_none() && is_of_this_change && told.as_ref() != Some(&checks) {
-        (context.await_checks)(told.insert(checks).clone());
+        (context.tell)(ForgeNews::Checks(told.insert(checks).clone()));
     }
     Ok(ended)
 }

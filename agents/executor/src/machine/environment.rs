@@ -26,6 +26,12 @@ const NOT_INHERITED: &str = "_ PWD OLDPWD SHLVL MUSTER_AGENT MUSTER_ROLE MUSTER_
     CODEX_SANDBOX CODEX_SANDBOX_NETWORK_DISABLED CODEX_THREAD_ID GEMINI_CLI OPENCODE OPENCODE_PID";
 
 const LOGINS: &str = "SSH_AUTH_SOCK DBUS_SESSION_BUS_ADDRESS";
+/// A forge's address, and the tokens that are meant for it alone.
+const FORGES: [(&str, &str); 3] = [
+    ("GH_HOST", "GH_ENTERPRISE_TOKEN GITHUB_ENTERPRISE_TOKEN"),
+    ("GITLAB_HOST GITLAB_URI GL_HOST", "GITLAB_TOKEN GITLAB_ACCESS_TOKEN OAUTH_TOKEN"),
+    ("GITEA_URL", "GITEA_TOKEN"),
+];
 
 fn is_listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
@@ -59,10 +65,18 @@ impl Environment {
         self.login_path.get().is_some() && self.taken.elapsed() < FRESH_FOR && inherited.eq(&self.variables)
     }
 
-    /// Fills in the keys, tokens and sockets that `newer` lacks.
+    /// Fills in the keys, tokens and sockets that `newer` lacks. A forge's token is never paired with another address.
     pub fn lend_logins(&self, newer: &mut BTreeMap<String, String>) {
         let is_login = |name: &str| keys::is_secret(name) || keys::is_address(name) || is_listed(LOGINS, name);
-        for (name, value) in self.variables.iter().filter(|(name, _)| is_login(name)) {
+        let forge_of = |name: &str| {
+            FORGES.iter().find(|(addresses, tokens)| is_listed(addresses, name) || is_listed(tokens, name))
+        };
+        let differs = |name: &str| newer.get(name).is_some_and(|value| self.variables.get(name) != Some(value));
+        let is_lent = |name: &str| match forge_of(name) {
+            Some((addresses, tokens)) => !addresses.split(' ').chain(tokens.split(' ')).any(differs),
+            None => is_login(name),
+        };
+        for (name, value) in self.variables.iter().filter(|(name, _)| is_lent(name)).collect::<Vec<_>>() {
             newer.entry(name.clone()).or_insert_with(|| value.clone());
         }
     }
@@ -145,5 +159,28 @@ impl Environment {
         let printed = String::from_utf8_lossy(&printed);
         let path = printed.lines().find_map(|line| line.strip_prefix(PATH_LABEL));
         path.map(Into::into).ok_or_else(|| io::Error::other("it did not run the command"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forges_token_is_lent_with_its_own_address_or_not_at_all() {
+        let pairs = |pairs: &[(&str, &str)]| {
+            BTreeMap::from_iter(pairs.iter().map(|&(name, value)| (name.into(), value.into())))
+        };
+        let earlier = [("GITEA_URL", "one.example"), ("GITEA_TOKEN", "made-up")];
+        let paths = Paths { runtime: "/nowhere".into(), data: "/nowhere".into(), config: "/nowhere".into() };
+        let lent = |given: &[(&str, &str)]| {
+            let mut newer = pairs(given);
+            Environment::remembered(pairs(&earlier), &paths).lend_logins(&mut newer);
+            newer
+        };
+        assert_eq!([lent(&[]), lent(&earlier[..1])], [pairs(&earlier), pairs(&earlier)]);
+        for other in [("GITEA_URL", "other.example"), ("GITEA_TOKEN", "another")] {
+            assert_eq!(lent(&[other]), pairs(&[other]));
+        }
     }
 }

@@ -36,6 +36,7 @@ pub fn programs() -> impl Iterator<Item = Program> {
     });
     [tool("git", "git", "git", "2.38", Install::System("git", "git"))].into_iter().chain(harnesses).chain([
         tool("gh", "gh", "GitHub CLI", "2.13", Install::System("gh", "github-cli")),
+        tool("glab", "glab", "GitLab CLI", "", Install::System("glab", "glab")),
         tool("sandbox", "bwrap", "The sandbox (bubblewrap)", "0.5", Install::System("bubblewrap", "bubblewrap")),
         tool("rtk", "rtk", "rtk", "", Install::Page("https://github.com/rtk-ai/rtk")),
     ])

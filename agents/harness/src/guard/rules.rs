@@ -50,6 +50,8 @@ impl Rules<'_> {
         match file_name(program) {
             "git" => self.git(arguments, depth),
             "gh" => gh(arguments),
+            "glab" => glab(arguments),
+            "tea" => tea(arguments),
             name if crate::BUILT_IN.iter().any(|harness| harness.executable == name) && arguments != ["--version"] => {
                 Err(crate::NO_NESTING.into())
             }
@@ -118,7 +120,7 @@ fn wrapped<'a>(wrapper: &str, arguments: &'a [&'a str]) -> &'a [&'a str] {
     let mut is_value = wrapper == "flock";
     let start = arguments.iter().position(|word| {
         let name = file_name(word.split(' ').next().unwrap_or(word));
-        let known = ["git", "gh"].iter().chain(SHELLS).chain(WRAPPERS).any(|program| *program == name);
+        let known = ["git", "gh", "glab", "tea"].iter().chain(SHELLS).chain(WRAPPERS).any(|program| *program == name);
         let is_setting = word.starts_with(|c: char| c.is_ascii_digit() || c == UNKNOWN);
         let is_verb = wrapper == "rtk" && ["proxy", "run", "err", "test", "summary"].contains(word);
         let was_value = std::mem::replace(&mut is_value, word.starts_with('-') && *word != "--");
@@ -217,6 +219,45 @@ fn gh_pr(arguments: &[&str]) -> Verdict {
     }
 }
 
+fn glab(arguments: &[&str]) -> Verdict {
+    match operands(arguments, &["-R", "--repo"]).as_slice() {
+        _ if arguments.last() == Some(&"--help") => Ok(()),
+        ["mr", "view" | "show" | "list" | "ls" | "diff" | "issues" | "approvers", ..] => Ok(()),
+        ["api", rest @ ..] if api_writes(arguments, rest.contains(&"graphql")) => {
+            Err(format!("Muster does not let agents write through `glab api`. {SHIP}"))
+        }
+        [noun @ ("mr" | "stack"), verb, ..] => {
+            Err(format!("Muster does not let agents run `glab {noun} {verb}`. {SHIP}"))
+        }
+        ["repo" | "project", verb @ ("delete" | "mirror" | "transfer"), ..] => {
+            Err(format!("Muster does not let agents run `glab repo {verb}`. {REFS}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn tea(arguments: &[&str]) -> Verdict {
+    match operands(
+        arguments,
+        &["-r", "--repo", "-R", "--remote", "-l", "--login", "-o", "--output", "--state", "--fields"],
+    )
+    .as_slice()
+    {
+        _ if arguments.last() == Some(&"--help") => Ok(()),
+        ["api", ..] if api_writes(arguments, false) || has_flag(arguments, "d", &["--data"]) => {
+            Err(format!("Muster does not let agents write through `tea api`. {SHIP}"))
+        }
+        ["pulls" | "pull" | "pr", verb, ..] if !["list", "ls"].contains(verb) && verb.parse::<u64>().is_err() => {
+            Err(format!("Muster does not let agents run `tea pulls {verb}`. {SHIP}"))
+        }
+        ["comment" | "c", ..] => Err(format!("Muster does not let agents run `tea comment`. {SHIP}")),
+        ["repos" | "repo", "delete" | "rm", ..] => {
+            Err(format!("Muster does not let agents run `tea repos delete`. {REFS}"))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn api_writes(arguments: &[&str], is_graphql: bool) -> bool {
     if is_graphql {
         let hidden = |word: &str| {
@@ -232,7 +273,7 @@ fn api_writes(arguments: &[&str], is_graphql: bool) -> bool {
         Some(method) => !["GET", "HEAD"].contains(&method.to_uppercase().as_str()),
         // A field or a body makes the request a POST.
         None => {
-            let starts = ["-f", "-F", "--field", "--raw-field", "--input"];
+            let starts = ["-f", "-F", "--field", "--raw-field", "--input", "--form"];
             arguments.iter().any(|word| starts.iter().any(|start| word.starts_with(start)))
         }
     }

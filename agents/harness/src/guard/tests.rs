@@ -100,6 +100,13 @@ git ship
 git submodule foreach --recursive git push
 /usr/lib/git-core/git-push
 gh pr create --fill
+glab mr merge 1
+env glab -R o/r mr note 1 -m view
+glab api -X PUT projects/1/merge_requests/1/merge
+glab stack sync
+tea pulls merge 1
+tea pr --login work create
+tea api -X POST repos/o/r/pulls/1/merge
 gh -R o/r pr merge 1
 gh pr --repo o/r close 1
 gh pr comment 1 -b view
@@ -147,6 +154,11 @@ git st
 rtk git status
 gh pr view 1 --json state
 gh pr checks
+glab mr view 1
+glab api projects/1/pipelines
+glab ci trace 7
+tea pulls 1
+tea pr ls
 gh pr create --help
 gh api repos/o/r/pulls
 gh api -X GET search/issues -f q=x

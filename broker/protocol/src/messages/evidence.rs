@@ -240,20 +240,6 @@ pub struct GitTexts {
     pub pr_body: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PullRequest {
-    pub number: u64,
-    pub url: String,
-}
-
-/// The names of a pull request's checks.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Checks {
-    pub passed: Vec<String>,
-    pub pending: Vec<String>,
-    pub failed: Vec<String>,
-}
-
 /// A reviewed change of another task, on top of which a task is worked on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layer {

@@ -39,7 +39,7 @@ impl RunDoctor {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Check {
-    /// `git`, `gh`, `rtk`, `sandbox`, or a harness's id.
+    /// `git`, `gh`, `glab`, `forge`, `rtk`, `sandbox`, or a harness's id.
     pub name: String,
     /// Such as "Claude Code".
     pub title: String,

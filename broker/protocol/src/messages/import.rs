@@ -57,7 +57,7 @@ impl Task {
         )
     }
 
-    /// `body` with the line by which GitHub closes the task's issue.
+    /// `body` with the line by which the forge closes the task's issue.
     pub fn closing_its_issue(&self, body: &str) -> String {
         let line = self.origin.as_ref().and_then(|it| it.closes.as_ref()).map(|issue| format!("Closes {issue}"));
         match line.filter(|line| body.lines().all(|written| written != line)) {

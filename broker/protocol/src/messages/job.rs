@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Layer, PullRequest, TestResult};
+use super::{Change, Checks, Destination, Layer, PullRequest, TestResult};
 use crate::{CommitId, TreeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,22 +44,30 @@ pub enum Work {
     /// Commits exactly `tree`, concluding a merge in progress. Gives `Committed`, `Changed`, `HookRewrote` or
     /// `HookRefused`.
     Commit { tree: TreeId, message: String },
-    /// Gives `Pushed`, `Changed`, `HookRefused` or `LocalOnly`.
+    /// Gives `Pushed`, `Changed`, `HookRefused`, `Rerouted` or `LocalOnly`.
     Push { tree: TreeId, commit: CommitId },
-    /// Gives `Opened`, `Changed` or `LocalOnly`.
+    /// Gives `Opened`, `Changed`, `Rerouted` or `LocalOnly`.
     OpenPr { tree: TreeId, title: String, body: String },
     /// Runs until the pull request is merged or closed elsewhere, and tells of its checks. Gives `Merged` or `PrClosed`.
     WatchPr,
     /// Runs until the base moves, and gives `BaseMoved`. In To merge it does the work of `WatchPr` too.
     WatchBase,
-    /// Waits for the checks and merges `commit`. Gives `Merged`, `BaseMerged`, `Conflicted`, `ChecksFailed`,
+    /// Does the work of `WatchPr`, and gives `Released` once a held merge is worth another try.
+    WatchHolds,
+    /// Takes the pull request out of the forge's merge queue, and cancels its auto-merge. Gives `Disarmed` or `Merged`.
+    Disarm,
+    /// Merges `commit` if the forge allows it. Gives `Merged`, `Held`, `BaseMerged`, `Conflicted`, `ChecksFailed`,
     /// `PrClosed` or `Changed`.
     Merge { tree: TreeId, commit: CommitId },
     /// Fast-forwards the local base to `commit`. Gives `Merged`, `BaseMerged`, `Conflicted` or `Changed`.
     Land { tree: TreeId, commit: CommitId },
-    /// Reads the pull request's failed checks and review comments. Gives `Feedback`.
-    ReadFeedback,
-    /// As `ReadFeedback`, without the comments, which anyone may have written.
+    /// Reads the failed checks, and the unresolved comments of those with write access or in `comments_from`. Gives
+    /// `Feedback`.
+    ReadFeedback {
+        #[serde(default)]
+        comments_from: Vec<String>,
+    },
+    /// As `ReadFeedback`, without the comments.
     ReadFailedChecks,
     /// Saves a checkpoint and removes the worktree; after a merge, the branches too. Gives `CleanedUp`.
     CleanUp,
@@ -80,7 +88,7 @@ impl Work {
 
     /// Whether it only looks on, and gives way to any other job.
     pub fn is_watch(&self) -> bool {
-        matches!(self, Self::WatchPr | Self::WatchBase)
+        matches!(self, Self::WatchPr | Self::WatchBase | Self::WatchHolds)
     }
 
     /// What the hub is doing, for a card or a status line.
@@ -92,13 +100,14 @@ impl Work {
             Self::Commit { .. } => "committing",
             Self::Push { .. } => "pushing",
             Self::OpenPr { .. } => "opening the pull request",
-            Self::WatchPr => "watching the pull request",
+            Self::WatchPr | Self::WatchHolds => "watching the pull request",
+            Self::Disarm => "withdrawing the merge",
             Self::WatchBase => "watching the base",
             Self::Restack { .. } => "moving the change to its new base",
             Self::CatchUp { .. } => "merging the base in",
             Self::Merge { .. } => "merging",
             Self::Land { .. } => "landing",
-            Self::ReadFeedback | Self::ReadFailedChecks => "reading the pull request",
+            Self::ReadFeedback { .. } | Self::ReadFailedChecks => "reading the pull request",
             Self::CleanUp => "cleaning up",
             Self::Restore { .. } | Self::Rewind { .. } => "restoring a checkpoint",
             Self::HandOff { .. } => "readying the next stage",
@@ -146,7 +155,11 @@ pub enum Outcome {
     Opened {
         pull_request: PullRequest,
     },
-    /// There is no remote, or no logged-in `gh`.
+    /// The task's remotes lead to another place than it names, so nothing was done.
+    Rerouted {
+        destination: Destination,
+    },
+    /// There is no remote, or no login to its forge.
     LocalOnly {
         why: String,
     },
@@ -163,12 +176,23 @@ pub enum Outcome {
     ChecksFailed {
         checks: Vec<String>,
     },
+    /// The forge does not allow the merge yet. With `is_armed`, it will merge by itself.
+    Held {
+        checks: Checks,
+        is_armed: bool,
+    },
+    Released,
+    Disarmed {
+        was_armed: bool,
+    },
     PrClosed,
     Merged {
         commit: CommitId,
     },
+    /// `left_out` names those whose comments are not in `text`.
     Feedback {
         text: String,
+        left_out: Vec<String>,
     },
     CleanedUp {
         notices: Vec<String>,
@@ -197,6 +221,7 @@ pub struct Prepared {
     pub worktree: PathBuf,
     pub test_command: Option<String>,
     pub readiness: Readiness,
+    pub destination: Option<Box<Destination>>,
     pub stacked_on: Vec<Layer>,
     pub notices: Vec<String>,
     /// The worktree exists, but `setup_command` or a submodule failed: the cause and the output.

@@ -39,6 +39,9 @@ pub struct AwaitChecks {
     pub key: TaskKey,
     pub job: u64,
     pub checks: Checks,
+    /// Why the forge cannot be asked just now. `checks` then says nothing.
+    #[serde(default)]
+    pub outage: Option<String>,
 }
 
 request!(Cmd "job" "observe": Observe => Ack);

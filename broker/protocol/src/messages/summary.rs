@@ -56,6 +56,7 @@ pub struct ReadyTask {
     /// Deleted or skipped tests, and edited test or CI configuration.
     pub cautions: Vec<String>,
     pub assumptions: Vec<String>,
+    pub destination: Option<Box<super::Destination>>,
     pub pull_request: Option<String>,
     pub checks: Option<Checks>,
     /// The tasks that it is stacked on.

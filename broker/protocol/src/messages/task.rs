@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, Change, Checks, Column, GitTexts, Job, Layer, Priority, PullRequest, Report, Review, TestResult, Usage,
-    Waiting,
+    Approval, Change, Checks, Column, Destination, ForgeKind, GitTexts, Job, Layer, Priority, PullRequest, Report,
+    Review, TestResult, Usage, Waiting,
 };
 use crate::CommitId;
 use crate::{AgentId, Role, TaskKey, Who};
@@ -61,6 +61,8 @@ pub struct Task {
     pub texts: Option<GitTexts>,
     /// The head of the task's branch, once the hub has committed.
     pub commit: Option<CommitId>,
+    /// Unset while it has no worktree, or no forge is known for its base's remote.
+    pub destination: Option<Box<Destination>>,
     pub pull_request: Option<PullRequest>,
     /// The pull request's checks on `commit`, as last seen in To merge.
     pub checks: Option<Checks>,
@@ -91,6 +93,11 @@ impl Task {
     /// The agents that have the task now: its worker, or its pipeline's slots.
     pub fn workers(&self) -> impl Iterator<Item = &AgentId> {
         self.worker.iter().chain(self.pipeline.iter().flat_map(|run| &run.at_work))
+    }
+
+    /// The forge whose words it uses.
+    pub fn forge(&self) -> ForgeKind {
+        Destination::forge_of(self.destination.as_deref())
     }
 
     pub fn has_open_pipeline(&self) -> bool {

@@ -30,6 +30,6 @@ macro_rules! write_fields {
 write_fields! {
     always: key, title, description, priority, column, rank, created_by, created_at, moved_at;
     if set: details, origin, parent, after, stacked_on, model, effort, waiting, base, branch, worktree, port, test_command,
-        setup_command, package, worker, job, attempts, change, tests, review, approval, texts, commit, pull_request,
-        checks, merged, results, assumptions, notices, conflicts, usage, archived, deleted, pipeline
+        setup_command, package, worker, job, attempts, change, tests, review, approval, texts, commit, destination,
+        pull_request, checks, merged, results, assumptions, notices, conflicts, usage, archived, deleted, pipeline
 }

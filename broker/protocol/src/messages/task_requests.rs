@@ -123,11 +123,14 @@ pub struct FixTask {
     /// Findings of the review that are to be left as they are.
     #[serde(default)]
     pub dismissed: Vec<Finding>,
+    /// Logins on the forge whose comments are passed on though they have no write access.
+    #[serde(default)]
+    pub comments_from: Vec<String>,
 }
 
 impl FixTask {
     pub fn new(key: TaskKey, text: String) -> Self {
-        Self { key, text, dismissed: Vec::new() }
+        Self { key, text, dismissed: Vec::new(), comments_from: Vec::new() }
     }
 }
 

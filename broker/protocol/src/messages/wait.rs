@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Alarm, Asked, Commands, Finding, GitStep, SetupState};
+use super::{Alarm, Asked, Commands, Destination, Finding, GitStep, SetupState};
 use crate::{AgentId, Harness, TaskKey};
 
 /// All but `cause` follows from it.
@@ -38,6 +38,9 @@ pub enum Wait {
         touches_hooks: bool,
         gaps: Vec<String>,
         overrules_switch: bool,
+        /// Set until its pull request is open.
+        #[serde(default)]
+        destination: Option<Box<Destination>>,
     },
     Alarms {
         step: GitStep,
@@ -49,6 +52,10 @@ pub enum Wait {
     },
     ChecksFailed {
         checks: Vec<String>,
+    },
+    /// By reviewers on the forge.
+    ChangesAsked {
+        by: Vec<String>,
     },
     HookRefused {
         hook: String,
@@ -201,6 +208,9 @@ pub enum Wait {
     Checks {
         checks: Vec<String>,
     },
+    ForgeDown {
+        why: String,
+    },
     BaseCheck,
     Scout,
     SetupAnswer,
@@ -223,6 +233,7 @@ impl Wait {
             Self::Outage { .. } => WaitingOn::Provider,
             Self::TeamPaused | Self::PipelinePaused | Self::WorkspaceRemoved => WaitingOn::Paused,
             Self::Checks { .. } => WaitingOn::Checks,
+            Self::ForgeDown { .. } => WaitingOn::Forge,
             Self::BaseCheck | Self::Scout | Self::SetupAnswer => WaitingOn::Setup,
             Self::Migrated { on, .. } => *on,
             _ => WaitingOn::User,
@@ -237,7 +248,7 @@ impl Wait {
         Some(match self {
             Self::Approval { .. } => Remedy::Approve,
             Self::Alarms { .. } => Remedy::Override,
-            Self::Findings { .. } | Self::ChecksFailed { .. } => Remedy::Fix,
+            Self::Findings { .. } | Self::ChecksFailed { .. } | Self::ChangesAsked { .. } => Remedy::Fix,
             Self::CannotPublish { .. } => Remedy::Land,
             Self::NoChangeNeeded { .. } => Remedy::Close,
             Self::AttemptsUsed { .. }
@@ -277,8 +288,10 @@ pub enum WaitingOn {
     /// The model's provider, which is down or out of reach.
     Provider,
     Paused,
-    /// The pull request's checks.
+    /// The pull request's checks, reviews or merge queue.
     Checks,
+    /// The forge, which is down or limits its calls.
+    Forge,
     /// The hub's first set-up and test of the base.
     Setup,
 }
@@ -297,7 +310,7 @@ pub enum Remedy {
     Spend,
     /// `task.fix`: findings, failed checks or review comments go to a fresh coder.
     Fix,
-    /// `task.land`, or `task.retry` once there is a remote and a logged-in `gh`.
+    /// `task.land`, or `task.retry` once there is a remote and a login to its forge.
     Land,
     /// `agent.answer`.
     Answer,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Commands, GitStep, Wait};
+use super::{Commands, Destination, GitStep, Wait};
 use crate::TaskKey;
 use crate::words::{bullets, dollars, shorten, some_of};
 
@@ -15,11 +15,14 @@ impl fmt::Display for Wait {
 impl Wait {
     fn cause(&self) -> String {
         match self {
-            Self::Approval { step, touches_hooks, gaps, overrules_switch } => {
+            Self::Approval { step, touches_hooks, gaps, overrules_switch, destination } => {
+                let forge = Destination::forge_of(destination.as_deref());
+                let (step, noun) = (forge.step_label(*step), forge.request_noun());
+                let place = destination.as_ref().map(|it| format!(" Its {noun} goes to {it}.")).unwrap_or_default();
                 let hook = touches_hooks.then_some(" It changes a git hook, which will run as you.");
                 let switch = overrules_switch.then_some(" No switch acts on it.");
                 let gaps: String = gaps.iter().map(|gap| format!(" {gap}")).collect();
-                format!("It needs your OK to {step}.{}{}{gaps}", hook.unwrap_or(""), switch.unwrap_or(""))
+                format!("It needs your OK to {step}.{}{}{gaps}{place}", hook.unwrap_or(""), switch.unwrap_or(""))
             }
             Self::Alarms { step, alarms, .. } => {
                 let what = if *step == GitStep::Commit { "commit" } else { "branch" };
@@ -32,6 +35,8 @@ impl Wait {
                 format!("The review has findings:\n{}", bullets(lines))
             }
             Self::ChecksFailed { checks } => format!("Checks failed: {}.", some_of(checks)),
+            Self::ChangesAsked { by } => format!("Changes were asked for by {}.", some_of(by)),
+            Self::ForgeDown { why } => format!("{why} Muster tries again by itself."),
             Self::HookRefused { hook, output } => format!("The {hook} hook refused it. {output}"),
             Self::PlanProposed { details } => format!("Its Details need your OK before a coder starts:\n{details}"),
             Self::CannotPublish { why }
@@ -155,6 +160,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
                 format!("{fix} gives them to a fresh coder; {} accepts them.", with("move", "to_commit"))
             }
             Self::ChecksFailed { .. } => format!("{fix} gives them to a fresh coder; {retry} tries again."),
+            Self::ChangesAsked { .. } => format!("{fix} gives their comments to a fresh coder."),
             Self::CannotPublish { .. } => {
                 format!("{} merges it into your local base instead; {retry} tries again.", task("land"))
             }

@@ -8,8 +8,7 @@ use muster_protocol::TaskKey;
 use muster_protocol::text::one_line;
 use regex::Regex;
 
-pub use super::item::Item;
-use super::item::plain;
+use super::item::{Item, plain};
 
 const MAX_HEADING_BYTES: usize = 200;
 /// Below all of Markdown's six.

@@ -31,17 +31,17 @@ use crate::output::{aside, table};
 use crate::session::Session;
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("source").required(true).args(["file", "github"])))]
+#[command(group(ArgGroup::new("source").required(true).args(["file", "issues"])))]
 pub struct Import {
     /// A Markdown list, an export of a board, Vibe Kanban's database or issues.csv, a Beads export, or a Backlog.md
     /// folder ("-" for stdin)
     file: Option<PathBuf>,
     /// Which of Vibe Kanban's projects to take [default: this repository's]
-    #[arg(long, value_name = "NAME", conflicts_with = "github")]
+    #[arg(long, value_name = "NAME", conflicts_with = "issues")]
     project: Option<String>,
-    /// Take the project's open GitHub issues, through `gh`
-    #[arg(long)]
-    github: bool,
+    /// Take the project's open issues on GitHub, GitLab or Gitea
+    #[arg(long, visible_aliases = ["github", "gitlab", "gitea"])]
+    issues: bool,
     /// Only issues with this label. Repeat it for issues that have several
     #[arg(long, conflicts_with = "file")]
     label: Vec<String>,
@@ -86,7 +86,7 @@ impl Entry {
 pub async fn run(session: &Session, Import { file, project, label, limit, dry_run, .. }: Import) -> Result<()> {
     let mut wanted = match &file {
         Some(file) => from_file(session, file, project).await?,
-        None => issues::from_github(session, label, limit).await?,
+        None => issues::from_forge(session, label, limit).await?,
     };
     let board = session.list(ListTasks { all: true, from: 0 }).await?;
     let known = known::find(&wanted, &board);

@@ -94,7 +94,8 @@ async fn to_ship(app: App, workspace: &WorkspaceId, ready: &ReadyTask) -> Result
         if ready.lands_locally { GitStep::Commit } else { app.route(workspace.clone(), key).await.last_step };
     let goal = shipping::choose(&shipping::goals(&task, last_step), app.usual_goal(workspace)).ok_or(NEEDS_A_LOOK)?;
     let shipment = Shipment::new(workspace.clone(), &task, ready.tree.clone(), goal, Consent::default());
-    let (files, base) = (words::count(ready.files, "file"), task.base.unwrap_or_default());
+    let place = task.destination.iter().filter(|_| goal != shipping::Goal::Land).map(|place| format!(" of {place}"));
+    let (files, base) = (words::count(ready.files, "file"), task.base.into_iter().chain(place).collect::<String>());
     let cautions: String = ready.cautions.iter().map(|caution| format!("\n  {caution}")).collect();
     let does = format!("{}: {files}, +{} −{}, for {base}{cautions}", shipment.label, ready.added, ready.removed);
     Ok((Step::Ship(shipment), does))
@@ -114,7 +115,10 @@ fn to_go_on(app: App, item: &InboxItem) -> Result<(Step, String), &'static str> 
         Some(Remedy::Retry) if !item.cause.is_question() => Ok((Step::Retry(workspace, key), "Retry".into())),
         Some(Remedy::Fix) => {
             let dismissed = app.dismissed(&workspace, key);
-            Ok((Step::Fix(workspace, FixTask { key, text: String::new(), dismissed }), "Send to a coder".into()))
+            Ok((
+                Step::Fix(workspace, FixTask { dismissed, ..FixTask::new(key, String::new()) }),
+                "Send to a coder".into(),
+            ))
         }
         _ => Err(NEEDS_A_LOOK),
     }

@@ -22,8 +22,11 @@ pub fn Overview(review: Review) -> Element {
                 code { class: "clip", {task.branch.clone()} }
                 "into"
                 code { class: "target", {task.base.clone()} }
+                if let Some(place) = &task.destination {
+                    span { class: "destination", "of {place}" }
+                }
                 if let Some(opened) = &task.pull_request {
-                    WebLink { address: &opened.url, "#{opened.number}" }
+                    WebLink { address: &opened.url, {task.forge().reference(opened)} }
                 }
                 for layer in &task.stacked_on {
                     "after" TaskLink { task: layer.key }

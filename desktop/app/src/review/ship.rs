@@ -96,12 +96,15 @@ fn send_back(app: App, review: Review, note: Draft) {
             let done = format!("Sent to {}.", words::name(&worker));
             app.decide(key, Say { to: Some(worker), text: message, images: Vec::new() }, done, mark_as_sent);
         }
-        None => {
-            app.decide(key, FixTask { key, text: message, dismissed }, format!("Sent {key} to a coder."), move || {
+        None => app.decide(
+            key,
+            FixTask { dismissed, ..FixTask::new(key, message) },
+            format!("Sent {key} to a coder."),
+            move || {
                 mark_as_sent();
                 leave(app, key);
-            })
-        }
+            },
+        ),
     }
 }
 

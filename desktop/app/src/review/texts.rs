@@ -8,6 +8,7 @@ use crate::state::{Consent, use_draft};
 #[derive(Clone, Copy)]
 struct Text {
     name: &'static str,
+    /// `{request}` stands for the forge's word.
     label: &'static str,
     step: GitStep,
     pick: fn(&GitTexts) -> &String,
@@ -22,13 +23,8 @@ const TEXTS: [Text; 3] = [
         step: GitStep::Commit,
         pick: |texts| &texts.commit_message,
     },
-    Text {
-        name: Consent::DRAFTS[1],
-        label: "Pull request title",
-        step: GitStep::OpenPr,
-        pick: |texts| &texts.pr_title,
-    },
-    Text { name: Consent::DRAFTS[2], label: "Pull request text", step: GitStep::OpenPr, pick: |texts| &texts.pr_body },
+    Text { name: Consent::DRAFTS[1], label: "{request} title", step: GitStep::OpenPr, pick: |texts| &texts.pr_title },
+    Text { name: Consent::DRAFTS[2], label: "{request} text", step: GitStep::OpenPr, pick: |texts| &texts.pr_body },
 ];
 
 impl Text {
@@ -49,12 +45,13 @@ pub fn Texts(review: Review) -> Element {
     if !(Column::ToCommit..=Column::ToOpenPr).contains(&task.column) {
         return rsx! {};
     }
-    let (title, first) = if task.column == Column::ToCommit { ("Commit", 0) } else { ("Pull request", 1) };
+    let noun = task.forge().request_noun();
+    let (title, first) = if task.column == Column::ToCommit { ("Commit".into(), 0) } else { (words::capital(noun), 1) };
     let shown =
         TEXTS[first].edited(app, &task).or(task.texts.as_ref().map(TEXTS[first].pick).cloned()).unwrap_or_default();
     rsx! {
         details { class: "texts",
-            summary { aria_label: "Commit and pull request texts", strong { "{title}" } span { class: "muted", {words::first_line(&shown)} } }
+            summary { aria_label: "Commit and {noun} texts", strong { "{title}" } span { class: "muted", {words::first_line(&shown)} } }
             for index in first..TEXTS.len() {
                 TextField { key: "{index}", task: review.task, index }
             }
@@ -65,6 +62,7 @@ pub fn Texts(review: Review) -> Element {
 #[component]
 fn TextField(task: ReadSignal<Rc<Task>>, index: usize) -> Element {
     let Text { name, label, pick, .. } = TEXTS[index];
+    let label = words::capital(&label.replace("{request}", task.read().forge().request_noun()));
     let written = use_memo(move || task.read().texts.as_ref().map(pick).cloned().unwrap_or_default());
     let mut edit = use_draft(&format!("{name}-{}", task.peek().key)).text;
     let wanted = move || Some(edit.peek().clone()).filter(|edit| !edit.is_empty()).unwrap_or_else(&*written);
@@ -77,6 +75,6 @@ fn TextField(task: ReadSignal<Rc<Task>>, index: usize) -> Element {
     };
     rsx! {
         h3 { class: "section-title", "{label}" }
-        Field { value: text, label, placeholder: "The git-coder writes it", multiline: true, on_input: keep, on_escape: |()| crate::page::focus(".files") }
+        Field { value: text, label: label.clone(), placeholder: "The git-coder writes it", multiline: true, on_input: keep, on_escape: |()| crate::page::focus(".files") }
     }
 }

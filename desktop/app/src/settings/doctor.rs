@@ -1,4 +1,4 @@
-//! The check of git, the harnesses, their logins and `gh`, with the offer to install what is missing.
+//! The check of git, the harnesses, their logins and the forge, with the offer to install what is missing.
 
 use crate::prelude::*;
 
@@ -18,7 +18,7 @@ pub fn FirstCheck() -> Element {
                     span { class: "spacer" }
                     button { class: "button primary", onclick: go_on, "Continue" }
                 }
-                p { class: "lead", "A team needs git and one agent program that you are logged in to. Pull requests need gh." }
+                p { class: "lead", "A team needs git and one agent program that you are logged in to. Pull requests need a login to GitHub, GitLab or Gitea." }
                 Checks {}
             }
         }
@@ -63,9 +63,9 @@ fn extras_last(mut checks: Vec<Check>) -> Vec<Check> {
     checks
 }
 
-/// A team works without `gh`, but only up to the push, and without the sandbox, but unconfined.
+/// A team works without a forge, but only up to the push, and without the sandbox, but unconfined.
 pub fn is_needed(check: &Check) -> bool {
-    check.required || ["gh", "sandbox"].contains(&check.name.as_str())
+    check.required || ["gh", "glab", "sandbox"].contains(&check.name.as_str())
 }
 
 #[component]

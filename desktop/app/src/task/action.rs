@@ -205,7 +205,7 @@ impl Action {
         let with_note = if text.is_empty() { "" } else { ", with your note" };
         let done = match self {
             Self::Remedy(Remedy::Fix) => {
-                let request = FixTask { key, text, dismissed: app.dismissed(&app.here(), key) };
+                let request = FixTask { dismissed: app.dismissed(&app.here(), key), ..FixTask::new(key, text) };
                 return app.decide(key, request, format!("Sent {key} to a coder{with_note}."), then);
             }
             Self::Answer => format!("Answered {key}."),

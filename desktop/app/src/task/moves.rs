@@ -21,7 +21,7 @@ fn way_back(app: App, task: &Task, to: Column) -> Option<MoveTask> {
 /// Such as "Will commit and push".
 pub fn move_warning(task: &Task, to: Column) -> Option<String> {
     let steps = git_steps(task, to);
-    (!steps.is_empty()).then(|| format!("Will {}", words::steps(&steps)))
+    (!steps.is_empty()).then(|| format!("Will {}", words::steps(task.forge(), &steps)))
 }
 
 pub fn move_task(mut app: App, task: &Task, column: Column, before: Option<TaskKey>) {

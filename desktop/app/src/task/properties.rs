@@ -33,8 +33,11 @@ pub fn Properties(task: Rc<Task>) -> Element {
                 dd { code { "{branch}" } span { class: "faint", "from" } code { "{base}" } }
             }
             if let Some(opened) = &task.pull_request {
-                dt { "Pull request" }
-                dd { WebLink { address: &opened.url, "#{opened.number}" } }
+                dt { {words::capital(task.forge().request_noun())} }
+                dd { WebLink { address: &opened.url, {task.forge().reference(opened)} } }
+            } else if let Some(place) = &task.destination {
+                dt { "Goes to" }
+                dd { "{place}" }
             }
             if let Some(merged) = &task.merged {
                 dt { "Merged as" }

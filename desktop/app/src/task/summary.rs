@@ -20,7 +20,7 @@ pub fn Badges(task: Rc<Task>) -> Element {
     let conflicts =
         task.conflicts.iter().map(|conflict| (Tone::Caution, Glyph::Alert, conflict_title(&task, conflict)));
     let pull_request =
-        task.pull_request.as_ref().map(|opened| (Tone::Plain, Glyph::Branch, format!("#{}", opened.number)));
+        task.pull_request.as_ref().map(|opened| (Tone::Plain, Glyph::Branch, task.forge().reference(opened)));
     let after = task
         .after
         .iter()

@@ -10,11 +10,12 @@ use muster_bus::off_thread;
 use muster_config::Settings;
 use muster_executor::machine::{Program, credentials, programs};
 use muster_harness::login::{Evidence, Ran};
-use muster_protocol::messages::{Check, Installed};
+use muster_protocol::messages::{Check, ForgeKind, Installed};
 use muster_protocol::{Code, Harness, Refusal};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::Command;
 
+use super::forge::FORGE_CHECK;
 use super::{Host, logins};
 
 /// Gemini CLI alone takes five seconds to print its version on a busy machine.
@@ -34,11 +35,23 @@ impl Host {
             Ok((settings, programs.chain(agents).collect::<Vec<_>>()))
         })
         .await?;
-        let probed = join_all(located.into_iter().map(|check| self.probe(check, &settings, project.as_deref()))).await;
-        Ok([self.check_configuration(&settings)].into_iter().chain(probed).collect())
+        let forge = self.check_forge(project.clone());
+        let probes = located.into_iter().map(|check| self.probe(check, &settings, project.as_deref()));
+        let (forge, mut probed) = tokio::join!(forge, join_all(probes));
+        let (kind, forge) = forge.unzip();
+        probed.retain(|check| match (check.name.as_str(), kind.flatten()) {
+            ("gh", kind) => kind.is_none_or(|kind| kind == ForgeKind::GitHub),
+            ("glab", kind) => kind == Some(ForgeKind::GitLab),
+            _ => true,
+        });
+        Ok([self.check_configuration(&settings)].into_iter().chain(probed).chain(forge).collect())
     }
 
     pub async fn check(self: &Arc<Self>, root: Option<PathBuf>, name: String) -> Result<Check, Refusal> {
+        if name == FORGE_CHECK {
+            let nowhere = || Refusal::new(Code::NotFound, "That needs one workspace.", "Open its folder.");
+            return self.check_forge(root).await.map(|(_, check)| check).ok_or_else(nowhere);
+        }
         let (host, project) = (self.clone(), root.clone());
         let (settings, check) =
             off_thread(move || Ok((host.resolve(root.as_deref()).1, host.locate_named(&name)?))).await?;

@@ -2,6 +2,7 @@
 
 mod definitions;
 mod doctor;
+mod forge;
 
 mod files;
 

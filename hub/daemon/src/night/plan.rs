@@ -76,7 +76,8 @@ pub fn of(outlook: &Outlook) -> NightPlan {
 fn blockers(Outlook { workspace, settings, tasks, inbox, checks, .. }: &Outlook) -> Vec<String> {
     let (git, mut blockers) = (&settings.git, Vec::new());
     let keys = |wanted: &dyn Fn(&Task) -> bool| some_of(tasks.iter().filter(|task| wanted(task)).map(|task| task.key));
-    let is_needed = |check: &&Check| check.required || (check.name == "gh" && (git.auto_open_pr || git.auto_merge_pr));
+    let is_needed =
+        |check: &&Check| check.required || (check.name == "forge" && (git.auto_open_pr || git.auto_merge_pr));
     blockers.extend(checks.iter().filter(is_needed).filter_map(|check| check.problem.clone()));
     blockers.extend(workspace.paused.then(|| "The team is paused, so nothing starts.".into()));
     blockers.extend(match workspace.setup.check.state {

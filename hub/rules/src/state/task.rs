@@ -36,6 +36,10 @@ fields!(ProgressField;
         pub last_job: u64,
         /// What the merge job waits for.
         pub awaited_checks: Vec<String>,
+        /// Why its job cannot reach the forge just now.
+        pub forge_outage: Option<String>,
+        /// A merge job may have left the forge set to merge it.
+        pub may_be_armed: bool,
         /// The wait that the user was last told of.
         pub announced: Option<String>,
         pub announced_at: Option<Timestamp>,
@@ -87,6 +91,10 @@ fields!(StallField;
         pub hold: Option<Box<Wait>>,
         /// Failed reviewers and voided evidence. It bounds the loops that no coder is in.
         pub retry_count: u32,
+        /// The forge does not allow the merge yet. The task's `checks` say why.
+        pub is_held_by_forge: bool,
+        /// How often a merge job has merged the base in, each time at the cost of another run of the checks.
+        pub base_merges: u32,
         pub watch_failed: bool,
         pub catch_up_failed: bool,
         pub cleanup_failed: bool,
@@ -116,6 +124,8 @@ fields!(RequestsField;
         pub skip_to: Option<Column>,
         /// The worker that the task was made for has ended. Without a change, there is no task.
         pub drop_if_empty: bool,
+        /// Those without write access whose comments `ReadFeedback` passes on.
+        pub comments_from: Vec<String>,
     }
 );
 
@@ -127,13 +137,13 @@ pub enum RequestedJob {
     ReadFailedChecks,
 }
 
-impl RequestedJob {
-    pub fn work(self) -> Work {
-        match self {
-            Self::Restore { checkpoint } => Work::Restore { checkpoint },
-            Self::ReadFeedback => Work::ReadFeedback,
-            Self::ReadFailedChecks => Work::ReadFailedChecks,
-        }
+impl Requests {
+    pub fn work(&self) -> Option<Work> {
+        Some(match self.job? {
+            RequestedJob::Restore { checkpoint } => Work::Restore { checkpoint },
+            RequestedJob::ReadFeedback => Work::ReadFeedback { comments_from: self.comments_from.clone() },
+            RequestedJob::ReadFailedChecks => Work::ReadFailedChecks,
+        })
     }
 }
 
@@ -198,7 +208,8 @@ impl TaskRecord {
     pub fn is_live(&self) -> bool {
         let Self { task, progress } = self;
         let on_its_way = !task.deleted && !matches!(task.column, Column::Backlog | Column::Done);
-        let is_busy = task.job.is_some() || task.has_workers() || progress.requests.job.is_some();
+        let is_busy =
+            task.job.is_some() || task.has_workers() || progress.requests.job.is_some() || progress.may_be_armed;
         (on_its_way || is_busy || task.waiting.is_some()) && !self.is_parked()
     }
 
@@ -238,6 +249,7 @@ fields!(TaskField of Task {
     approval: Option<Approval>,
     texts: Option<GitTexts>,
     commit: Option<CommitId>,
+    destination: Option<Box<Destination>>,
     pull_request: Option<PullRequest>,
     checks: Option<Checks>,
     merged: Option<CommitId>,

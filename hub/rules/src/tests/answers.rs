@@ -161,7 +161,7 @@ fn a_dismissed_finding_is_not_to_be_mended_or_reported_again() {
     report.findings.push(dismissed.clone());
     bench.report(T1, report.clone());
     bench.run_jobs(T1, "a");
-    bench.user(FixTask { key: T1, text: String::new(), dismissed: vec![dismissed] });
+    bench.user(FixTask { dismissed: vec![dismissed], ..FixTask::new(T1, String::new()) });
     bench.run_jobs(T1, "a");
     let brief = bench.messages(&bench.worker(T1));
     let (in_force, to_mend) = brief.split_once("## What to put right").unwrap();

@@ -225,6 +225,7 @@ fn failed_checks_go_to_a_fresh_coder_in_one_step() {
         key: T1,
         job: bench.task(T1).job.as_ref().unwrap().id,
         checks: Checks { pending: vec!["lint".into()], ..Checks::default() },
+        outage: None,
     });
     assert_eq!(bench.place(T1), (Column::ToMerge, Some(WaitingOn::Checks)));
     bench.finish(T1, Outcome::ChecksFailed { checks: vec!["lint".into()] });

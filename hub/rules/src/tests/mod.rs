@@ -5,6 +5,7 @@ mod attach;
 mod board;
 mod briefs;
 mod flow;
+mod forge;
 mod git_line;
 mod money;
 mod night;
@@ -369,7 +370,11 @@ fn good_outcome(work: &Work, tree: &str) -> Outcome {
         Work::Push { commit, .. } => Outcome::Pushed { commit: commit.clone() },
         Work::OpenPr { .. } => Outcome::Opened { pull_request: PullRequest { number: 1, url: "pull/1".into() } },
         Work::Merge { .. } | Work::Land { .. } => Outcome::Merged { commit: CommitId::new(format!("merge-{tree}")) },
-        Work::ReadFeedback | Work::ReadFailedChecks => Outcome::Feedback { text: "lint failed".into() },
+        Work::ReadFeedback { .. } | Work::ReadFailedChecks => {
+            Outcome::Feedback { text: "lint failed".into(), left_out: Vec::new() }
+        }
+        Work::WatchHolds => Outcome::Released,
+        Work::Disarm => Outcome::Disarmed { was_armed: false },
         Work::CleanUp => Outcome::CleanedUp { notices: Vec::new() },
         Work::WatchPr | Work::WatchBase => Outcome::Cancelled,
     }

@@ -22,7 +22,7 @@ fn coder_leaves(bench: &mut Bench, tree: &str) {
 
 fn watch_sees(bench: &mut Bench, failed: &[&str]) {
     let checks = Checks { failed: failed.iter().map(|&name| name.into()).collect(), ..Checks::default() };
-    bench.hub(AwaitChecks { key: T1, job: bench.task(T1).job.as_ref().unwrap().id, checks });
+    bench.hub(AwaitChecks { key: T1, job: bench.task(T1).job.as_ref().unwrap().id, checks, outage: None });
 }
 
 #[test]

@@ -353,7 +353,13 @@ impl Run {
                 good_outcome(&Work::Prepare { name: name.clone(), containing: containing.clone(), layers }, &tree)
             }
             (
-                Work::WatchPr | Work::WatchBase | Work::ReadFeedback | Work::ReadFailedChecks | Work::Restack { .. },
+                Work::WatchPr
+                | Work::WatchBase
+                | Work::WatchHolds
+                | Work::Disarm
+                | Work::ReadFeedback { .. }
+                | Work::ReadFailedChecks
+                | Work::Restack { .. },
                 _,
             ) => good_outcome(&job.work, &tree),
             _ if is_git_step && task.change.as_ref().is_some_and(is_news) => Outcome::Changed { change: change(&tree) },
@@ -378,6 +384,10 @@ impl Run {
             (Work::Commit { .. } | Work::Push { .. }, 2) => {
                 let hook = self.rng.choice(["pre-commit", "commit-msg"]).unwrap().into();
                 Outcome::HookRefused { hook, output: other_tree.clone() }
+            }
+            (Work::Merge { .. }, 7..=10) => {
+                let checks = Checks { holds: vec!["the merge queue".into()], ..Checks::default() };
+                Outcome::Held { checks, is_armed: self.rng.bool() }
             }
             (Work::Merge { .. }, 1) => Outcome::ChecksFailed { checks: vec!["ci".into()] },
             (Work::Merge { .. } | Work::Land { .. } | Work::CatchUp { .. }, 2) => {

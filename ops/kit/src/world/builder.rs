@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 
 use super::{Harness, Login, World};
-use crate::github::{Bare, HOST, OWNER, REPOSITORY};
+use crate::forges::github::HOST;
+use crate::forges::{Bare, OWNER, REPOSITORY};
 use crate::{GitHub, Model, pinned};
 
 pub struct WorldBuilder {

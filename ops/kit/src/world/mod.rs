@@ -2,6 +2,7 @@
 
 mod builder;
 mod harness;
+mod hosting;
 mod packages;
 mod processes;
 mod product;
@@ -20,7 +21,7 @@ use toml_edit::{DocumentMut, TableLike};
 
 pub use self::builder::WorldBuilder;
 pub use self::harness::{Harness, Login};
-use crate::{GitHub, Model, Output, run, wait_until};
+use crate::{GitHub, Model, run, wait_until};
 
 /// Dropping it ends its processes and removes its folder. Set `MUSTER_KEEP_WORLD` to keep the folder.
 pub struct World {
@@ -118,11 +119,6 @@ impl World {
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         run(self.command("sh").args(["-ec", script])).ok().stdout
-    }
-
-    #[track_caller]
-    pub fn gh(&self, args: &[&str]) -> Output {
-        run(self.command(crate::pinned("gh")).args(args))
     }
 
     /// Merges TOML into the user's `config.toml`, key by key.

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::World;
-use crate::github::{HOST, OWNER, REPOSITORY};
 use crate::{run, sample};
 
 impl World {
@@ -42,7 +41,6 @@ impl World {
         // git ignores `--depth` and `--filter` for a plain path.
         let url = format!("file://{}", self.origin().display());
         self.git_in(self.root(), &[&["clone"], options, &[&url, &self.repo().to_string_lossy()]].concat());
-        self.add_github_remote();
     }
 
     /// The exact content of a file on `branch` of `origin`.
@@ -80,12 +78,5 @@ impl World {
         self.git(&["remote", "add", "origin", &self.origin().to_string_lossy()]);
         self.git(&["push", "--set-upstream", "origin", default_branch]);
         self.git(&["remote", "set-head", "origin", default_branch]);
-        self.add_github_remote();
-    }
-
-    /// `gh pr create` insists on a remote on GitHub's host, though it never contacts it.
-    fn add_github_remote(&self) {
-        self.git(&["remote", "add", "github", &format!("http://{HOST}/{OWNER}/{REPOSITORY}.git")]);
-        self.git(&["config", "remote.github.skipFetchAll", "true"]);
     }
 }

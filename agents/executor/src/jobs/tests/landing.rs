@@ -1,4 +1,4 @@
-use muster_kit::github::FAILED_CHECK_LOG;
+use muster_kit::forges::{FAILED_CHECK_LOG, Hosted, Outage};
 use muster_kit::{Checks, MergeMethod, PullRequestState};
 
 use super::*;
@@ -18,11 +18,6 @@ fn each_step_may_run_twice_and_the_merge_uses_a_method_that_is_allowed() {
         (pull.title.as_str(), pull.merged_by, &pull.merge_commit),
         ("--title", Some(MergeMethod::Squash), &task.merged.as_deref().map(String::from))
     );
-    let merges: Vec<_> = world.github.calls().into_iter().filter(|call| call.operation == "PullRequestMerge").collect();
-    assert_eq!(
-        merges.iter().map(|call| call.variables["input"]["expectedHeadOid"].as_str()).collect::<Vec<_>>(),
-        [task.commit.as_deref()]
-    );
     assert_eq!(world.read(sample::SOURCE_FILE), sample::FIXED_SOURCE);
     assert_eq!(world.git(&["branch", "--all", "--list", "*muster*"]), "");
     assert_eq!(world.git_in(world.origin(), &["branch", "--format=%(refname:short)"]), "trunk");
@@ -37,11 +32,11 @@ fn without_a_usable_gh_there_is_only_the_local_way() {
     let bench = Bench::new();
     let (world, mut task) = (&bench.world, bench.committed(1));
     bench.run(&mut task, push);
-    world.github.set_down(true);
-    assert_fails(bench.run(&mut task, open), "502");
-    world.github.set_down(false);
+    world.add_config("[timeouts]\nchecks_secs = 1");
+    world.github.obstacles().set_outage(Some(Outage::Down));
+    assert_fails(bench.run(&mut task, open), "answered 502. Muster has tried for 1 seconds");
     let why = |task: &Task| unpack!(bench.run_unheard(task, open), Outcome::LocalOnly { why } => why);
-    world.github.revoke_token();
+    world.github.obstacles().set_outage(Some(Outage::RefusesToken));
     assert!(why(&task).contains("gh auth login"));
     world.github.log_out();
     assert!(why(&task).contains("gh auth login"));
@@ -56,33 +51,48 @@ fn a_merge_waits_for_checks_that_have_not_appeared_yet_and_reports_their_failure
     world.commit("Add CI", &[(".github/workflows/ci.yml", "on: pull_request")]);
     world.git(&["push"]);
     let mut task = bench.opened(1);
-    let feedback = unpack!(bench.run(&mut task, |_| Work::ReadFeedback), Outcome::Feedback { text } => text);
-    assert!(feedback.ends_with("has no failed check and no comment."), "{feedback}");
+    let feedback = |task: &Task| unpack!(bench.run_unheard(task, |_| Work::ReadFeedback { comments_from: Vec::new() }), Outcome::Feedback { text, .. } => text);
+    assert!(feedback(&task).ends_with("has no failed check and no comment."));
 
-    let (told, waits) = std::sync::mpsc::channel();
-    let order = bench.order(&task, merge(&task), CancellationToken::new());
-    let order = JobRequest { await_checks: Box::new(move |checks| told.send(checks.pending).unwrap()), ..order };
-    let merging = std::thread::spawn(|| carry_out(order));
-    assert_eq!(waits.recv().unwrap(), ["any checks that have yet to start"]);
+    let held =
+        |task: &Task| unpack!(bench.run_unheard(task, merge), Outcome::Held { checks, is_armed: false } => checks);
+    assert_eq!(held(&task).pending, ["any checks that have yet to start"]);
     world.github.set_checks(Checks::Pending);
-    assert_eq!(waits.recv().unwrap(), ["ci"]);
+    assert_eq!(held(&task).pending, ["ci"]);
+    world.add_config("[timeouts]\nchecks_secs = 1");
+    assert_fails(bench.run(&mut task, |_| Work::WatchHolds), "of waiting for ci");
     world.github.set_checks(Checks::Failed);
-    assert_eq!(merging.join().unwrap(), Outcome::ChecksFailed { checks: vec!["ci".into()] });
+    assert_eq!(bench.run(&mut task, |_| Work::WatchHolds), Outcome::Released);
+    assert_eq!(bench.run(&mut task, merge), Outcome::ChecksFailed { checks: vec!["ci".into()] });
 
-    world.github.add_review(1, "CHANGES_REQUESTED", "Needs a test.");
-    world.github.add_review_comment(1, "stats.sh", 12, "What about\nno numbers?");
-    let text = unpack!(bench.run(&mut task, |_| Work::ReadFeedback), Outcome::Feedback { text } => text);
-    for part in
-        ["The check ci failed", FAILED_CHECK_LOG, "> Needs a test.", "on stats.sh:12:\n> What about\n> no numbers?"]
-    {
-        assert!(text.contains(part), "{text}");
+    (0..20).for_each(|number| world.github.comment(1, "mate", &format!("Remark {number}. {}", "x".repeat(5000))));
+    let text = feedback(&task);
+    for part in ["The check ci failed", FAILED_CHECK_LOG, "> Remark 19.", "older comments did not fit."] {
+        assert!(text.contains(part) && !text.contains("Remark 0."), "{text}");
     }
 
     world.github.set_checks(Checks::Passed);
-    world.github.set_blocked(true);
-    assert_fails(bench.run(&mut task, merge), "`gh pr merge` failed");
+    world.github.ask_for_changes(1);
+    world.push_from_elsewhere("main", "Meanwhile", &[("other.txt", "")]);
+    assert_eq!(held(&task).changes_asked_by, ["mate"]);
     world.github.close(1);
     assert_eq!(bench.run(&mut task, |_| Work::WatchPr), Outcome::PrClosed);
+}
+
+#[test]
+fn a_pull_request_that_was_opened_by_hand_is_found_among_several_remotes_and_gets_the_evidence() {
+    let bench = Bench::new();
+    let (world, mut task) = (&bench.world, bench.committed(1));
+    world.git(&["remote", "add", "upstream", "https://github.localhost/them/stats"]);
+    bench.run(&mut task, push);
+    world.github.open_by_hand("muster/t-1", "main");
+    unpack!(bench.run(&mut task, open), Outcome::Opened { .. } => ());
+    let [pull] = &world.github.pull_requests()[..] else { panic!("not one pull request") };
+    assert!(pull.body.starts_with("By hand.") && pull.body.contains("Change: 1 file, +1 -1"), "{}", pull.body);
+
+    // As for a task from before destinations were stored.
+    task.destination = None;
+    unpack!(bench.run(&mut task, merge), Outcome::Merged { .. } => ());
 }
 
 #[test]
@@ -233,9 +243,8 @@ fn a_pull_request_that_was_merged_into_another_branch_does_not_finish_the_task()
     let (world, mut task) = (&bench.world, bench.committed(1));
     bench.run(&mut task, push);
     world.git(&["push", "origin", "main:release"]);
-    let shell = bench.shell();
-    let (root, head) = (world.repo(), crate::forge::Head { branch: "muster/t-1", remote_url: None });
-    task.pull_request = Some(crate::forge::of(&shell, &root).create(&head, "release", "By hand", "Why").unwrap());
+    world.github.open_by_hand("muster/t-1", "release");
+    bench.run(&mut task, open);
     world.github.merge(1, MergeMethod::Merge);
     assert_eq!(bench.run(&mut task, merge), Outcome::PrClosed);
     assert_eq!(unpack!(bench.run(&mut task, open), Outcome::Opened { pull_request } => pull_request.number), 2);

@@ -1,6 +1,7 @@
 //! Jobs carried out with the real git and `gh`, without a hub.
 
 mod checkouts;
+mod destinations;
 mod evidence;
 mod landing;
 mod locks;
@@ -153,7 +154,7 @@ impl Bench {
             root,
             store: self.store(),
             worker_times: Vec::new(),
-            await_checks: Box::new(drop),
+            tell: Box::new(drop),
         }
     }
 
@@ -167,8 +168,8 @@ impl Bench {
         let outcome = self.run_unheard(task, work);
         task.attempts += 1;
         match outcome.clone() {
-            Outcome::Prepared(Prepared { base, branch, worktree, test_command, .. }) => {
-                task.test_command = test_command;
+            Outcome::Prepared(Prepared { base, branch, worktree, test_command, destination, .. }) => {
+                (task.test_command, task.destination) = (test_command, destination);
                 (task.base, task.branch, task.worktree) = (Some(base), Some(branch), Some(worktree));
             }
             Outcome::Inspected { change }

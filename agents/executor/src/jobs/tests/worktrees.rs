@@ -20,6 +20,12 @@ fn a_task_starts_from_the_fetched_default_branch_and_says_what_that_lacks() {
         "Your checkout has 1 commit that the base trunk lacks. The task starts without that work.",
     ];
     let expected = Prepared {
+        destination: Some(Box::new(Destination {
+            forge: ForgeKind::GitHub,
+            host: "github.localhost".into(),
+            path: "sample/stats".into(),
+            fork: None,
+        })),
         base: "trunk".into(),
         branch: "muster/t-1".into(),
         worktree: bench.store().worktrees().join("t-1"),

@@ -9,6 +9,8 @@ pub struct Outside {
     snapshot: Option<(Vec<u8>, usize)>,
     open_pull_requests: BTreeMap<TaskKey, u64>,
     pull_requests: u64,
+    /// The tasks that are in the forge's merge queue.
+    queued: BTreeSet<TaskKey>,
     /// How many of the accepted commands have been noted below.
     noted: usize,
     /// What the user was told is saved.
@@ -21,6 +23,13 @@ impl Outside {
     /// A job finds only the open pull request that its task knows of, so the rules must not forget one.
     pub fn on_github(&mut self, task: &Task, outcome: Outcome, log: impl Fn() -> String) -> Outcome {
         let key = task.key;
+        match (task.job.as_ref().map(|job| &job.work), &outcome) {
+            (_, Outcome::Held { is_armed: true, .. }) => drop(self.queued.insert(key)),
+            (Some(Work::Disarm), _) | (_, Outcome::Merged { .. }) => drop(self.queued.remove(&key)),
+            (_, Outcome::Failed { .. } | Outcome::WorktreeLost { .. } | Outcome::Cancelled) => {}
+            (Some(Work::Merge { .. }), _) => drop(self.queued.remove(&key)),
+            _ => {}
+        }
         let known = task.pull_request.clone().filter(|it| self.open_pull_requests.get(&key) == Some(&it.number));
         if let (Outcome::Opened { .. }, Some(pull_request)) = (&outcome, known) {
             return Outcome::Opened { pull_request };
@@ -138,6 +147,12 @@ impl Run {
         }
         for (key, record) in &team.tasks {
             let TaskRecord { task, progress } = &**record;
+            if outside.queued.contains(key) && !crate::jobs::is_active(task) && !task.has_workers() {
+                let is_awaited = task.waiting.as_ref().is_some_and(|it| {
+                    matches!(it.on, WaitingOn::Checks | WaitingOn::Place) || it.remedy == Some(Remedy::Fix)
+                });
+                assert!(is_awaited && task.column == Column::ToMerge && !task.deleted, "{key} stays armed: {task:#?}");
+            }
             let is_new = before.get(key).is_none_or(|it| it.progress.last_job != progress.last_job);
             if is_new && task.job.as_ref().is_some_and(|job| matches!(job.work, Work::Merge { .. })) {
                 let number = task.pull_request.as_ref().map(|it| it.number);

@@ -28,7 +28,7 @@ impl Run {
         }
         let checks = Checks { failed: Vec::from_iter(self.rng.bool().then(|| "ci".into())), ..Checks::default() };
         let is_red = !checks.failed.is_empty();
-        self.bench.hub(AwaitChecks { key, job: job.id, checks });
+        self.bench.hub(AwaitChecks { key, job: job.id, checks, outage: None });
         // A watch sends each report only after the answer to the last, so none comes late.
         let latest = self.bench.accepted.iter().rposition(|(_, command)| matches!(command, Command::AwaitChecks(_)));
         self.bench.accepted.remove(latest.unwrap());

@@ -1,10 +1,10 @@
-//! The bare repository behind the fake GitHub, and the merges made in it.
+//! The bare repository behind a fake forge, and the merges made in it.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::MergeMethod;
+use super::model::MergeMethod;
 
 pub(crate) struct Bare {
     pub path: PathBuf,
@@ -21,9 +21,18 @@ impl Bare {
         self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")])
     }
 
-    pub fn delete_branch(&self, branch: &str) -> Option<()> {
-        self.tip(branch)?;
-        self.git(&["update-ref", "-d", &format!("refs/heads/{branch}")]).map(drop)
+    pub fn fork_path(&self) -> PathBuf {
+        self.path.with_file_name("fork.git")
+    }
+
+    pub fn fork(&self) {
+        self.git(&["clone", "--bare", ".", &self.fork_path().to_string_lossy()]).expect("a writable scratch folder");
+    }
+
+    /// Its commits are in this repository afterwards.
+    pub fn tip_in_fork(&self, branch: &str) -> Option<String> {
+        self.git(&["fetch", &self.fork_path().to_string_lossy(), &format!("+refs/heads/{branch}:refs/fork/{branch}")])?;
+        self.git(&["rev-parse", &format!("refs/fork/{branch}")])
     }
 
     pub fn has_file(&self, commit: &str, path: &str) -> bool {
@@ -60,7 +69,7 @@ impl Bare {
         tip
     }
 
-    /// Runs without the scratch home, since the user's hooks and signing do not apply on GitHub.
+    /// Runs without the scratch home, since the user's hooks and signing do not apply on a forge.
     fn git(&self, args: &[&str]) -> Option<String> {
         let mut git = Command::new("git");
         git.env_clear().env("PATH", &self.programs).env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&self.path);

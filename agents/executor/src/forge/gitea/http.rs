@@ -1,0 +1,93 @@
+//! Gitea's API, called directly: `tea` can neither name the head of a merge nor report a refusal.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use muster_protocol::messages::ForgeKind;
+use serde_json::Value;
+use ureq::http::Request;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use crate::forge::api::{Api, Outage, Response, Unusable};
+use crate::forge::logins::{self, Access};
+use crate::shell::Shell;
+
+/// A call cannot be cancelled, so it gets less time than git does.
+const LONGEST_CALL: Duration = Duration::from_secs(60);
+const MAX_ANSWER_BYTES: u64 = 100 << 20;
+
+/// The system's, where an organisation puts its own.
+static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
+    rustls_native_certs::load_native_certs().certs.iter().map(|root| Certificate::from_der(root).to_owned()).into()
+});
+
+pub struct Http {
+    agent: ureq::Agent,
+    host: String,
+    access: Access,
+}
+
+impl Http {
+    pub fn new(shell: &Shell, host: &str) -> Result<Self> {
+        let mut servers = logins::servers(&shell.machine).into_iter();
+        let Some(access) =
+            servers.find_map(|it| it.access.filter(|_| it.forge == ForgeKind::Gitea && it.address.host == host))
+        else {
+            bail!(Unusable(format!(
+                "There is no token for {host}. Run `tea login add`, or set GITEA_URL to that server and GITEA_TOKEN."
+            )));
+        };
+        #[expect(deprecated, reason = "the bus uses ring already, and a second library costs minutes to build")]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(provider))
+            .root_certs(ROOTS.clone())
+            .disable_verification(access.is_insecure);
+        // No redirect is followed, so the token goes nowhere else.
+        let config = ureq::Agent::config_builder().max_redirects(0).http_status_as_error(false).tls_config(tls.build());
+        let timeout = shell.settings.timeouts.git.min(LONGEST_CALL);
+        Ok(Self { agent: config.timeout_global(Some(timeout)).build().into(), host: host.into(), access })
+    }
+
+    /// A page outside the API, as anyone sees it.
+    pub fn public_page(&self, path: &str) -> Result<Response> {
+        self.run(Request::get(format!("{}/{path}", self.access.url)).body(String::new())?)
+    }
+
+    fn run(&self, request: Request<String>) -> Result<Response> {
+        let failed = |error: ureq::Error| match error.to_string() {
+            cause if cause.contains("certificate") => {
+                anyhow!("{} is not trusted: {cause}. Add its authority to your system's.", self.host)
+            }
+            cause => Outage(format!("{} cannot be reached: {cause}.", self.host)).into(),
+        };
+        let (head, body) = self.agent.run(request).map_err(failed)?.into_parts();
+        let body = body.into_with_config().limit(MAX_ANSWER_BYTES).read_to_vec().map_err(failed)?;
+        let headers =
+            head.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
+        Ok(Response {
+            status: head.status.as_u16(),
+            headers: headers.collect(),
+            body: String::from_utf8_lossy(&body).into(),
+        })
+    }
+}
+
+impl Api for Http {
+    fn host(&self) -> &str {
+        &self.host
+    }
+
+    fn login_advice(&self) -> String {
+        "Give `tea login add` or GITEA_TOKEN a token that may write to repositories and read issues and users.".into()
+    }
+
+    fn exchange(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Response> {
+        let request = Request::builder().method(method).uri(format!("{}/api/v1/{path}", self.access.url));
+        let request = request.header("authorization", format!("token {}", self.access.token));
+        self.run(
+            request.header("content-type", "application/json").body(body.map(Value::to_string).unwrap_or_default())?,
+        )
+    }
+}
