@@ -2,21 +2,23 @@
 
 use anyhow::Result;
 use muster_protocol::WorkspaceId;
-use muster_protocol::messages::{Check, RefreshEnvironment, RunDoctor};
+use muster_protocol::messages::{Check, RunDoctor};
 
 use crate::output::{indent, table};
 use crate::session::Session;
 
 /// Exits 1 if something that the team needs has a problem.
 pub async fn run(session: &Session) -> Result<()> {
-    // The checks are about what a team started from this terminal would find.
-    session.bus.request(&WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
     let workspace = session.find().await.map_or(WorkspaceId::all(), |workspace| workspace.id);
-    let checks = session.bus.request_within(&workspace, &RunDoctor {}, RunDoctor::WAIT).await?;
+    // The checks are about what a team started from this terminal would find.
+    let request = RunDoctor { as_process: Some(std::process::id()) };
+    let checks = session.bus.request_within(&workspace, &request, RunDoctor::WAIT).await?;
     let blocking = checks.iter().filter(|check| check.required && check.problem.is_some());
     let blocking: Vec<_> = blocking.map(|check| check.title.as_str()).collect();
     session.output.show(&checks, |checks| {
+        let can_publish = checks.iter().all(|check| check.name != "forge" || check.problem.is_none());
         let verdict = match blocking.join(", ") {
+            titles if titles.is_empty() && !can_publish => "The team can work, and its tasks can land locally.".into(),
             titles if titles.is_empty() => "All that the team needs is here.".into(),
             titles => format!("The team cannot work until this is mended: {titles}."),
         };

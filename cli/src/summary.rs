@@ -61,7 +61,7 @@ pub fn ready_task(task: &ReadyTask) -> String {
     let checks = task.checks.as_ref().map(|checks| match (&checks.pending[..], checks.passed.len()) {
         ([], 0) => ", no checks".to_owned(),
         ([], _) => ", checks passed".to_owned(),
-        (pending, _) => format!(", still running: {}", some_of(pending)),
+        (pending, _) => format!(", waiting for {}", some_of(pending)),
     });
     let holds = task.checks.as_ref().map(|checks| &checks.holds).filter(|holds| !holds.is_empty());
     let place = task.destination.as_ref().filter(|_| !task.lands_locally).map(|place| format!("It goes to {place}."));

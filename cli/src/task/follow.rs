@@ -47,7 +47,11 @@ pub async fn watch(session: &Session, mut task: Task, mut events: Subscription<E
     }
     let (started, mut has_caught_up) = (Instant::now(), false);
     let ending: Vec<_> = task.workers().cloned().collect();
+    let mut told = None;
     while is_under_way(&task, &ending) {
+        if let Some(waiting) = task.waiting.as_ref().filter(|waiting| told.as_ref() != Some(&waiting.why)) {
+            output::aside(&format!("{key}: {}", told.insert(waiting.why.clone())));
+        }
         match tokio::time::timeout(ASK_AGAIN_AFTER, events.next()).await.map(|event| event.map(|it| it.fact)) {
             Ok(None) => break,
             Ok(Some(fact)) if !matches!(&fact, Fact::Task(changed) if changed.key == key) => print(&fact),

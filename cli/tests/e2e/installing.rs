@@ -53,7 +53,7 @@ fn completions_and_man_pages_need_no_hub() {
         echo \"${COMPREPLY[@]}\"";
     assert_eq!(run(world.command("bash").args(["-c", complete])).ok().stdout, "import\n");
     world.muster(&["man", "pages"]).ok();
-    assert_says(&world.read("pages/muster-task-import.1"), &[".SH SYNOPSIS", "github"]);
+    assert_says(&world.read("pages/muster-task-import.1"), &[".SH SYNOPSIS", "issues"]);
     assert!(!world.data_dir().join("journal").exists());
 }
 

@@ -3,18 +3,29 @@
 use muster_protocol::messages::*;
 use muster_protocol::{Refusal, TaskKey, Who};
 
-use crate::state::{Consent, Progress, TaskRecord};
+use crate::state::{Consent, Progress, TaskRecord, Trigger};
 use crate::transaction::Transaction;
 use crate::{Reply, life, mailbox, text};
 
 /// How often the checks are run again for a base that has moved, before the user is asked.
 const MAX_RERUNS: u32 = 3;
+/// A notice that starts with one of these replaces the last such.
+const REROUTED: &str = "Your remotes have changed.";
+const LEFT_OUT: &str = "No coder was given the comments by";
 
 pub fn await_checks(tx: &mut Transaction, news: AwaitChecks) -> Result<Reply, Refusal> {
     let AwaitChecks { key, job, checks, outage } = news;
     let Some(job) = tx.find_even_deleted(key)?.job.clone().filter(|current| current.id == job) else {
         return Ok(Reply::Nothing);
     };
+    if let Some(why) = outage.as_ref().filter(|_| job.work == Work::Disarm && tx.progress(key).forge_outage.is_none()) {
+        mailbox::announce(
+            tx,
+            key,
+            "may still be merged",
+            &format!("It cannot be taken out of the merge queue yet. {why}"),
+        );
+    }
     let TaskRecord { task, progress } = tx.edit_task(key);
     progress.forge_outage = outage.map(|why| text::shorten(&why, 1000));
     match progress.forge_outage {
@@ -66,8 +77,8 @@ pub fn count_rerun(tx: &mut Transaction, key: TaskKey) {
     progress.stall.base_merges += 1;
     if progress.stall.base_merges > MAX_RERUNS {
         let why = format!(
-            "{} moves faster than the checks run: they have been run again {MAX_RERUNS} times for that. Merge it on {}, \
-             or retry when the base is quieter. A merge queue would avoid this.",
+            "{} keeps moving before the merge is allowed, and the checks have been run again {MAX_RERUNS} times for that. \
+             Merge it on {}, or retry when the base is quieter.",
             task.base.as_deref().unwrap_or_default(),
             task.forge().name()
         );
@@ -76,15 +87,20 @@ pub fn count_rerun(tx: &mut Transaction, key: TaskKey) {
 }
 
 /// An OK is for the place that the user was shown.
-pub fn reroute(tx: &mut Transaction, key: TaskKey, destination: Destination) {
+pub fn reroute(tx: &mut Transaction, key: TaskKey, destination: Option<Box<Destination>>) {
+    let place = destination.as_ref().map_or("a remote with no known forge".into(), ToString::to_string);
     let TaskRecord { task, progress } = tx.edit_task(key);
-    let Some(shown) = task.destination.replace(Box::new(destination.clone())) else {
-        return tx.log(key, &Who::Hub, ActivityKind::Git, format!("It goes to {destination}"));
-    };
+    let shown = std::mem::replace(&mut task.destination, destination);
+    task.notices.retain(|notice| !notice.starts_with(REROUTED));
     progress.phase.shipping_mut().into_iter().for_each(|shipping| shipping.consent = Consent::NONE);
-    progress.needs_own_approval = true;
+    // A switch holds for the first place that is known.
+    progress.needs_own_approval |= shown.is_some();
     life::expire_citations(tx, key);
-    tx.caveat(key, format!("Your remotes have changed. It now goes to {destination}, and no longer to {shown}."));
+    life::advance(tx, key, Trigger::NeedsPush, "it goes to a place that you were not shown");
+    match shown {
+        Some(shown) => tx.caveat(key, format!("{REROUTED} It now goes to {place}, and no longer to {shown}.")),
+        None => tx.log(key, &Who::Hub, ActivityKind::Git, format!("It goes to {place}, which you were not shown yet")),
+    }
 }
 
 pub fn warn_that_it_stays_armed(tx: &mut Transaction, key: TaskKey, failure: &str) {
@@ -105,8 +121,10 @@ pub fn take_feedback(tx: &mut Transaction, key: TaskKey, feedback: &str, left_ou
         notes.feedback,
         text::quote(&text::shorten(feedback, 40_000))
     );
+    tx.task_mut(key).notices.retain(|notice| !notice.starts_with(LEFT_OUT));
     if !left_out.is_empty() {
-        let names = text::some_of(left_out);
-        tx.notice(key, format!("No coder was given the comments by {names}, who are not known to have write access."));
+        let (names, forge) = (text::some_of(left_out), tx.task(key).forge().name());
+        let remedy = format!("`muster task fix {key} --comments-from NAME` passes them on.");
+        tx.notice(key, format!("{LEFT_OUT} {names}, since {forge} confirms no write access. {remedy}"));
     }
 }

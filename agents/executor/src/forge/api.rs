@@ -104,7 +104,9 @@ pub trait Api {
         let answered = self.answered(response);
         match (response.status, response.header("location")) {
             (401, _) => Unusable(format!("{} refuses the token. {}", self.host(), self.login_advice())).into(),
-            (403 | 404, _) => anyhow!("{answered} Check the remote's address, and what your token may do there."),
+            (403 | 404, _) => anyhow!(
+                "{answered} Check the addresses of the remote and of your login, and what your token may do there."
+            ),
             (_, Some(place)) => anyhow!("{answered} It has moved to {place:.200}: mend the remote or the login."),
             _ => anyhow!(answered),
         }
@@ -173,11 +175,14 @@ pub fn run(call: Call, method: &str, body: Option<&Value>, has_effect: bool) -> 
 
 /// The answer in what such a call has printed, or why there is none.
 pub fn read(host: &str, output: &Output) -> Result<Response> {
-    const OF_NETWORK: [&str; 6] = ["dial ", "error connecting", "timeout", "EOF", "connection re", "stream error"];
+    // Go begins the error of any request that was sent with its method and its address in quotes.
+    const OF_NETWORK: [&str; 3] = [" \"http", "error connecting", "timeout"];
     let said = one_line(&output.said, 300);
-    Response::printed(output).ok_or_else(|| match OF_NETWORK.iter().any(|sign| said.contains(sign)) {
-        true => Outage(format!("{host} cannot be reached: {}.", said.trim_end_matches('.'))).into(),
-        false => output.failure(),
+    Response::printed(output).ok_or_else(|| {
+        match OF_NETWORK.iter().any(|sign| said.contains(sign)) && !said.contains("certificate") {
+            true => Outage(format!("{host} cannot be reached: {}.", said.trim_end_matches('.'))).into(),
+            false => output.failure(),
+        }
     })
 }
 

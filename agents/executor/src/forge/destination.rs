@@ -22,6 +22,10 @@ pub fn of_folder(shell: &Shell, root: &Path) -> Result<Destination> {
 }
 
 pub fn of_base(shell: &Shell, repo: &Repository, base: &Base) -> Result<Destination> {
+    of_remotes(shell, repo, base, base.push_remote(repo))
+}
+
+pub fn of_remotes(shell: &Shell, repo: &Repository, base: &Base, push_remote: Option<String>) -> Result<Destination> {
     let Some(remote) = &base.remote else { bail!(Unusable(NO_REMOTE.into())) };
     let servers = logins::servers(&shell.machine);
     let Some(address) = address_of(shell, repo, remote, &servers) else {
@@ -37,7 +41,7 @@ pub fn of_base(shell: &Shell, repo: &Repository, base: &Base) -> Result<Destinat
         )));
     };
     let (host, path) = on_server(address, forge, &servers);
-    let pushed_to = base.push_remote(repo).filter(|other| other != remote).map(|other| {
+    let pushed_to = push_remote.filter(|other| other != remote).map(|other| {
         let place = address_of(shell, repo, &other, &servers).map(|address| on_server(address, forge, &servers));
         place.map_or(other, |(host, path)| format!("{host}/{path}"))
     });

@@ -60,8 +60,9 @@ pub fn servers(machine: &Machine) -> Vec<Server> {
     let entries = |map: &Yaml| map.as_hash().cloned().unwrap_or_default();
     let gitea = |url: String, token: String, is_insecure| {
         let url = if url.contains("://") { url.trim().into() } else { format!("https://{}", url.trim()) };
-        let server = Server::new(ForgeKind::Gitea, &url)?;
-        let access = Access { url: url.trim_end_matches('/').into(), token: token.trim().into(), is_insecure };
+        let url = url.trim_end_matches('/').trim_end_matches("/api/v1");
+        let server = Server::new(ForgeKind::Gitea, url)?;
+        let access = Access { url: url.into(), token: token.trim().into(), is_insecure };
         Some(Server { access: Some(access).filter(|it| !it.token.is_empty()), ..server })
     };
     let gitlab_host = ["GITLAB_HOST", "GITLAB_URI", "GL_HOST"].iter().find_map(|name| machine.variable(name));

@@ -39,6 +39,8 @@ pub trait Forge {
 #[derive(Debug, PartialEq)]
 pub enum Answer {
     Accepted,
+    /// The forge is still looking at it, or its head or base has just moved. These are its words.
+    TryAgain(String),
     /// What the merge waits for.
     NotYet(String),
 }
@@ -56,6 +58,8 @@ pub struct Pull {
     pub holds: Vec<String>,
     /// Those who have asked for changes to `head_commit`.
     pub changes_asked_by: Vec<String>,
+    /// The forge is still working out whether it can be merged, so `holds` may lack some.
+    pub is_undecided: bool,
     pub may_conflict: bool,
     /// Its base takes changes through a merge queue.
     pub has_queue: bool,
@@ -81,6 +85,7 @@ impl Pull {
             checks: Vec::new(),
             holds: Vec::new(),
             changes_asked_by: Vec::new(),
+            is_undecided: false,
             may_conflict: false,
             has_queue: false,
             is_armed: false,
@@ -117,6 +122,8 @@ pub struct Check {
     pub name: String,
     pub verdict: Verdict,
     pub url: String,
+    /// Its own line on the result.
+    pub summary: String,
     /// The API's path of its log, where the forge says it.
     pub log_path: Option<String>,
 }

@@ -139,7 +139,7 @@ fn landed_locally(context: &JobContext) -> bool {
 }
 
 fn delete_remote_branch(context: &JobContext) -> Result<()> {
-    let (branch, remote) = (context.branch()?, context.base()?.push_remote(&context.main.repo));
+    let (branch, remote) = (context.branch()?, context.push_remote()?);
     let Some(remote) = remote.filter(|_| !context.record.pushed.is_empty()) else { return Ok(()) };
     match publish::remote_tip(context, &remote, &branch)? {
         Some(_) if landed_locally(context) => {

@@ -92,6 +92,23 @@ impl JobContext {
         Ok(Base::named(&self.main.repo, self.record.base.as_ref().ok_or_else(|| self.unprepared())?))
     }
 
+    /// The branch of an open pull request stays where it was pushed, whatever the settings say by now.
+    pub fn push_remote(&self) -> Result<Option<String>> {
+        let (repo, branch) = (&self.main.repo, self.branch()?);
+        let usual = self.base()?.push_remote(repo);
+        let has_our_push = |remote: &String| {
+            let tip = repo.refname_to_id(&format!("refs/remotes/{remote}/{branch}"));
+            self.task.pull_request.is_some() && tip.is_ok_and(|tip| self.record.pushed.contains(&tip.to_string()))
+        };
+        let all = repo.remotes()?;
+        Ok(usual
+            .clone()
+            .into_iter()
+            .chain(all.iter().flatten().flatten().map(String::from))
+            .find(has_our_push)
+            .or(usual))
+    }
+
     pub fn fetch(&self, base: &Base) -> Result<()> {
         let _lock = self.lock_repository()?;
         base.fetch(self.shell(), &self.main.path)

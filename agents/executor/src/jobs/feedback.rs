@@ -21,8 +21,9 @@ const MAX_CHECKS: usize = 10;
 const MAX_LOGS: usize = 3;
 const MAX_LOG_BYTES: usize = 6_000;
 
-/// A forge does not show these, so nobody has seen what they say.
-static HTML_COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?(-->|$)").expect("it is valid"));
+/// A forge does not show these, so nobody has seen what they say. In code it does, which the first group keeps.
+static HTML_COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?(?:-->|$)").expect("it is valid"));
 
 /// Without `comments_from` it reads no comment. With it, also those of the logins that it names.
 pub fn read(context: &JobContext, comments_from: Option<&[String]>) -> Result<Outcome> {
@@ -30,7 +31,7 @@ pub fn read(context: &JobContext, comments_from: Option<&[String]>) -> Result<Ou
     let pull = forge.state_and_checks(request)?;
     let mut parts = failures(&*forge, &pull)?;
     let mut comments = if comments_from.is_some() { forge.comments(request)? } else { Vec::new() };
-    comments.iter_mut().for_each(|it| it.text = HTML_COMMENT.replace_all(&visible(&it.text), "").trim().into());
+    comments.iter_mut().for_each(|it| it.text = HTML_COMMENT.replace_all(&visible(&it.text), "$1").trim().into());
     comments.retain(|comment| !comment.text.is_empty());
     // Forges give whole seconds, and list the oldest first.
     comments.reverse();
@@ -50,7 +51,7 @@ pub fn read(context: &JobContext, comments_from: Option<&[String]>) -> Result<Ou
         parts.push(part);
     }
     if parts.is_empty() {
-        let comments = if comments_from.is_some() { " and no comment" } else { "" };
+        let comments = if comments_from.is_some() { " and no comment to pass on" } else { "" };
         parts.push(format!("{} has no failed check{comments}.", request.url));
     }
     let left_out: BTreeSet<_> = others.iter().map(|comment| name(&comment.author)).collect();
@@ -71,7 +72,9 @@ fn failures(forge: &dyn Forge, pull: &Pull) -> Result<Vec<String>> {
             Some(None) => "There is no log of it that Muster can read.".into(),
             None => "Its log is left out, since those above may have the same cause.".into(),
         };
-        parts.push(format!("The check {} failed. {}\n{log}", name(&check.name), name(&check.url)));
+        let summary =
+            Some(name(&check.summary)).filter(|it| !it.is_empty()).map(|it| format!(" ({it})")).unwrap_or_default();
+        parts.push(format!("The check {} failed{summary}. {}\n{log}", name(&check.name), name(&check.url)));
     }
     parts.extend(pull.ejection.iter().map(|reason| format!("The merge queue has dropped it before: {}", name(reason))));
     Ok(parts)

@@ -12,7 +12,7 @@ use super::catch_up::catch_up;
 use super::context::{ForgeNews, JobContext};
 use super::pull_request::{self, ended, fetch_tip, published_within};
 use super::{carry, publish, queue};
-use crate::forge::{Answer, Outage, Pull};
+use crate::forge::{Answer, Pull};
 use crate::git::base::contains;
 use crate::git::record::Armed;
 use crate::git::short;
@@ -21,6 +21,10 @@ use crate::git::worktree::Worktree;
 /// For this long a task keeps its turn while the checks run again on a newer base. Otherwise each task that landed
 /// meanwhile would cost it another run.
 const TURN_FOR_RERUN: Duration = Duration::from_secs(30 * 60);
+const PUSH_IS_SEEN_WITHIN: Duration = Duration::from_secs(10 * 60);
+/// A forge that says to try again gets this many tries, a short pause apart.
+const QUICK_TRIES: u32 = 8;
+const QUICK_PAUSE: Duration = Duration::from_secs(2);
 
 pub fn merge(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome> {
     let outcome = try_to_merge(context, tree, commit)?;
@@ -35,6 +39,7 @@ pub fn merge(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome
 
 fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Outcome> {
     let (request, since, mut told) = (pull_request::of(context)?.clone(), Instant::now(), None);
+    let mut tries = 0;
     context.record.refused = None;
     loop {
         let pull = context.forge()?.state_and_checks(&request)?;
@@ -42,6 +47,7 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
             return Ok(outcome);
         }
         queue::follow(context, &pull)?;
+        pull_request::follow_remotes(context)?;
         context.record.had_checks |= !pull.checks.is_empty();
         context.save()?;
         let (worktree, mut checks) =
@@ -52,7 +58,8 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
             return Ok(outcome);
         }
         let commit = publish::approved_commit(&worktree, tree, approved)?;
-        let is_rerun = is_merge(&worktree, commit)? && published_within(context, TURN_FOR_RERUN);
+        let is_rerun =
+            checks.holds.is_empty() && is_merge(&worktree, commit)? && published_within(context, TURN_FOR_RERUN);
         if !has_as_head(context, &worktree, &pull, commit)? {
             checks = Checks {
                 pending: vec![format!("{} to see the push", context.task.forge().name())],
@@ -61,7 +68,12 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
         } else if !checks.failed.is_empty() {
             return Ok(Outcome::ChecksFailed { checks: checks.failed });
         } else if checks.awaited().is_empty() {
-            return ask_forge(context, &pull, commit, checks);
+            tries += 1;
+            match ask_forge(context, &pull, commit, checks, tries < QUICK_TRIES)? {
+                Some(outcome) => return Ok(outcome),
+                None => context.shell().pause(QUICK_PAUSE.min(context.settings.timeouts.pr_poll))?,
+            }
+            continue;
         } else if checks.pending.is_empty() || !(is_rerun || pull_request::is_just_published(context)) {
             return Ok(Outcome::Held { checks, is_armed: context.record.armed.is_some() });
         }
@@ -73,7 +85,14 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
     }
 }
 
-fn ask_forge(context: &mut JobContext, pull: &Pull, commit: Oid, mut checks: Checks) -> Result<Outcome> {
+/// `None` if it is worth another try at once.
+fn ask_forge(
+    context: &mut JobContext,
+    pull: &Pull,
+    commit: Oid,
+    mut checks: Checks,
+    may_repeat: bool,
+) -> Result<Option<Outcome>> {
     context.shell().unless_cancelled()?;
     if pull.has_queue {
         queue::note(context, Some(Armed::Maybe))?;
@@ -82,23 +101,26 @@ fn ask_forge(context: &mut JobContext, pull: &Pull, commit: Oid, mut checks: Che
     // A call can fail after the forge has merged.
     let now = context.forge()?.state_and_checks(&pull.request)?;
     if let Some(outcome) = ended(context, &now)? {
-        return Ok(outcome);
+        return Ok(Some(outcome));
     }
-    match answer? {
+    let name = context.task.forge().name();
+    let hold = match answer? {
         Answer::Accepted if pull.has_queue => {
             queue::note(context, Some(Armed::InQueue))?;
-            checks = pull_request::checks(&Pull { is_armed: true, ..now });
+            return Ok(Some(Outcome::Held {
+                checks: pull_request::checks(&Pull { is_armed: true, ..now }),
+                is_armed: true,
+            }));
         }
-        Answer::Accepted => {
-            bail!(Outage(format!("{} has taken the merge, and does not show it yet.", context.task.forge().name())))
-        }
-        Answer::NotYet(hold) => {
-            checks.holds.push(hold.clone());
-            context.record.refused = Some((Timestamp::now(), hold));
-            context.save()?;
-        }
-    }
-    Ok(Outcome::Held { checks, is_armed: context.record.armed.is_some() })
+        Answer::Accepted | Answer::TryAgain(_) if may_repeat => return Ok(None),
+        Answer::Accepted => format!("{name} to show the merge that it has taken"),
+        Answer::TryAgain(words) => format!("{name} to allow it ({words})"),
+        Answer::NotYet(hold) => hold,
+    };
+    checks.holds.push(hold.clone());
+    context.record.refused = Some((Timestamp::now(), hold));
+    context.save()?;
+    Ok(Some(Outcome::Held { checks, is_armed: context.record.armed.is_some() }))
 }
 
 /// Merges a base that has moved into the branch, unless the run of the checks that this costs would be in vain: while
@@ -116,8 +138,8 @@ fn follow_base(
         return Ok(Some(carried));
     }
     let repo = &worktree.repo;
-    let can_wait =
-        (!checks.holds.is_empty() || (pull.has_queue && is_merge(worktree, commit)?)) && checks.failed.is_empty();
+    let can_wait = (!checks.holds.is_empty() || pull.is_undecided || (pull.has_queue && is_merge(worktree, commit)?))
+        && checks.failed.is_empty();
     let conflicts = || {
         Ok::<_, git2::Error>(
             repo.merge_commits(&repo.find_commit(commit)?, &repo.find_commit(tip)?, None)?.has_conflicts(),
@@ -145,9 +167,13 @@ fn has_as_head(context: &JobContext, worktree: &Worktree, pull: &Pull, commit: O
     if pull.head_commit == commit.to_string() {
         return Ok(true);
     }
-    let remote = base.push_remote(&worktree.repo).context("The repository no longer has a remote.")?;
+    let remote = context.push_remote()?.context("The repository no longer has a remote.")?;
     match publish::remote_tip(context, &remote, &branch)? {
-        Some(tip) if tip == commit => Ok(false),
+        Some(tip) if tip == commit && published_within(context, PUSH_IS_SEEN_WITHIN) => Ok(false),
+        Some(tip) if tip == commit => bail!(
+            "{} does not show what was pushed to {branch} on {remote}. Check your remotes, then retry.",
+            pull.request.url
+        ),
         Some(tip) if !contains(&worktree.repo, commit, tip) => {
             bail!(publish::take_their_commits(worktree, &remote, &branch))
         }

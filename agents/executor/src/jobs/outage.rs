@@ -17,8 +17,9 @@ const LONGEST_PAUSE_IN_POLLS: u32 = 10;
 
 /// git's and ssh's words for a remote that is down or out of reach.
 static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
-    let over_http = "fatal: unable to access .*(Could not resolve|Failed to connect|Couldn't connect|Connection reset|timed out|Empty reply|error: (5..|429))";
-    Regex::new(&format!("(?m)^({over_http}|ssh: (connect to host|Could not resolve)|error: RPC failed; HTTP 5).*$"))
+    let over_http = "fatal: unable to access .*(Could not resolve|Failed to connect|Couldn't connect|Connection reset|timed out|Empty reply|non-properly terminated|unexpected eof|error: (5..|429))";
+    let cut_off = r"error: RPC failed; (HTTP 5|curl (7|18|28|52|55|56|92)\b)|Connection to \S+ closed by remote host|client_loop: send disconnect";
+    Regex::new(&format!("(?m)^({over_http}|{cut_off}|ssh: (connect to host|Could not resolve)).*$"))
         .expect("it is valid")
 });
 
@@ -67,6 +68,8 @@ mod tests {
             ("ssh: connect to host example.com port 22: Network is unreachable", true),
             ("fatal: unable to access 'https://example.com/a/': The requested URL returned error: 403", false),
             ("git@example.com: Permission denied (publickey).", false),
+            ("error: RPC failed; curl 52 Empty reply from server\nEverything up-to-date", true),
+            ("error: RPC failed; HTTP 413 curl 22 The requested URL returned error: 413", false),
             ("remote: Failed to connect to the linter", false),
         ] {
             assert_eq!(passing_cause(&anyhow::anyhow!("`git push` failed:\n{said}")).is_some(), passes, "{said}");

@@ -10,11 +10,12 @@ use muster_protocol::messages::Outcome;
 use muster_protocol::messages::{GitStep, ShippingRoute, Task};
 
 use super::context::JobContext;
-use super::{inspect, pull_request_text};
+use super::{inspect, pull_request, pull_request_text, queue};
 use crate::forge::destination::{self, NO_REMOTE};
 use crate::forge::{self, Pull, State, Unusable};
 use crate::git::base::Base;
 use crate::git::base::contains;
+use crate::git::record::Armed;
 use crate::git::worktree::Worktree;
 use crate::git::{describe, short};
 use crate::shell::Shell;
@@ -24,12 +25,13 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
     if let Some(change) = inspect::unless_approved(context, &worktree, tree)? {
         return Ok(Outcome::Changed { change });
     }
-    let Some(remote) = context.base()?.push_remote(&worktree.repo) else {
+    let Some(remote) = context.push_remote()? else {
         return Ok(Outcome::LocalOnly { why: NO_REMOTE.into() });
     };
     if let Some(rerouted) = unless_as_named(context) {
         return Ok(rerouted);
     }
+    pull_request::follow_remotes(context)?;
     let commit = approved_commit(&worktree, tree, commit)?;
     if holds_unpushed_base(context, &worktree)? {
         let base = context.base()?.name;
@@ -43,6 +45,13 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
     if theirs.is_some_and(|theirs| theirs != commit) && context.record.pushed.is_empty() {
         bail!("Someone else has made a branch {branch} on {remote}. Have it renamed or deleted there, then retry.");
     }
+    // What is pushed has no OK to merge yet. A forge that cannot be asked stops only a push that is known to be at risk.
+    let pull =
+        context.task.pull_request.as_ref().and_then(|request| context.forge().and_then(|it| it.state(request)).ok());
+    if pull.as_ref().is_some_and(|pull| pull.is_armed) {
+        queue::note(context, Some(Armed::Maybe))?;
+    }
+    queue::withdraw(context)?;
     context.shell().unless_cancelled()?;
     if !context.record.pushed.contains(&commit.to_string()) {
         context.record.pushed.push(commit.to_string());
@@ -73,8 +82,9 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
 
 /// Gives an outcome if the remotes lead elsewhere than the task says.
 fn unless_as_named(context: &JobContext) -> Option<Outcome> {
-    let destination = context.destination().ok().filter(|_| context.task.pull_request.is_none())?;
-    (context.task.destination.as_deref() != Some(&destination)).then_some(Outcome::Rerouted { destination })
+    let destination = context.destination().ok().map(Box::new);
+    (context.task.pull_request.is_none() && context.task.destination != destination)
+        .then_some(Outcome::Rerouted { destination })
 }
 
 fn renew_evidence(context: &JobContext, pull: &Pull) -> Result<()> {

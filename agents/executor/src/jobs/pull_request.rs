@@ -11,7 +11,7 @@ use muster_protocol::text::{one_line, visible};
 
 use super::context::JobContext;
 use super::publish;
-use crate::forge::{Pull, State, Verdict};
+use crate::forge::{self, Pull, State, Verdict, destination};
 use crate::git::{base, cautions, some_of};
 
 /// How long after a push "no checks" may only mean "none yet", in a project that is known to have some.
@@ -41,6 +41,9 @@ pub fn checks_before_merge(context: &JobContext, pull: &Pull) -> Result<Checks> 
         && (is_just_published(context) || (is_expected && published_within(context, CHECKS_APPEAR_WITHIN)))
     {
         checks.pending.push("any checks that have yet to start".into());
+    }
+    if checks.pending.is_empty() && pull.is_undecided {
+        checks.pending.push(format!("{} to look at it", context.task.forge().name()));
     }
     Ok(checks)
 }
@@ -82,6 +85,27 @@ fn configures_ci(context: &JobContext) -> Result<bool> {
 
 pub fn of(context: &JobContext) -> Result<&PullRequest> {
     context.task.pull_request.as_ref().with_context(|| format!("{} has no pull request.", context.task.key))
+}
+
+/// Fails if the remotes now lead away from the task's pull request. A repository's new name is no other place.
+pub fn follow_remotes(context: &mut JobContext) -> Result<()> {
+    let Some((request, named)) = context.task.pull_request.as_ref().zip(context.task.destination.as_deref()) else {
+        return Ok(());
+    };
+    let now = destination::of_remotes(context.shell(), &context.main.repo, &context.base()?, context.push_remote()?)?;
+    if now == *named {
+        return Ok(());
+    }
+    let there = (now.host == named.host)
+        .then(|| forge::at(context.shell(), now.clone())?.find(&context.branch()?))
+        .transpose()?;
+    let (url, noun) = (context.forge()?.state(request)?.request.url, named.forge.request_noun());
+    ensure!(
+        there.flatten().is_some_and(|pull| pull.request.url == url),
+        "Your remotes now lead to {now}, but its {noun} is in {named}. Change them back, or close {url}, and retry."
+    );
+    context.task.destination = Some(Box::new(now));
+    Ok(())
 }
 
 pub fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {

@@ -33,6 +33,12 @@ const FORGES: [(&str, &str); 3] = [
     ("GITEA_URL", "GITEA_TOKEN"),
 ];
 
+/// Those that decide where a forge is, and as whom it is called.
+pub fn forge_variables() -> impl Iterator<Item = &'static str> {
+    let own = FORGES.into_iter().flat_map(<[_; 2]>::from);
+    own.chain(["GH_TOKEN GITHUB_TOKEN GH_REPO SSL_CERT_FILE SSL_CERT_DIR"]).flat_map(str::split_whitespace)
+}
+
 fn is_listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
 }

@@ -23,6 +23,7 @@ use muster_protocol::Paths;
 
 pub use self::bubblewrap::WITHOUT_SANDBOX;
 use self::environment::Environment;
+pub use self::environment::forge_variables;
 pub use self::programs::{Program, programs};
 pub use self::sandbox::{Containment, Tenant, cannot_make};
 

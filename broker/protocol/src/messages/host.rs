@@ -31,7 +31,11 @@ impl RefreshEnvironment {
 request!(Ask "host" "doctor": RunDoctor => Vec<Check>);
 /// Runs each program to ask for its version and login, so allow `RunDoctor::WAIT`. It calls no model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct RunDoctor {}
+pub struct RunDoctor {
+    /// Checks the environment of this process of the user's. The hub keeps its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_process: Option<u32>,
+}
 
 impl RunDoctor {
     pub const WAIT: std::time::Duration = std::time::Duration::from_secs(60);

@@ -157,7 +157,7 @@ pub enum Outcome {
     },
     /// The task's remotes lead to another place than it names, so nothing was done.
     Rerouted {
-        destination: Destination,
+        destination: Option<Box<Destination>>,
     },
     /// There is no remote, or no login to its forge.
     LocalOnly {

@@ -38,6 +38,7 @@ static HEADING_OR_RULE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:#+(?:\s
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?<marks>#{2,}|#\s|#$)\s*(?<words>.*?)(?:\s+#+)?$"));
 /// What people type for a heading: `**Backend**` or `Backend:`.
 static LABEL: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\*\*[^*]+\*\*:?|__[^_]+__:?|[^`~].{0,60}:)$"));
+static DONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\P{L}*(?:done|completed?|finished)\P{L}*$"));
 static EXPORTED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\*\*(?<key>T-\d+)\*\*\s+(?<title>.+?)(?:\s+_\((?<notes>[^()]*)\)_)?$"));
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\([[:punct:]])"));
@@ -97,7 +98,8 @@ impl Reader {
             Some((tick, title)) if tick.is_some() || self.open.is_empty() => {
                 let parent = self.open.last().map(|(_, place)| *place);
                 let is_struck = title.len() > 4 && title.starts_with("~~") && title.ends_with("~~");
-                let done = tick == Some(true) || is_struck;
+                let is_under_done = self.headings.last().is_some_and(|(_, words)| DONE.is_match(words));
+                let done = tick.unwrap_or(is_under_done) || is_struck;
                 let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
                 self.open.push((indent, self.list.items.len()));
                 let heading = self.headings.iter().map(|(_, words)| &**words).collect::<Vec<_>>().join(" > ");
@@ -246,6 +248,12 @@ mod tests {
             assert_eq!((&*list.items.last().unwrap().heading, list.stray_lines.len()), (heading, 0), "{text:?}");
         }
         assert_eq!(read("```\n# code\n```\n#12 is open\n- A").items[0].heading, "");
+    }
+
+    #[test]
+    fn an_item_without_a_box_is_done_under_a_heading_that_says_so() {
+        let list = read("## Definition of done\n- A\n## ✅ DONE (2)\n- B\n- [ ] C");
+        assert_eq!(Vec::from_iter(list.items.iter().map(|item| item.done)), [false, true, false]);
     }
 
     #[test]

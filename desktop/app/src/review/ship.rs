@@ -43,6 +43,7 @@ fn Decision(review: Review) -> Element {
     let parts: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| words::count(*count, noun)).collect();
     let has_findings = matches!(task.waiting.as_ref().map(|waiting| &waiting.cause), Some(Wait::Findings { .. }));
+    let has_ok_to_merge = task.waiting.as_ref().is_some_and(|waiting| waiting.on == WaitingOn::Checks);
     let opens_this = |action: &Action| {
         matches!(action, Action::AcceptFindings | Action::Remedy(Remedy::Approve | Remedy::Override | Remedy::Land))
     };
@@ -66,7 +67,7 @@ fn Decision(review: Review) -> Element {
                 }
                 if !findings.is_empty() {
                     button { class: "button", "data-keys": "alt+enter", onclick: dismiss_all, "Dismiss all" Kbd { keys: "Alt ↵" } }
-                } else if has_findings || task.column.git_step().is_some() {
+                } else if has_findings || (task.column.git_step().is_some() && !has_ok_to_merge) {
                     for version in review.shown.cloned() {
                         ShipButton { key: "{key}{version.tree}", review, version: version.clone(), is_first: parts.is_empty() }
                     }

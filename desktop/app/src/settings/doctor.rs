@@ -30,7 +30,7 @@ pub fn Checks() -> Element {
     let app = use_app();
     let mut checks = use_resource(move || {
         app.visits.read();
-        app.ask_patiently(RunDoctor {}, RunDoctor::WAIT)
+        app.ask_patiently(RunDoctor::default(), RunDoctor::WAIT)
     });
     let running = checks.state().cloned() == UseResourceState::Pending;
     rsx! {

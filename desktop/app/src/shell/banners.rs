@@ -36,7 +36,7 @@ fn FirstLaunch() -> Element {
             return;
         }
         // If the check cannot run now, the next launch makes it.
-        let Ok(checks) = app.ask_patiently(RunDoctor {}, RunDoctor::WAIT).await else { return };
+        let Ok(checks) = app.ask_patiently(RunDoctor::default(), RunDoctor::WAIT).await else { return };
         let needed = checks.into_iter().filter(crate::settings::is_needed);
         missing.set(needed.filter_map(|check| check.problem).collect());
         if missing.is_empty() {

@@ -49,7 +49,7 @@ pub fn Evidence(task: Rc<Task>, #[props(default)] in_brief: bool) -> Element {
                 None => rsx! { div { class: "verdict faint", Icon { glyph: Glyph::Eye } "Not reviewed yet" } },
             }
             if let Some(Checks { passed, pending, failed, holds, .. }) = &task.checks {
-                for (tone, verdict, names) in [(Tone::Bad, "failed", failed), (Tone::Plain, "running", pending), (Tone::Good, "passed", passed)] {
+                for (tone, verdict, names) in [(Tone::Bad, "failed", failed), (Tone::Plain, "awaited", pending), (Tone::Good, "passed", passed)] {
                     if !names.is_empty() {
                         div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Branch } "Checks {verdict}: {muster_protocol::words::some_of(names)}" }
                     }

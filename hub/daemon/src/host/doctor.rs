@@ -1,5 +1,6 @@
 //! Checks each program that Muster runs, and installs a missing one when the user asks.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, join_all};
 use muster_bus::off_thread;
 use muster_config::Settings;
-use muster_executor::machine::{Program, credentials, programs};
+use muster_executor::machine::{Program, credentials, forge_variables, programs};
 use muster_harness::login::{Evidence, Ran};
 use muster_protocol::messages::{Check, ForgeKind, Installed};
 use muster_protocol::{Code, Harness, Refusal};
@@ -45,6 +46,24 @@ impl Host {
             _ => true,
         });
         Ok([self.check_configuration(&settings)].into_iter().chain(probed).chain(forge).collect())
+    }
+
+    /// A token that is only being tried out must not become the one that the hub pushes and merges with.
+    pub async fn doctor_under(
+        self: &Arc<Self>,
+        variables: BTreeMap<String, String>,
+        root: Option<PathBuf>,
+    ) -> Result<Vec<Check>, Refusal> {
+        let host = self.clone();
+        let other = off_thread(move || Ok(Arc::new(host.under(variables)))).await?;
+        let mut checks = other.doctor(root).await?;
+        let differing = forge_variables().filter(|name| self.machine.variable(name) != other.machine.variable(name));
+        let names = differing.collect::<Vec<_>>().join(", ");
+        for check in checks.iter_mut().filter(|check| check.name == FORGE_CHECK && !names.is_empty()) {
+            check.fix =
+                Some(format!("The hub differs from this terminal in {names}. `muster start` hands yours over."));
+        }
+        Ok(checks)
     }
 
     pub async fn check(self: &Arc<Self>, root: Option<PathBuf>, name: String) -> Result<Check, Refusal> {

@@ -29,11 +29,7 @@ impl Host {
             let address = place.as_ref().ok().map(ToString::to_string);
             let user = place.and_then(|place| forge::at(&shell, place)?.user());
             let problem = user.as_ref().err().map(describe);
-            let fix = problem.as_ref().map(|_| "Until that is mended, tasks can only land locally.".into());
-            (
-                kind,
-                Check { name: FORGE_CHECK.into(), title, address, login: user.ok(), problem, fix, ..Check::default() },
-            )
+            (kind, Check { name: FORGE_CHECK.into(), title, address, login: user.ok(), problem, ..Check::default() })
         };
         muster_platform::on_thread(look).await.ok()
     }

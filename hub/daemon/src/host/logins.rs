@@ -50,7 +50,7 @@ fn gh(answer: &Ran) -> Login {
         Some([host, _, account, ..]) => Login::Present { login: format!("{account} on {host}"), pays: None },
         _ => Login::Missing {
             problem: "is not logged in, or cannot reach GitHub",
-            fix: "Run `gh auth login`. Until then, tasks stop before their pull request.",
+            fix: "For a project on GitHub, run `gh auth login`. Until then, its tasks stop before their pull request.",
             keys: &[],
         },
     }

@@ -69,7 +69,24 @@ impl Host {
     pub fn with_environment(paths: Paths, muster: PathBuf, variables: BTreeMap<String, String>) -> Self {
         // It must exist to be watched. If it cannot be made, a save reports why.
         let _ = std::fs::create_dir_all(&paths.config);
-        let (files, watcher) = (Arc::<Mutex<ConfigFiles>>::default(), Arc::new(Watcher::start()));
+        Self::from_parts(paths, muster, variables, Arc::default(), Arc::new(Watcher::start()))
+    }
+
+    /// The same settings in another environment. It blocks.
+    fn under(&self, variables: BTreeMap<String, String>) -> Self {
+        let (paths, muster) = (self.paths.clone(), self.machine.muster.clone());
+        let other = Self::from_parts(paths, muster, variables.clone(), self.files.clone(), self.watcher.clone());
+        other.machine.take_environment(variables);
+        other
+    }
+
+    fn from_parts(
+        paths: Paths,
+        muster: PathBuf,
+        variables: BTreeMap<String, String>,
+        files: Arc<Mutex<ConfigFiles>>,
+        watcher: Arc<Watcher>,
+    ) -> Self {
         let own_setting = {
             let (file, files, watcher) = (paths.config_file(), files.clone(), watcher.clone());
             move |key: &str| lock(&files).read(&file, Scope::User, &watcher).text(key).map(String::from)

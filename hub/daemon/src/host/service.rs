@@ -52,7 +52,12 @@ impl Service {
             .on_async(|request: SetMcpServer| self.act(request, Host::set_mcp_server))
             .only_user("check or change the hub's programs")
             .on_async(|request: RefreshEnvironment| self.on_host(move |host| refresh(host, request)))
-            .on_async(|RunDoctor {}| async { host.doctor(root().await?).await })
+            .on_async(|RunDoctor { as_process }| async move {
+                match as_process {
+                    Some(pid) => host.doctor_under(environment_of(pid)?, root().await?).await,
+                    None => host.doctor(root().await?).await,
+                }
+            })
             .on_async(|CheckProgram { name }| async { host.check(root().await?, name).await })
             .on_async(|RunInstall { check }| host.install(check))
             .only_hub()
@@ -79,6 +84,11 @@ impl Service {
 }
 
 fn refresh(host: &Host, RefreshEnvironment { pid, keep_logins }: RefreshEnvironment) -> Result<Ack, Refusal> {
+    host.refresh(environment_of(pid)?, keep_logins);
+    Ok(Ack {})
+}
+
+fn environment_of(pid: u32) -> Result<BTreeMap<String, String>, Refusal> {
     let lines = Process::of(pid).map(|process| process.environment()).unwrap_or_default();
     let pairs = lines.iter().filter_map(|line| str::from_utf8(line).ok()?.split_once('='));
     let variables: BTreeMap<_, _> = pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
@@ -90,6 +100,5 @@ fn refresh(host: &Host, RefreshEnvironment { pid, keep_logins }: RefreshEnvironm
             "It keeps the one it has. To change that, run `muster hub stop`.",
         ));
     }
-    host.refresh(variables, keep_logins);
-    Ok(Ack {})
+    Ok(variables)
 }

@@ -37,7 +37,7 @@ pub enum Trigger {
     /// The task no longer holds the change that was cleared.
     ChangeReplaced,
     NeedsTests,
-    /// The base was merged into a branch that the remote has, and no OK to merge will push that.
+    /// The remote lacks the branch as it is now, and no OK to merge will push that.
     NeedsPush,
     /// A round of unasked fixing changed nothing, so the task is where it was.
     ReturnedTo(Phase),

@@ -78,8 +78,11 @@ fn a_merge_that_cannot_be_withdrawn_is_announced() {
     let mut bench = in_queue();
     bench.user(DeleteTask { key: T1 });
     bench.finish(T1, Outcome::Cancelled);
+    let warnings = |bench: &Bench| bench.alerts().join("\n").matches("T-1 may still be merged").count();
+    (0..2).for_each(|_| tell(&mut bench, Checks::default(), Some("GitHub answered 502.")));
+    assert_eq!(warnings(&bench), 1);
     bench.finish(T1, Outcome::Failed { why: "GitHub refuses the token.".into() });
-    assert_says(&bench.alerts().join("\n"), "T-1 may still be merged");
+    assert_eq!(warnings(&bench), 2);
 }
 
 #[test]
@@ -95,26 +98,28 @@ fn a_busy_base_costs_three_more_runs_of_the_checks_and_then_the_user_is_asked() 
         }
     }
     assert_eq!(bench.place(T1), (Column::ToMerge, USER));
-    assert_says(bench.why(T1), "moves faster than the checks run");
+    assert_says(bench.why(T1), "keeps moving before the merge");
 }
 
 #[test]
 fn an_ok_holds_only_for_the_place_that_was_shown() {
     let to = |path: &str| Outcome::Rerouted {
-        destination: Destination {
+        destination: Some(Box::new(Destination {
             forge: ForgeKind::GitLab,
             host: "example.com".into(),
             path: path.into(),
             fork: None,
-        },
+        })),
     };
     let mut bench = Bench::new();
     bench.task_in(Column::ToOpenPr);
     bench.settings.git.auto_open_pr = true;
     bench.user(ApproveTask::next_step(T1));
     bench.finish(T1, to("me/app"));
-    assert!(matches!(bench.work(T1), Some(Work::OpenPr { .. })), "{:?}", bench.work(T1));
+    assert_says(bench.why(T1), "Its merge request goes to example.com/me/app.");
+    bench.user(ApproveTask::next_step(T1));
+    bench.settings.git.auto_push = true;
     bench.finish(T1, to("them/app"));
-    assert_eq!(bench.place(T1), (Column::ToOpenPr, USER));
+    assert_eq!(bench.place(T1), (Column::ToPush, USER));
     assert_says(bench.why(T1), "Its merge request goes to example.com/them/app.");
 }

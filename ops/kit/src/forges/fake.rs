@@ -62,6 +62,10 @@ impl Fake {
         self.forge().has_queue = true;
     }
 
+    pub fn set_thinking(&self, is_thinking: bool) {
+        self.forge().is_thinking = is_thinking;
+    }
+
     /// The queue drops it.
     pub fn eject(&self, number: u64) {
         self.change(number, |pull| (pull.is_in_queue, pull.was_ejected) = (false, true));

@@ -15,7 +15,7 @@ use crate::http::{HttpRequest, Response, Server};
 
 const TOKEN: &str = "made-up-gitlab-token";
 /// A user's id is their place here.
-const USERS: [&str; 3] = [USER, MATE, STRANGER];
+const USERS: [&str; 4] = [USER, MATE, OWNER, STRANGER];
 /// The ids of the project and of its fork.
 const PROJECT: u64 = 1;
 const FORK: u64 = 2;
@@ -101,6 +101,7 @@ fn in_project(forge: &mut Forge, request: &HttpRequest, project: u64, route: &[&
             );
         }
         ("GET", ["merge_requests", number]) => describe(forge, &forge.pull(number)?, &site),
+        ("GET", ["merge_requests", number, "pipelines"]) => request.page(pipelines(forge, &forge.pull(number)?), 20),
         ("PUT", ["merge_requests", number]) => {
             forge.pull_mut(number.parse().ok()?)?.body = field("description");
             describe(forge, &forge.pull(number)?, &site)
@@ -151,31 +152,39 @@ fn in_project(forge: &mut Forge, request: &HttpRequest, project: u64, route: &[&
 }
 
 fn describe(forge: &Forge, pull: &PullRequest, site: &str) -> Value {
-    let pipeline = match forge.checks_of(pull) {
-        Checks::None => None,
-        Checks::Pending => Some("running"),
-        Checks::Failed => Some("failed"),
-        _ => Some("success"),
-    };
     let (state, status) = match (pull.state, forge.obstacle(pull)) {
         (PullRequestState::Closed, _) => ("closed", "not_open"),
         (PullRequestState::Merged, _) => ("merged", "not_open"),
+        _ if forge.is_thinking => ("opened", "checking"),
         (_, Some(Refusal::Draft)) => ("opened", "draft_status"),
         (_, Some(Refusal::NeedsReview)) => ("opened", "not_approved"),
         (_, Some(Refusal::NeedsCheck)) => ("opened", "status_checks_must_pass"),
         (_, Some(_)) => ("opened", "conflict"),
         (_, None) => ("opened", "mergeable"),
     };
-    let pipeline = pipeline.map(|status| {
-        json!({"id": pull.number, "project_id": PROJECT, "sha": pull.head_commit, "ref": pull.head, "status": status})
-    });
     json!({
         "iid": pull.number, "web_url": format!("{site}/merge_requests/{}", pull.number), "state": state,
         "description": pull.body, "draft": pull.is_draft, "sha": pull.head_commit, "target_branch": pull.base,
         "source_project_id": if pull.is_from_fork { FORK } else { PROJECT }, "detailed_merge_status": status,
-        "has_conflicts": status == "conflict", "merge_commit_sha": pull.merge_commit, "head_pipeline": pipeline,
+        "has_conflicts": status == "conflict", "merge_commit_sha": pull.merge_commit, "head_pipeline": pipelines(forge, pull).next(),
         "merge_when_pipeline_succeeds": pull.is_in_queue, "user": {"can_merge": !forge.is_forked},
     })
+}
+
+/// Newest first. That of a merge train is cancelled when the request leaves it.
+fn pipelines(forge: &Forge, pull: &PullRequest) -> impl Iterator<Item = Value> {
+    let pipeline = |status, name: &str| json!({"id": pull.number, "project_id": PROJECT, "sha": pull.head_commit, "ref": name, "status": status});
+    let status = match forge.checks_of(pull) {
+        Checks::None => None,
+        Checks::Pending => Some("running"),
+        Checks::Failed => Some("failed"),
+        _ => Some("success"),
+    };
+    let of_train = pipeline(
+        if pull.is_in_queue { "running" } else { "canceled" },
+        &format!("refs/merge-requests/{}/train", pull.number),
+    );
+    pull.was_queued.then_some(of_train).into_iter().chain(status.map(|status| pipeline(status, &pull.head)))
 }
 
 fn thread(Comment { author, body, place, is_resolved, at }: &Comment) -> Value {

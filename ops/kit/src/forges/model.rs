@@ -48,6 +48,7 @@ pub struct PullRequest {
     pub objected_commit: Option<String>,
     pub has_licence_check: bool,
     pub is_in_queue: bool,
+    pub was_queued: bool,
     pub was_ejected: bool,
     pub merge_commit: Option<String>,
     pub merged_by: Option<MergeMethod>,
@@ -88,6 +89,8 @@ pub(super) struct Forge {
     pub methods: Vec<MergeMethod>,
     pub is_protected: bool,
     pub has_queue: bool,
+    /// It has yet to work out what can be merged, as after a move of the base.
+    pub is_thinking: bool,
     /// The user has a fork, and may not push here.
     pub is_forked: bool,
 }
@@ -103,6 +106,7 @@ impl Forge {
             methods: vec![MergeMethod::Merge, MergeMethod::Squash, MergeMethod::Rebase],
             is_protected: false,
             has_queue: false,
+            is_thinking: false,
             is_forked: false,
         }
     }
@@ -178,7 +182,10 @@ impl Forge {
             _ if self.has_queue != method.is_none() => return Err(Refusal::NeedsQueue),
             Some(method) if !self.methods.contains(&method) => return Err(Refusal::MethodForbidden),
             Some(method) => self.merge(pull.number, method).ok_or(Refusal::NotMergeable)?,
-            None => self.pull_mut(pull.number).into_iter().for_each(|pull| pull.is_in_queue = true),
+            None => self
+                .pull_mut(pull.number)
+                .into_iter()
+                .for_each(|pull| (pull.is_in_queue, pull.was_queued) = (true, true)),
         }
         Ok(())
     }

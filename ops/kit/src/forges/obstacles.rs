@@ -24,6 +24,8 @@ pub enum Effect {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Moment {
+    /// The first such request waits here, and then never takes effect.
+    OnTheWay,
     /// The request has arrived, and takes effect once the gate opens.
     Before,
     /// It has taken effect, and only its answer waits.
@@ -66,6 +68,11 @@ impl Obstacles {
             let gate = effect.and_then(|effect| self.gates.lock().get(&(effect, moment)).cloned());
             gate.iter().for_each(Gate::pass);
         };
+        let on_the_way = effect.and_then(|effect| self.gates.lock().remove(&(effect, Moment::OnTheWay)));
+        if let Some(gate) = on_the_way {
+            gate.pass();
+            return Err(bad_gateway());
+        }
         pass(Moment::Before);
         let served = serve();
         pass(Moment::After);

@@ -41,7 +41,7 @@ impl World {
         fake
     }
 
-    fn host_on_gitea(&self) -> Gitea {
+    pub fn host_on_gitea(&self) -> Gitea {
         self.remove_env("GH_REPO");
         let gitea = Gitea::start(&self.root().join("gitea"), &|| self.command(pinned("gitea")));
         let (address, token) = (gitea.address(), &gitea.token);

@@ -9,6 +9,9 @@ use super::http::Http;
 use crate::forge::api::{Api, encode, items, number, text};
 use crate::forge::model::Comment;
 
+/// What Gitea answers when asked for the teams of a person's repository.
+const NO_ORGANISATION: u16 = 405;
+
 /// `path` is the repository's `owner/name`.
 pub fn read(http: &Http, path: &str, pull: u64) -> Result<Vec<Comment>> {
     let reviews = http.all(&format!("repos/{path}/pulls/{pull}/reviews"))?;
@@ -60,8 +63,7 @@ impl<'a> Writers<'a> {
         let official = reviews.iter().filter(|review| review["official"] == true);
         let mut evident: BTreeSet<_> = official.map(|review| text(&review["user"]["login"])).collect();
         // In an organisation, teams that may only read can be assigned too.
-        let owner = path.split('/').next().unwrap_or_default();
-        if http.send("GET", &format!("orgs/{owner}"), None)?.status == 404 {
+        if http.send("GET", &format!("repos/{path}/teams"), None)?.status == NO_ORGANISATION {
             let assignable = http.get_if_visible(&format!("repos/{path}/assignees"))?;
             evident.extend(assignable.iter().flat_map(items).map(|user| text(&user["login"])));
         }

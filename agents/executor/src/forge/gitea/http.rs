@@ -1,6 +1,7 @@
 //! Gitea's API, called directly: `tea` can neither name the head of a merge nor report a refusal.
 
-use std::sync::{Arc, LazyLock};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -13,14 +14,10 @@ use crate::forge::api::{Api, Outage, Response, Unusable};
 use crate::forge::logins::{self, Access};
 use crate::shell::Shell;
 
+const API: &str = "/api/v1/";
 /// A call cannot be cancelled, so it gets less time than git does.
 const LONGEST_CALL: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: u64 = 100 << 20;
-
-/// The system's, where an organisation puts its own.
-static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
-    rustls_native_certs::load_native_certs().certs.iter().map(|root| Certificate::from_der(root).to_owned()).into()
-});
 
 pub struct Http {
     agent: ureq::Agent,
@@ -35,16 +32,16 @@ impl Http {
             servers.find_map(|it| it.access.filter(|_| it.forge == ForgeKind::Gitea && it.address.host == host))
         else {
             bail!(Unusable(format!(
-                "There is no token for {host}. Run `tea login add`, or set GITEA_URL to that server and GITEA_TOKEN."
+                "There is no token for {host}. Run `tea login add`, or `muster start` with GITEA_URL set to that server and GITEA_TOKEN."
             )));
         };
         #[expect(deprecated, reason = "the bus uses ring already, and a second library costs minutes to build")]
         let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .root_certs(ROOTS.clone())
+            .root_certs(roots(shell, &access))
             .disable_verification(access.is_insecure);
-        // No redirect is followed, so the token goes nowhere else.
+        // The token goes nowhere else: `exchange` follows the only redirects that are followed.
         let config = ureq::Agent::config_builder().max_redirects(0).http_status_as_error(false).tls_config(tls.build());
         let timeout = shell.settings.timeouts.git.min(LONGEST_CALL);
         Ok(Self { agent: config.timeout_global(Some(timeout)).build().into(), host: host.into(), access })
@@ -55,10 +52,21 @@ impl Http {
         self.run(Request::get(format!("{}/{path}", self.access.url)).body(String::new())?)
     }
 
+    fn call(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Response> {
+        let request = Request::builder().method(method).uri(format!("{}{API}{path}", self.access.url));
+        let request = request.header("authorization", format!("token {}", self.access.token));
+        self.run(
+            request.header("content-type", "application/json").body(body.map(Value::to_string).unwrap_or_default())?,
+        )
+    }
+
     fn run(&self, request: Request<String>) -> Result<Response> {
-        let failed = |error: ureq::Error| match error.to_string() {
+        let failed = |error: ureq::Error| match error.to_string().trim_start_matches("io: ") {
             cause if cause.contains("certificate") => {
-                anyhow!("{} is not trusted: {cause}. Add its authority to your system's.", self.host)
+                anyhow!(
+                    "{} is not trusted: {cause}. Add its authority to your system's, or name it in SSL_CERT_FILE.",
+                    self.host
+                )
             }
             cause => Outage(format!("{} cannot be reached: {cause}.", self.host)).into(),
         };
@@ -84,10 +92,23 @@ impl Api for Http {
     }
 
     fn exchange(&self, method: &str, path: &str, body: Option<&Value>) -> Result<Response> {
-        let request = Request::builder().method(method).uri(format!("{}/api/v1/{path}", self.access.url));
-        let request = request.header("authorization", format!("token {}", self.access.token));
-        self.run(
-            request.header("content-type", "application/json").body(body.map(Value::to_string).unwrap_or_default())?,
-        )
+        let response = self.call(method, path, body)?;
+        // A repository that was renamed or transferred answers with its new path on the same server.
+        let moved =
+            response.header("location").filter(|to| to.starts_with('/') && matches!(response.status, 301 | 307));
+        match moved.and_then(|to| to.split_once(API)) {
+            Some((_, path)) => self.call(method, path, body),
+            None => Ok(response),
+        }
     }
+}
+
+/// The system's, where an organisation puts its own, unless the user's environment names others.
+fn roots(shell: &Shell, access: &Access) -> RootCerts {
+    let found = match ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| shell.machine.variable(name).map(PathBuf::from)) {
+        _ if access.url.starts_with("http:") => Vec::new(),
+        [None, None] => rustls_native_certs::load_native_certs().certs,
+        [file, folder] => rustls_native_certs::load_certs_from_paths(file.as_deref(), folder.as_deref()).certs,
+    };
+    found.iter().map(|root| Certificate::from_der(root).to_owned()).into()
 }

@@ -49,7 +49,13 @@ impl Gitea {
                     Some("failure" | "error") => Verdict::Failed,
                     _ => Verdict::Pending,
                 };
-                Check { name: text(&status["context"]), verdict, url: text(&status["target_url"]), log_path: None }
+                Check {
+                    name: text(&status["context"]),
+                    verdict,
+                    url: text(&status["target_url"]),
+                    summary: text(&status["description"]),
+                    log_path: None,
+                }
             }));
         }
         Ok(checks)
@@ -162,7 +168,7 @@ impl Forge for Gitea {
         // One status covers all these, and only the words differ.
         match response.status {
             405 | 409 if response.says_any(&["try again later", "out of date", "is behind"]) => {
-                bail!(Outage(self.http.answered(&response)))
+                Ok(Answer::TryAgain(response.message()))
             }
             405 if response.says_any(&[
                 "approvals",

@@ -21,12 +21,24 @@ pub fn read(pull: &mut Pull, nodes: &[Value], overall: &str) {
             Verdict::Failed if node["conclusion"] == "CANCELLED" && is_running => Verdict::Pending,
             verdict => verdict,
         };
-        pull.checks.push(Check { name, verdict, url, log_path: None });
+        pull.checks.push(Check {
+            name,
+            verdict,
+            url,
+            summary: text(node.get("title").unwrap_or(&node["description"])),
+            log_path: None,
+        });
     }
     // A fine-grained token gets `null` for each check run of a private repository.
     if nodes.iter().any(Value::is_null) {
         let name = "checks that your token may not read".into();
-        pull.checks.push(Check { name, verdict: verdict_in(overall), url: String::new(), log_path: None });
+        pull.checks.push(Check {
+            name,
+            verdict: verdict_in(overall),
+            url: String::new(),
+            summary: String::new(),
+            log_path: None,
+        });
     }
 }
 
@@ -47,12 +59,11 @@ fn verdict_in(word: &str) -> Verdict {
     }
 }
 
-/// One that began while it ran is no repeat, unless it cancelled it: a workflow can run for both the push and the pull
-/// request.
+/// A workflow can run for both the push and the pull request, and neither run is a repeat of the other.
 fn was_run_again(check: &Value, all: &[Value]) -> bool {
-    let workflow = |node: &Value| text(&node["checkSuite"]["workflowRun"]["workflow"]["name"]);
     let (started, completed) = (check["startedAt"].as_str(), check["completedAt"].as_str());
-    all.iter().filter(|other| other["name"] == check["name"] && workflow(other) == workflow(check)).any(|other| {
+    let is_same = |other: &&Value| other["name"] == check["name"] && other["checkSuite"] == check["checkSuite"];
+    all.iter().filter(is_same).filter(|other| other["conclusion"] != "SKIPPED").any(|other| {
         let again = other["startedAt"].as_str();
         again > started && (again >= completed || check["conclusion"] == "CANCELLED")
     })
@@ -82,7 +93,11 @@ mod tests {
     fn only_the_runs_that_count_are_judged() {
         let queued = json!({"name": "build", "status": "QUEUED", "conclusion": null});
         let status = |state: &str| json!({"context": "licence", "state": state});
+        let mut on_push = run("a", "FAILURE", [0, 5]);
+        on_push["checkSuite"] = json!({"workflowRun": {"event": "push"}});
         for (nodes, expected) in [
+            (vec![on_push, run("a", "SUCCESS", [6, 9])], "a Failed, a Passed"),
+            (vec![run("a", "FAILURE", [0, 5]), run("a", "SKIPPED", [6, 6])], "a Failed, a Passed"),
             (vec![run("a", "SKIPPED", [0, 1]), run("b", "TIMED_OUT", [0, 9])], "a Passed, b Failed"),
             (vec![run("a", "FAILURE", [0, 5]), run("a", "SUCCESS", [6, 9])], "a Passed"),
             (vec![run("a", "FAILURE", [0, 5]), run("a", "SUCCESS", [1, 9])], "a Failed, a Passed"),

@@ -13,24 +13,25 @@ use crate::shell::Shell;
 const NO_LOGIN: i32 = 4;
 /// Without it newer versions refuse to print a log that has colours. Older ones do not know it.
 const ALLOW_COLOURS: &str = "--allow-escape-sequences";
+/// `gh` sends these to any host of their kind, in place of its saved login.
+const TOKENS: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
 
 pub struct Gh<'a> {
     shell: &'a Shell,
     host: String,
-    /// `gh` would send an enterprise token to whichever host a remote names.
     is_logged_in: bool,
+    owns_variables: bool,
 }
 
 impl<'a> Gh<'a> {
     pub fn new(shell: &'a Shell, host: &str) -> Result<Self> {
         shell.find("gh").map_err(|missing| Unusable(missing.to_string()))?;
         let servers = logins::servers(&shell.machine);
-        let is_logged_in = servers.iter().any(|it| it.forge == ForgeKind::GitHub && it.address.host == host);
-        Ok(Self {
-            shell,
-            host: host.into(),
-            is_logged_in: is_logged_in || host == "github.com" || host.ends_with(".ghe.com"),
-        })
+        let server = servers.iter().find(|it| it.forge == ForgeKind::GitHub && it.address.host == host);
+        let is_usual =
+            host == "github.com" && !shell.machine.variable("GH_HOST").is_some_and(|it| it.ends_with(".ghe.com"));
+        let owns_variables = is_usual || server.is_some_and(|server| server.has_variables);
+        Ok(Self { shell, host: host.into(), is_logged_in: server.is_some() || is_usual, owns_variables })
     }
 
     /// The whole answer. Its `errors` are left to the caller, but for those that pass by themselves.
@@ -64,6 +65,7 @@ impl Api for Gh<'_> {
         let only_asks = method == "GET" || body.is_some_and(|body| text(&body["query"]).starts_with("query"));
         let run = |options: &[&str]| {
             let call = self.shell.call("gh", "/".as_ref(), ["api", "--hostname", &self.host]).args(options).arg(path);
+            let call = TOKENS.into_iter().filter(|_| !self.owns_variables).fold(call, |call, name| call.env(name, ""));
             api::run(call.env("GH_PROMPT_DISABLED", "1").env("GH_NO_UPDATE_NOTIFIER", "1"), method, body, !only_asks)
         };
         let mut output = run(&[])?;

@@ -4,7 +4,7 @@ mod checks;
 mod comments;
 mod gh;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use muster_config::MergeMethod;
 use muster_protocol::messages::{Destination, PullRequest};
 use serde_json::{Value, json};
@@ -48,19 +48,24 @@ impl<'a> GitHub<'a> {
         Ok((answer["data"]["repository"].take(), errors.is_none()))
     }
 
-    /// Gives GitHub's words if it refuses.
+    /// Gives GitHub's words if it refuses for the pull request's sake, and fails on any other error.
     fn mutate(&self, name: &str, input: Value) -> Result<Option<String>> {
         let operation = format!("{}{}", name[..1].to_uppercase(), &name[1..]);
         let query = format!(
             "mutation {operation}($input: {operation}Input!) {{ {name}(input: $input) {{ clientMutationId }} }}"
         );
-        Ok(gh::errors(&self.gh.graphql(&query, json!({"input": input}))?))
+        let answer = self.gh.graphql(&query, json!({"input": input}))?;
+        match gh::errors(&answer) {
+            Some(why) if items(&answer["errors"]).any(|error| error["type"] != "UNPROCESSABLE") => {
+                bail!("GitHub answered: {why}")
+            }
+            refusal => Ok(refusal),
+        }
     }
 
-    /// `owner:branch`, and the name of the repository that has it.
-    fn head(&self, branch: &str) -> Result<(String, &str)> {
-        let (owner, name) = source_path(&self.place)?.split_once('/').context("The remote names no repository.")?;
-        Ok((format!("{owner}:{branch}"), name))
+    /// The repository that has the branch, under its present name.
+    fn source(&self) -> Result<Value> {
+        self.gh.get(&format!("repos/{}", source_path(&self.place)?))
     }
 }
 
@@ -85,7 +90,8 @@ impl Forge for GitHub<'_> {
     }
 
     fn find(&self, branch: &str) -> Result<Option<Pull>> {
-        let path = format!("{}/pulls?state=all&head={}", self.repository, encode(&self.head(branch)?.0));
+        let source = self.source()?;
+        let path = format!("{}/pulls?state=all&head={}", self.repository, encode(&label(&source, branch)));
         let read = |raw: &Value| {
             let state = match raw["merged_at"].is_null() {
                 _ if raw["state"] == "open" => State::Open,
@@ -95,16 +101,15 @@ impl Forge for GitHub<'_> {
             let fields = [&raw["head"]["sha"], &raw["base"]["ref"], &raw["merge_commit_sha"], &raw["body"]].map(text);
             Ok(Pull::new(request(raw)?, state, fields))
         };
-        // GitHub ignores a filter whose owner it does not know.
-        let found = self.gh.get(&path)?;
-        Ok(Pull::current(items(&found).filter(|raw| raw["head"]["ref"] == branch).map(read).collect::<Result<_>>()?))
+        let is_ours = |raw: &&Value| raw["head"]["ref"] == branch && raw["head"]["repo"]["id"] == source["id"];
+        Ok(Pull::current(items(&self.gh.get(&path)?).filter(is_ours).map(read).collect::<Result<_>>()?))
     }
 
     fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<PullRequest> {
-        let (head, source) = self.head(branch)?;
-        let mut fields = json!({"head": head, "base": base, "title": title, "body": body});
-        if self.place.fork.is_some() && self.place.path.split('/').next() == head.split(':').next() {
-            fields["head_repo"] = source.into();
+        let source = self.source()?;
+        let mut fields = json!({"head": label(&source, branch), "base": base, "title": title, "body": body});
+        if self.place.fork.is_some() && self.place.path.split('/').next() == source["owner"]["login"].as_str() {
+            fields["head_repo"] = source["name"].clone();
         }
         let response = self.gh.send("POST", &format!("{}/pulls", self.repository), Some(&fields))?;
         if response.says_any(&["already exists"]) {
@@ -122,9 +127,7 @@ impl Forge for GitHub<'_> {
     }
 
     fn state_and_checks(&self, request: &PullRequest) -> Result<Pull> {
-        let rollup_in = |repository: &Value| {
-            repository["pullRequest"]["commits"]["nodes"][0]["commit"]["statusCheckRollup"].clone()
-        };
+        let rollup_in = |repository: &Value| repository["pullRequest"]["statusCheckRollup"].clone();
         let (repository, is_whole) = self.look(request, &Value::Null)?;
         let (raw, mut rollup) = (&repository["pullRequest"], rollup_in(&repository));
         let mut nodes: Vec<_> = items(&rollup["contexts"]["nodes"]).cloned().collect();
@@ -146,6 +149,7 @@ impl Forge for GitHub<'_> {
         let mut pull = Pull::new(request.clone(), state, fields);
         checks::read(&mut pull, &nodes, &text(rollup.get("state").unwrap_or(&raw["mergeStateStatus"])));
         read_holds(&mut pull, &repository);
+        pull.is_undecided |= rollup["commit"]["oid"].as_str().is_some_and(|checked| checked != pull.head_commit);
         Ok(pull)
     }
 
@@ -171,7 +175,7 @@ impl Forge for GitHub<'_> {
                 _ if response.status == 409
                     || response.says_any(&["was modified", "not mergeable", "already in progress"]) =>
                 {
-                    bail!(Outage(self.gh.answered(&response)))
+                    return Ok(Answer::TryAgain(response.message()));
                 }
                 405 if response.says_any(&["review", "status check", "conversation", "draft"]) => {
                     return Ok(Answer::NotYet(format!("a rule of the branch ({})", response.message())));
@@ -213,6 +217,10 @@ impl Forge for GitHub<'_> {
     }
 }
 
+fn label(source: &Value, branch: &str) -> String {
+    format!("{}:{branch}", text(&source["owner"]["login"]))
+}
+
 fn request(raw: &Value) -> Result<PullRequest> {
     Ok(PullRequest { number: number(&raw["number"])?, url: text(&raw["html_url"]) })
 }
@@ -222,6 +230,7 @@ fn read_holds(pull: &mut Pull, repository: &Value) {
     pull.has_queue = raw["isMergeQueueEnabled"] == true;
     pull.is_armed = raw["isInMergeQueue"] == true || !raw["autoMergeRequest"].is_null();
     pull.ejection = raw["timelineItems"]["nodes"][0]["reason"].as_str().map(Into::into);
+    pull.is_undecided = raw["mergeStateStatus"] == "UNKNOWN" && !pull.is_armed;
     pull.may_conflict = raw["mergeStateStatus"] == "DIRTY";
 
     let objections = items(&raw["latestOpinionatedReviews"]["nodes"]).filter(|it| it["state"] == "CHANGES_REQUESTED");

@@ -39,6 +39,21 @@ impl<'a> GitLab<'a> {
         Ok(format!("projects/{}", encode(source_path(&self.place)?)))
     }
 
+    /// A merge train's own pipeline is cancelled when the request leaves it, and says nothing of the change.
+    fn pipeline_of(&self, request: &PullRequest, latest: &Value) -> Result<Value> {
+        let is_of_train = |pipeline: &Value| {
+            text(&pipeline["ref"]).starts_with("refs/merge-requests/") && text(&pipeline["ref"]).ends_with("/train")
+        };
+        if !is_of_train(latest) {
+            return Ok(latest.clone());
+        }
+        Ok(self
+            .glab
+            .list(&format!("{}/pipelines", self.path_of(request)), 1, &|it| !is_of_train(it))?
+            .pop()
+            .unwrap_or_default())
+    }
+
     /// `head_pipeline` stays that of an earlier commit until GitLab has made the next.
     fn is_for_head(&self, pipeline: &Value, head: &str) -> Result<bool> {
         if pipeline["sha"] == head || !text(&pipeline["ref"]).starts_with("refs/merge-requests/") {
@@ -77,6 +92,7 @@ impl<'a> GitLab<'a> {
                     name: text(&job["name"]),
                     verdict: Verdict::Failed,
                     url: text(&job["web_url"]),
+                    summary: text(&job["failure_reason"]),
                     log_path,
                 });
             }
@@ -86,6 +102,7 @@ impl<'a> GitLab<'a> {
                 name: "pipeline".into(),
                 verdict,
                 url: text(&pipeline["web_url"]),
+                summary: text(&pipeline["yaml_errors"]),
                 log_path: None,
             });
         }
@@ -154,14 +171,15 @@ impl Forge for GitLab<'_> {
             return Ok(pull);
         }
         pull.has_queue = self.glab.get(&self.project)?["merge_trains_enabled"] == true;
-        if self.is_for_head(&raw["head_pipeline"], &pull.head_commit)? {
-            self.read_pipeline(&mut pull, &raw["head_pipeline"])?;
+        let pipeline = self.pipeline_of(request, &raw["head_pipeline"])?;
+        if self.is_for_head(&pipeline, &pull.head_commit)? {
+            self.read_pipeline(&mut pull, &pipeline)?;
         }
         pull.hold_if(raw["draft"] == true, model::DRAFT);
         match raw["detailed_merge_status"].as_str().unwrap_or("mergeable") {
             // The checks, a merge of the base or the merge itself settle these.
-            "mergeable" | "checking" | "unchecked" | "preparing" | "approvals_syncing" | "ci_still_running"
-            | "conflict" | "need_rebase" | "draft_status" | "not_open" => {}
+            "mergeable" | "ci_still_running" | "conflict" | "need_rebase" | "draft_status" | "not_open" => {}
+            "checking" | "unchecked" | "preparing" | "approvals_syncing" => pull.is_undecided = true,
             "ci_must_pass" => {
                 pull.hold_if(pull.checks.iter().all(|it| it.verdict == Verdict::Passed), "a pipeline that passes")
             }
@@ -188,7 +206,7 @@ impl Forge for GitLab<'_> {
         };
         let response = self.glab.send(method, &path, Some(&json!({"sha": commit, "squash": squash})))?;
         match response.status {
-            405 | 409 => bail!(Outage(self.glab.answered(&response))),
+            405 | 409 => Ok(Answer::TryAgain(response.message())),
             // The token has just been accepted, so this is about the branch.
             401 => Ok(Answer::NotYet(model::MAINTAINER.into())),
             _ => self.glab.accept(response).map(|_| Answer::Accepted),

@@ -58,3 +58,23 @@ fn a_token_goes_only_to_its_own_host() {
     }
     assert_eq!(lab.calls(), calls, "{} was called", lab.url(OWNER));
 }
+
+#[test]
+fn a_push_asks_again_for_another_place_and_stays_with_an_open_pull_request() {
+    let bench = Bench::new();
+    let (world, mut opened, mut committed) = (&bench.world, bench.opened(1), bench.committed(2));
+    world.git(&["remote", "add", "mine", "https://unknown.invalid/me/stats"]);
+    world.git(&["config", "branch.main.remote", "mine"]);
+    world.git(&["config", "url./nowhere.insteadOf", "https://unknown.invalid"]);
+    assert_eq!(bench.run(&mut committed, push), Outcome::Rerouted { destination: None });
+
+    world.git(&["config", "branch.main.remote", "origin"]);
+    world.git(&["config", "remote.pushDefault", "mine"]);
+    world.github.require_queue();
+    unpack!(bench.run(&mut opened, merge), Outcome::Held { is_armed: true, .. } => ());
+    bench.edit(&mut opened, &[("later.txt", "later")]);
+    bench.run(&mut opened, commit);
+    world.write_script(world.origin().join("hooks/pre-receive"), "#!/bin/sh\necho frozen today; exit 1\n");
+    assert_fails(bench.run(&mut opened, push), "frozen today");
+    assert!(!world.github.pull_requests()[0].is_in_queue, "it was not taken out of the queue before the push");
+}

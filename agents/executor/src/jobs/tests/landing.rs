@@ -72,8 +72,11 @@ fn a_merge_waits_for_checks_that_have_not_appeared_yet_and_reports_their_failure
     }
 
     world.github.set_checks(Checks::Passed);
-    world.github.ask_for_changes(1);
     world.push_from_elsewhere("main", "Meanwhile", &[("other.txt", "")]);
+    world.github.set_thinking(true);
+    assert_eq!(held(&task).pending, ["GitHub to look at it"]);
+    world.github.set_thinking(false);
+    world.github.ask_for_changes(1);
     assert_eq!(held(&task).changes_asked_by, ["mate"]);
     world.github.close(1);
     assert_eq!(bench.run(&mut task, |_| Work::WatchPr), Outcome::PrClosed);

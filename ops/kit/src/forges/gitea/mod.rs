@@ -16,7 +16,7 @@ use crate::wait_until;
 const WORKFLOW: &str = "on: pull_request\njobs:\n  ci:\n    runs-on: kit\n    steps:\n      - run: make test\n";
 const NOW: &str = "2100-01-01T00:00:00Z";
 
-pub(crate) struct Gitea {
+pub struct Gitea {
     server: Running,
     /// The user's. It may do no more than the manual asks for.
     pub token: String,
@@ -48,6 +48,16 @@ impl Gitea {
     pub fn wait_for_content(&self) {
         let repository = || self.call(OWNER, &format!("GET repos/{OWNER}/{REPOSITORY}"), Value::Null);
         wait_until("Gitea to see the push", || (repository()["empty"] == false).then_some(()));
+    }
+
+    pub fn rename(&self, name: &str) {
+        self.call(OWNER, &format!("PATCH repos/{OWNER}/{REPOSITORY}"), json!({"name": name}));
+    }
+
+    /// Gives its address for git.
+    pub fn add_repository(&self, name: &str) -> String {
+        self.call(OWNER, "POST user/repos", json!({"name": name, "auto_init": true}));
+        format!("{}/{OWNER}/{name}.git", self.server.url)
     }
 
     pub fn address(&self) -> &str {

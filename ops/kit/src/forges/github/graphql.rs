@@ -16,7 +16,7 @@ pub(super) fn operation_name(query: &str) -> String {
 pub(super) fn answer(forge: &mut Forge, operation: &str, variables: &Value) -> Response {
     let body = match data(forge, operation, variables) {
         Ok(data) => json!({"data": data}),
-        Err(message) => json!({"errors": [{"message": message}]}),
+        Err(message) => json!({"errors": [{"type": "UNPROCESSABLE", "message": message}]}),
     };
     Response::json(200, body)
 }
@@ -53,7 +53,7 @@ fn data(forge: &mut Forge, operation: &str, variables: &Value) -> Result<Value, 
 fn describe(forge: &Forge, pull: &PullRequest) -> Value {
     let checks = forge.checks_of(pull);
     let merge_state = match (forge.obstacle(pull), checks) {
-        _ if pull.state != PullRequestState::Open => "UNKNOWN",
+        _ if pull.state != PullRequestState::Open || forge.is_thinking => "UNKNOWN",
         (Some(Refusal::NotMergeable), _) => "DIRTY",
         (Some(_), _) => "BLOCKED",
         (None, Checks::Pending | Checks::Failed) => "UNSTABLE",
@@ -75,7 +75,7 @@ fn describe(forge: &Forge, pull: &PullRequest) -> Value {
         "mergeCommit": pull.merge_commit.as_ref().map(|oid| json!({"oid": oid})),
         "latestOpinionatedReviews": connection(pull.objected_commit.iter().map(objection)),
         "timelineItems": connection(pull.was_ejected.then(|| json!({"reason": "failed_checks"}))),
-        "commits": connection([json!({"commit": {"statusCheckRollup": rollup(pull, checks)}})]),
+        "statusCheckRollup": rollup(pull, checks),
     })
 }
 
@@ -92,7 +92,11 @@ fn rollup(pull: &PullRequest, checks: Checks) -> Value {
     });
     let licence = pull.has_licence_check.then(|| json!({"context": "licence", "state": "SUCCESS", "targetUrl": null}));
     let nodes: Vec<_> = run.into_iter().chain(licence).collect();
-    if nodes.is_empty() { Value::Null } else { json!({"state": state, "contexts": connection(nodes)}) }
+    if nodes.is_empty() {
+        Value::Null
+    } else {
+        json!({"state": state, "commit": {"oid": pull.head_commit}, "contexts": connection(nodes)})
+    }
 }
 
 /// The stranger is a member of the organisation too.

@@ -18,6 +18,9 @@ pub(super) fn answer(forge: &mut Forge, request: &HttpRequest) -> Response {
     let found = match segments.as_slice() {
         [] => Some(Response::json(200, json!({}))),
         ["user"] => Some(Response::json(200, json!({"login": USER}))),
+        ["repos", owner @ (OWNER | USER), REPOSITORY] if *owner == OWNER || forge.is_forked => {
+            Some(Response::json(200, repository(owner)))
+        }
         ["repos", OWNER, REPOSITORY, route @ ..] => in_repository(forge, request, route),
         _ => None,
     };
@@ -27,9 +30,10 @@ pub(super) fn answer(forge: &mut Forge, request: &HttpRequest) -> Response {
 fn in_repository(forge: &mut Forge, request: &HttpRequest, route: &[&str]) -> Option<Response> {
     let field = |name: &str| request.body[name].as_str().unwrap_or_default().to_owned();
     let found = match (request.method.as_str(), route) {
-        ("GET", []) => json!({"full_name": format!("{OWNER}/{REPOSITORY}")}),
         ("GET", ["pulls"]) => {
-            let is_wanted = |pull: &&PullRequest| request.parameter("head").is_none_or(|head| head == label(pull));
+            let is_wanted = |pull: &&PullRequest| {
+                request.parameter("head").is_none_or(|head| head == format!("{}:{}", head_owner(pull), pull.head))
+            };
             request.page(forge.pulls.iter().rev().filter(is_wanted).map(describe), 30)
         }
         ("POST" | "PATCH", _)
@@ -128,8 +132,12 @@ pub(super) fn url(pull: &PullRequest) -> String {
     format!("{}/pull/{}", repository_url(), pull.number)
 }
 
-fn label(pull: &PullRequest) -> String {
-    format!("{}:{}", if pull.is_from_fork { USER } else { OWNER }, pull.head)
+fn repository(owner: &str) -> Value {
+    json!({"id": if owner == OWNER { 1 } else { 2 }, "name": REPOSITORY, "owner": {"login": owner}})
+}
+
+fn head_owner(pull: &PullRequest) -> &'static str {
+    if pull.is_from_fork { USER } else { OWNER }
 }
 
 /// An open one has the commit of a trial merge as its `merge_commit_sha`.
@@ -139,7 +147,7 @@ fn describe(pull: &PullRequest) -> Value {
         "state": if pull.state == PullRequestState::Open { "open" } else { "closed" },
         "merged_at": pull.merge_commit.as_ref().map(|_| "2100-01-01T00:00:00Z"),
         "merge_commit_sha": pull.merge_commit.clone().unwrap_or("1".repeat(40)),
-        "head": {"ref": pull.head, "sha": pull.head_commit, "label": label(pull)}, "base": {"ref": pull.base},
+        "head": {"ref": pull.head, "sha": pull.head_commit, "repo": repository(head_owner(pull))}, "base": {"ref": pull.base},
     })
 }
 
