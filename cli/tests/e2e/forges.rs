@@ -104,10 +104,10 @@ fn an_issue_goes_through_red_checks_and_comments_to_a_merge_that_closes_it(world
         &told,
         &[
             "not the user speaking",
-            "my repository",
             FAILED_CHECK_LOG,
             "mate wrote on one:1",
             "> > [Message 1",
+            "my repository",
             "on `<!--`, in full.",
         ],
     );

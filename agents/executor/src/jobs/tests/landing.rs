@@ -52,7 +52,7 @@ fn a_merge_waits_for_checks_that_have_not_appeared_yet_and_reports_their_failure
     world.git(&["push"]);
     let mut task = bench.opened(1);
     let feedback = |task: &Task| unpack!(bench.run_unheard(task, |_| Work::ReadFeedback { comments_from: Vec::new() }), Outcome::Feedback { text, .. } => text);
-    assert!(feedback(&task).ends_with("has no failed check and no comment."));
+    assert!(feedback(&task).ends_with("has no failed check and no comment to pass on."));
 
     let held =
         |task: &Task| unpack!(bench.run_unheard(task, merge), Outcome::Held { checks, is_armed: false } => checks);
