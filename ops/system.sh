@@ -58,8 +58,8 @@ need_tools() {
   local name
   for name in "$@"; do
     case $name in
-      gh | nats-server)
-        if [[ ! -x $tools/bin/$name ]] && has apt-get && ! apt-cache show "$name" &>/dev/null; then
+      gh | nats-server | sshd)
+        if [[ ! -x $tools/bin/$name ]] && has apt-get && ! apt-cache show "${name/sshd/openssh-server}" &>/dev/null; then
           update_package_lists
         fi
         ;;

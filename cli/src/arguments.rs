@@ -19,6 +19,9 @@ pub struct Arguments {
     /// The project's folder [default: the current one]
     #[arg(long, global = true, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
+    /// Run it on this machine, through your own ssh. Folders and files are then those there
+    #[arg(long, global = true, value_name = "SSH_HOST")]
+    pub host: Option<String>,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -99,6 +102,12 @@ pub enum Command {
         #[arg(long, value_name = "TIME", value_parser = crate::moment::past)]
         since: Option<jiff::Timestamp>,
     },
+    /// Pair, list and revoke the devices that may use the web pages
+    #[command(subcommand)]
+    Web(crate::web::WebCommand),
+    /// Try the push messages
+    #[command(subcommand)]
+    Notify(crate::web::NotifyCommand),
     /// Hand over to a fresh Coordinator
     Reset {
         /// What it should know ("-" for stdin)

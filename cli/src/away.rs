@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use jiff::Timestamp;
-use muster_protocol::WorkspaceId;
-use muster_protocol::messages::{Away, ComeBack, GetNightPlan, GoAway, NightPlan, RefreshEnvironment, RunDoctor};
+use muster_protocol::messages::{Away, ComeBack, GetNightPlan, GoAway, NightPlan, RunDoctor};
 use muster_protocol::words::{self, bullets};
 use serde::Serialize;
 
@@ -39,7 +38,7 @@ struct Leaving {
 }
 
 pub async fn go(session: &Session, AwayCommand { until, budget }: AwayCommand) -> Result<()> {
-    session.bus.request(&WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
+    session.hand_over_environment().await?;
     let workspace = session.request(&GoAway { until, budget }).await?;
     // Whatever holds the check back is among the plan's blockers.
     let _ = setup::check(session, true, false, SETUP_PATIENCE).await;

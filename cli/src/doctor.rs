@@ -35,7 +35,9 @@ fn describe(check: &Check) -> String {
     let state = match (&check.problem, check.required) {
         (None, _) => "ok",
         (Some(_), true) => "NEEDS FIXING",
-        (Some(_), false) if check.path.is_none() && check.name != "forge" => "not found (optional)",
+        (Some(_), false) if check.path.is_none() && !["forge", "web", "ntfy", "webhook"].contains(&&*check.name) => {
+            "not found (optional)"
+        }
         (Some(_), false) => "warning",
     };
     let path = check.path.as_ref().map(|path| path.display().to_string());
@@ -44,7 +46,7 @@ fn describe(check: &Check) -> String {
         ("version", &check.version),
         ("login", &check.login),
         ("pays", &check.pays),
-        ("sends to", &check.address),
+        (if check.name == "web" { "address" } else { "sends to" }, &check.address),
         ("problem", &check.problem),
         ("fix", &check.fix),
     ];

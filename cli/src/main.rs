@@ -8,6 +8,7 @@ mod backup;
 mod bus;
 mod chat;
 mod doctor;
+mod elsewhere;
 mod hub;
 mod inbox;
 mod input;
@@ -24,6 +25,7 @@ mod summary;
 mod task;
 mod team;
 mod usage;
+mod web;
 mod workers;
 mod workspaces;
 
@@ -44,10 +46,15 @@ fn main() -> ExitCode {
         Some("hook") => return muster_harness::guard::main(),
         Some(muster_executor::contained::COMMAND) => return muster_executor::contained::main(),
         Some(muster_store::database::COMMAND) => return muster_store::database::main(),
+        // Its standard output is the bus, and the window has been told of any failure.
+        Some(muster_bus::ssh::RELAY) => return ExitCode::from(u8::from(in_runtime(elsewhere::relay()).is_err())),
         _ => {}
     }
     let arguments = Arguments::parse();
     let output = Output { json: arguments.json };
+    if let Some(host) = arguments.host.as_deref().filter(|_| elsewhere::asked_from().is_none()) {
+        return elsewhere::run_on(host).unwrap_or_else(|error| output.fail(error));
+    }
     let done = match arguments.command {
         Command::Hub(hub::HubCommand::Run) => hub::run_in_foreground(),
         _ => in_runtime(run(arguments, output)),
@@ -66,14 +73,15 @@ fn in_runtime(work: impl Future<Output = Result<()>>) -> Result<()> {
     done
 }
 
-async fn run(Arguments { command, workspace, json }: Arguments, output: Output) -> Result<()> {
+async fn run(Arguments { command, workspace, json, host }: Arguments, output: Output) -> Result<()> {
     let paths = Paths::from_env();
     let folder = match &command {
         Command::Start { dir: Some(dir) }
         | Command::Workspace(workspaces::WorkspaceCommand::Remove { dir: Some(dir) }) => Some(dir.clone()),
         _ => workspace,
     };
-    let connect = async || Session::connect(paths.clone(), folder.clone(), output).await;
+    let asked_from = host.and_then(|_| elsewhere::asked_from());
+    let connect = async || Session::connect(paths.clone(), folder.clone(), asked_from.clone(), output).await;
     match command {
         Command::Hub(command) => hub::run(command, &paths, output).await,
         Command::Backup { dir } => backup::back_up(&paths, &dir, output),
@@ -109,6 +117,8 @@ async fn run(Arguments { command, workspace, json }: Arguments, output: Output) 
         Command::Completions { shell } => manual::print_completions(shell, output),
         Command::Man { dir } => manual::write_man_pages(&dir, output),
         Command::Analyzer { command } => analyzer::run(&connect().await?, command).await,
+        Command::Web(command) => web::run(&connect().await?, command).await,
+        Command::Notify(command) => web::notify(&connect().await?, command).await,
         Command::Doctor => doctor::run(&connect().await?).await,
         Command::Init => repository::init(&connect().await?).await,
         Command::Gc { dry_run } => repository::collect_garbage(&connect().await?, dry_run).await,

@@ -140,7 +140,7 @@ pub async fn run(session: &Session, command: PipelineCommand) -> Result<()> {
     let key = async |typed| find(session, typed).await.map(|task| task.key);
     if matches!(command, Run { .. } | Resume { .. }) {
         // No team need have been started, and the slots need this terminal's PATH and logins.
-        session.bus.request(&muster_protocol::WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
+        session.hand_over_environment().await?;
     }
     let task = match command {
         Run { text, file, task, pipeline, modes } => {

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use muster_bus::Bus;
-use muster_protocol::messages::{FindWorkspace, OpenWorkspace, Workspace};
+use muster_protocol::messages::{FindWorkspace, OpenWorkspace, RefreshEnvironment, Workspace};
 use muster_protocol::{Code, Paged, Paths, Refusal, Request, Who, WorkspaceId};
 use tokio::sync::OnceCell;
 
+use crate::elsewhere;
 use crate::output::{self, Output};
 
 pub struct Session {
@@ -17,15 +18,37 @@ pub struct Session {
     pub folder: PathBuf,
     /// The folder was given with `--workspace`.
     pub is_named: bool,
+    /// The command came with `--host`.
+    is_from_afar: bool,
+    /// Why such a command is about no folder.
+    no_folder: Option<Refusal>,
     workspace: OnceCell<Workspace>,
 }
 
 impl Session {
-    pub async fn connect(paths: Paths, folder: Option<PathBuf>, output: Output) -> Result<Self> {
-        let is_named = folder.is_some();
-        let folder = std::path::absolute(folder.unwrap_or(".".into())).context("The current folder cannot be found")?;
+    pub async fn connect(
+        paths: Paths,
+        folder: Option<PathBuf>,
+        asked_from: Option<PathBuf>,
+        output: Output,
+    ) -> Result<Self> {
+        let (is_named, is_from_afar) = (folder.is_some(), asked_from.is_some());
         let bus = Bus::connect_or_start(&paths, &muster_platform::process::own_program()?).await?;
-        Ok(Self { bus, paths, output, folder, is_named, workspace: OnceCell::new() })
+        let folder = match (folder, asked_from) {
+            // A command over SSH starts in the home folder.
+            (Some(folder), Some(_)) => Ok(std::path::Path::new(".").join(folder.strip_prefix("~").unwrap_or(&folder))),
+            (None, Some(theirs)) => elsewhere::project_for(&bus, &theirs).await,
+            (folder, None) => Ok(folder.unwrap_or(".".into())),
+        };
+        let no_folder = folder.clone().err();
+        let folder = std::path::absolute(folder.unwrap_or(".".into())).context("The current folder cannot be found")?;
+        Ok(Self { bus, paths, output, folder, is_named, is_from_afar, no_folder, workspace: OnceCell::new() })
+    }
+
+    /// A command over SSH lacks the keys that a login there exports, so the hub keeps those.
+    pub async fn hand_over_environment(&self) -> Result<()> {
+        let request = RefreshEnvironment { keep_logins: self.is_from_afar, ..RefreshEnvironment::from_this_process() };
+        Ok(self.bus.request(&WorkspaceId::all(), &request).await.map(drop)?)
     }
 
     /// As it was when the command first needed it. The user's first command in a folder adds it.
@@ -39,11 +62,13 @@ impl Session {
 
     /// Adds none.
     pub async fn find(&self) -> Result<Workspace, Refusal> {
+        self.no_folder.clone().map_or(Ok(()), Err)?;
         self.bus.request(&WorkspaceId::all(), &FindWorkspace { path: self.folder.clone() }).await
     }
 
     /// Also makes it the most recent workspace.
     pub async fn open(&self) -> Result<Workspace> {
+        self.no_folder.clone().map_or(Ok(()), Err)?;
         let open = OpenWorkspace { path: self.folder.clone(), create: false };
         let workspace = self.bus.request(&WorkspaceId::all(), &open).await?;
         // Once set, it has been warned of already.

@@ -6,10 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use futures_util::StreamExt;
 use muster_executor::project::recipe;
-use muster_protocol::WorkspaceId;
-use muster_protocol::messages::{
-    AnswerProposal, BaseCheck, CheckSetup, Fact, GetAgent, RefreshEnvironment, Setup, SetupState, Workspace,
-};
+use muster_protocol::messages::{AnswerProposal, BaseCheck, CheckSetup, Fact, GetAgent, Setup, SetupState, Workspace};
 use muster_protocol::test_output::skipped;
 
 use crate::output::{self, indent, table};
@@ -33,7 +30,7 @@ pub struct SetupCommand {
 
 /// Exits 1 if the project could not be set up.
 pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: SetupCommand) -> Result<()> {
-    session.bus.request(&WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
+    session.hand_over_environment().await?;
     if accept || decline {
         session.request(&AnswerProposal { accept }).await?;
     }

@@ -38,7 +38,7 @@ pub async fn start(session: &Session) -> Result<()> {
 
 /// Fails if the Coordinator could not run. Only `muster start` itself trusts what the project's configuration brings.
 pub async fn get_ready(session: &Session, trusts: bool) -> Result<Workspace> {
-    session.bus.request(&WorkspaceId::all(), &RefreshEnvironment::from_this_process()).await?;
+    session.hand_over_environment().await?;
     let Workspace { id, untrusted, .. } = session.open().await?;
     let trust = if trusts { untrusted } else { Vec::new() };
     if !trust.is_empty() {

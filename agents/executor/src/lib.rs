@@ -6,6 +6,7 @@ mod executor;
 mod files;
 pub mod forge;
 pub mod git;
+pub mod https;
 mod jobs;
 mod launcher;
 mod library_docs;

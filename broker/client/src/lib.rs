@@ -4,6 +4,7 @@ mod bus;
 pub mod chat_file;
 pub mod listener;
 pub mod login;
+pub mod ssh;
 pub mod wire;
 
 pub use bus::{Bus, Incoming, Router, Subscription, connect, off_thread};

@@ -67,6 +67,20 @@ pub fn check_socket_paths(paths: &Paths) -> Result<(), Refusal> {
     })
 }
 
+/// All that a paired device may send. Nothing here changes a setting, installs a program, or reads a file of its choice.
+const DEVICE_REQUESTS: [(Kind, &str); 2] = [
+    (
+        Kind::Ask,
+        "workspace.list inbox.list task.list task.get task.log agent.get chat.page file.change repo.route \
+                 team.summary usage.list",
+    ),
+    (
+        Kind::Cmd,
+        "task.create task.move task.approve task.land task.fix task.retry task.stop agent.say agent.answer \
+                 pipeline.next team.start team.pause team.spend team.away team.back",
+    ),
+];
+
 /// The subjects of one login. The broker enforces them in silence, so the client checks them too and says why.
 pub struct Grants {
     pub publish: Vec<String>,
@@ -89,8 +103,42 @@ impl Grants {
                 publish.extend([commands, format!("muster.live.*.chat.{agent}")]);
                 subscribe.push(subject::orders(agent, ">"));
             }
+            Who::Device(_) => {
+                let subjects = DEVICE_REQUESTS.iter().flat_map(|(kind, names)| {
+                    names.split_whitespace().map(move |name| format!("muster.{}.{who}.*.{name}", kind.token()))
+                });
+                publish = subjects.chain([subject::echo(who, "*")]).collect();
+                subscribe.extend([subject::events(None), subject::all_live_chats()]);
+            }
             Who::Reader => subscribe.push(subject::events(None)),
         }
         Self { publish, subscribe }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use muster_protocol::WorkspaceId;
+    use muster_protocol::messages::*;
+
+    use super::*;
+
+    #[test]
+    fn a_device_reaches_no_setting_install_file_or_pairing_and_hears_nobody_elses_answers() {
+        let (who, at) = (&"device_phone-1".parse().unwrap(), &WorkspaceId::all());
+        let Grants { publish, subscribe } = Grants::of(who);
+        let allows =
+            |granted: &[String], subject: &str| granted.iter().any(|pattern| subject::covers(pattern, subject));
+        macro_rules! sends {
+            ($($request:ty),+) => { [$(allows(&publish, &subject::request::<$request>(who, at))),+] };
+        }
+        assert_eq!(sends!(ApproveTask, DiffChange, Say), [true; 3]);
+        assert_eq!(
+            sends!(SetSetting, GetSettings, RunInstall, ReadFile, DiffAll, StartPreview, PairDevice, BusEnv),
+            [false; 8]
+        );
+        assert!(
+            !allows(&publish, &subject::request::<ApproveTask>(&Who::User, at)) && !allows(&subscribe, "_IN.user.1")
+        );
     }
 }

@@ -81,6 +81,11 @@ token!(
     Harness,
     "a harness"
 );
+token!(
+    /// A paired browser: its name and a number that is never reused, such as `iphone-2`.
+    DeviceId,
+    "a device"
+);
 
 impl WorkspaceId {
     /// Stands in a subject for a request that is about no workspace in particular.
@@ -255,6 +260,14 @@ pub enum Who {
     Reader,
     Agent(AgentId),
     Runner(AgentId),
+    /// The user in a paired browser, with fewer rights.
+    Device(DeviceId),
+}
+
+impl Who {
+    pub fn is_person(&self) -> bool {
+        matches!(self, Self::User | Self::Device(_))
+    }
 }
 
 impl fmt::Display for Who {
@@ -266,6 +279,7 @@ impl fmt::Display for Who {
             Self::Agent(id) => id.fmt(f),
             // No agent id holds an underscore.
             Self::Runner(id) => f.pad(&format!("runner_{id}")),
+            Self::Device(id) => f.pad(&format!("device_{id}")),
         }
     }
 }
@@ -274,12 +288,13 @@ impl FromStr for Who {
     type Err = Refusal;
 
     fn from_str(text: &str) -> Result<Self, Refusal> {
-        Ok(match (text, text.strip_prefix("runner_")) {
+        Ok(match (text, text.split_once('_')) {
             ("user", _) => Self::User,
             ("hub", _) => Self::Hub,
             ("reader", _) => Self::Reader,
-            (_, Some(agent)) => Self::Runner(agent.parse()?),
-            (agent, None) => Self::Agent(agent.parse()?),
+            (_, Some(("runner", agent))) => Self::Runner(agent.parse()?),
+            (_, Some(("device", device))) => Self::Device(device.parse()?),
+            (agent, _) => Self::Agent(agent.parse()?),
         })
     }
 }
@@ -325,7 +340,14 @@ mod tests {
     #[test]
     fn a_sender_survives_its_subject_token() {
         let id = AgentId::new(&Role::git_coder(), 4);
-        for who in [Who::User, Who::Hub, Who::Reader, Who::Agent(id.clone()), Who::Runner(id)] {
+        for who in [
+            Who::User,
+            Who::Hub,
+            Who::Reader,
+            Who::Agent(id.clone()),
+            Who::Runner(id),
+            Who::Device("phone-1".parse().unwrap()),
+        ] {
             assert_eq!(who.to_string().parse(), Ok(who));
         }
     }

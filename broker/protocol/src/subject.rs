@@ -27,6 +27,11 @@ pub fn live_chat(workspace: &WorkspaceId, agent: &AgentId) -> String {
     format!("muster.live.{workspace}.chat.{agent}")
 }
 
+/// Every `live_chat`.
+pub fn all_live_chats() -> String {
+    "muster.live.*.chat.*".into()
+}
+
 pub fn live_open(workspace: &WorkspaceId, key: TaskKey) -> String {
     format!("muster.live.{workspace}.open.{key}")
 }

@@ -71,6 +71,10 @@ impl Accounts {
         });
     }
 
+    pub fn remove(&mut self, holder: &Holder) {
+        self.0.remove(holder);
+    }
+
     /// Tells whether any were removed.
     pub fn keep_agents(&mut self, keep: impl Fn(&AgentId) -> bool) -> bool {
         let before = self.0.len();

@@ -1,6 +1,7 @@
 //! The hub's half of the bus: the embedded nats-server, the two sockets in front of it, and the logins.
 
 mod accounts;
+mod devices;
 mod identity;
 mod nats;
 mod sockets;
@@ -19,6 +20,7 @@ use muster_protocol::paths::{BUS_SOCKET, LOGIN_SOCKET};
 
 use self::identity::Identifier;
 
+pub use self::devices::DeviceLogins;
 pub use self::identity::Runners;
 use self::sockets::SocketAcceptor;
 use self::supervisor::Supervisor;
@@ -66,6 +68,10 @@ impl Broker {
     /// The hub's own connection.
     pub fn bus(&self) -> Bus {
         self.bus.clone()
+    }
+
+    pub fn device_logins(&self) -> DeviceLogins {
+        DeviceLogins(self.acceptor.supervisor.clone())
     }
 
     /// The server's pid, which changes when it is restarted.

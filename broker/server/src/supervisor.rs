@@ -32,6 +32,7 @@ pub(super) struct Supervisor {
 
 enum Order {
     Password(Holder, oneshot::Sender<Result<String, Refusal>>),
+    Forget(Holder),
     Stop(oneshot::Sender<()>),
 }
 
@@ -90,6 +91,12 @@ impl Supervisor {
         Ok(StockLogin { url, user, password, inbox_prefix: subject::STOCK_INBOX.into() })
     }
 
+    /// Whoever still uses the login is disconnected.
+    pub async fn forget(&self, user: Who) {
+        // It fails only if the broker has stopped.
+        let _ = self.orders.send(Order::Forget(Holder::Muster(user))).await;
+    }
+
     pub async fn stop(&self) {
         let (done, stopped) = oneshot::channel();
         // Either fails only if it has stopped already.
@@ -123,6 +130,10 @@ impl Server {
                     // Dropping any other order tells its sender that the broker is down.
                     order = orders.recv() => match order {
                         Some(Order::Password(..)) => continue,
+                        Some(Order::Forget(holder)) => {
+                            self.accounts.remove(&holder);
+                            continue;
+                        }
                         Some(Order::Stop(_)) | None => return,
                     },
                 }
@@ -156,6 +167,12 @@ impl Server {
                 Some(order) = orders.recv() => match order {
                     // A client that has left needs no answer.
                     Order::Password(holder, answer) => drop(answer.send(self.password(holder, nats).await)),
+                    Order::Forget(holder) => {
+                        self.accounts.remove(&holder);
+                        if let Err(refusal) = self.put_in_force(self.accounts.clone(), nats).await {
+                            tracing::error!("The login of {} remains: {refusal}", holder.name());
+                        }
+                    }
                     Order::Stop(done) => return Some(done),
                 },
             }

@@ -6,6 +6,7 @@ mod floor;
 mod growth;
 mod hub;
 mod measure;
+mod web;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,7 @@ const ROWS: &[(&str, fn())] = &[
     ("streams", agents::streams),
     ("growth", growth::growth),
     ("queue", growth::queue),
+    ("web", web::inbox),
 ];
 
 fn main() -> ExitCode {

@@ -13,8 +13,8 @@ const CLI_OPENING: &str = "# The command line
 
 <!-- Made from --help. To renew it: MUSTER_UPDATE_DOCS=1 ops/test --test e2e manual -->
 
-Every command takes `--json`, and `--workspace DIR` for a project other than the current folder's. One that needs the hub
-starts it. With `--json` a refusal is `{\"error\": {\"code\", \"message\", \"hint\"}}` on stdout.
+Every command takes `--json`, `--workspace DIR` for a project other than the current folder's, and `--host SSH_HOST` for
+[a hub elsewhere](anywhere.md#a-hub-on-a-server). One that needs the hub starts it. With `--json` a refusal is `{\"error\": {\"code\", \"message\", \"hint\"}}` on stdout.
 ";
 const REQUESTS_HEADER: &str = "| `<topic>.<verb>` | Kind | Body | Answer |\n|---|---|---|---|\n";
 
@@ -27,7 +27,9 @@ fn the_cli_page_is_what_help_prints() {
 fn help_below(world: &World, words: &[&str]) -> String {
     let help = world.muster(&[words, &["--help"]].concat()).ok().stdout;
     let is_shared = |line: &str| {
-        ["--workspace <DIR>", "--json ", "-h, --help", "help  "].iter().any(|it| line.trim_start().starts_with(it))
+        ["--workspace <DIR>", "--host <SSH_HOST>", "--json ", "-h, --help", "help  "]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it))
     };
     let own: Vec<_> = help.lines().map(str::trim_end).filter(|line| words.is_empty() || !is_shared(line)).collect();
     let own = own.join("\n");

@@ -12,6 +12,9 @@ pub struct Arguments {
     /// The folder to open. Without it, the Welcome screen.
     #[arg(value_name = "DIR")]
     pub folder: Option<PathBuf>,
+    /// Work on the hub of this machine, through your own ssh. DIR is then a folder there.
+    #[arg(long, value_name = "SSH_HOST")]
+    pub host: Option<String>,
     /// Start on the board.
     #[arg(long, requires = "folder")]
     pub board: bool,

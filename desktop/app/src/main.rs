@@ -34,21 +34,24 @@ fn main() -> anyhow::Result<()> {
     if arguments.syntax_licences {
         return Ok(writeln!(std::io::stdout(), "{}", muster_views::highlight::licences())?);
     }
-    arguments.folder = arguments.folder.map(std::path::absolute).transpose().context("The folder has no name.")?;
+    if arguments.host.is_none() {
+        arguments.folder = arguments.folder.map(std::path::absolute).transpose().context("The folder has no name.")?;
+    }
     platform::prepare()?;
 
-    let paths = Paths::from_env();
+    let paths =
+        state::own_paths(Paths::from_env(), arguments.host.as_deref()).context("The data folder cannot be made.")?;
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let _entered = runtime.enter();
     // The hub is reached while the page is still starting.
-    let link = state::Link::open(paths.clone());
+    let link = state::Link::open(paths.clone(), arguments.host.clone());
     if runtime.block_on(platform::hand_over(&paths, &link, &arguments))? {
         return Ok(());
     }
 
     // Dioxus holds back every change until the next frame, and a hidden window has none, unless it starts hidden.
     let window = WindowBuilder::new()
-        .with_title("Muster")
+        .with_title(arguments.host.as_ref().map_or("Muster".into(), |host| format!("Muster on {host}")))
         .with_visible(false)
         .with_window_icon(platform::window_icon())
         .with_inner_size(LogicalSize::new(1280, 800))

@@ -7,7 +7,7 @@ pub fn SetupView() -> Element {
     let app = use_app();
     let Some(Workspace { setup, .. }) = (app.workspace)() else { return rsx! {} };
     let check = move |propose| {
-        app.send_to(WorkspaceId::all(), RefreshEnvironment::from_this_window());
+        app.hand_over_environment();
         app.send(CheckSetup { propose, ..CheckSetup::default() });
     };
     let is_busy = setup.is_under_way() || setup.acceptable().is_some();

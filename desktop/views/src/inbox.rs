@@ -1,6 +1,6 @@
 //! What an item of the inbox asks of the user, in a word and in a line.
 
-use muster_protocol::messages::{Asked, Destination, InboxItem, Wait};
+use muster_protocol::messages::{Asked, Destination, InboxItem, Remedy, Wait};
 
 use crate::tone::Tone;
 use crate::words;
@@ -67,4 +67,26 @@ pub fn of_wait(wait: &Wait) -> (Tone, String) {
         }
         _ => (Tone::Caution, plain(&wait.to_string())),
     }
+}
+
+/// As `of_wait`, with no word of an agent's, a program's or a file's, any of which may be code or a secret.
+pub fn discreetly(wait: &Wait) -> String {
+    String::from(match wait {
+        Wait::Approval { .. }
+        | Wait::CannotPublish { .. }
+        | Wait::Findings { .. }
+        | Wait::Alarms { .. }
+        | Wait::AttemptsUsed { .. }
+        | Wait::PlanProposed { .. } => return of_wait(wait).1,
+        _ if wait.is_question() => "It has a question",
+        Wait::Prompt { .. } => "It asks for permission",
+        Wait::ChecksFailed { .. } => "Its checks have failed",
+        Wait::ChangesAsked { .. } => "A reviewer has asked for changes",
+        Wait::HookRefused { .. } => "A git hook has refused it",
+        Wait::NoChangeNeeded { .. } => "Its coder finds no change needed",
+        Wait::Stopped => "It was stopped",
+        Wait::Failed { .. } | Wait::CoordinatorFailing { .. } | Wait::BaseNotSetUp { .. } => "It has failed",
+        _ if wait.remedy() == Some(Remedy::Spend) => "It has reached a spending limit",
+        _ => "It needs your decision",
+    })
 }

@@ -1,4 +1,7 @@
-//! The themes that the window can be drawn in. Their colours are in `themes.css`.
+//! The themes that the window can be drawn in.
+
+/// A style sheet that goes by the attribute `data-theme`.
+pub const COLOURS: &str = include_str!("themes.css");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Theme {

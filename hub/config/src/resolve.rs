@@ -89,6 +89,14 @@ impl Layers {
         AnalyzerSettings::read(|path| self.value(path).0)
     }
 
+    pub fn web(&self) -> WebSettings {
+        WebSettings::read(|path| self.value(path).0)
+    }
+
+    pub fn notify(&self) -> NotifySettings {
+        NotifySettings::read(|path| self.value(path).0)
+    }
+
     fn project_terms(&self) -> Terms {
         let text = |path| self.project.text(path).filter(|text| !text.is_empty()).map(String::from);
         let cap = |path| self.project.values.get(path).map(|cap| number(Some(cap)));

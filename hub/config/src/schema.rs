@@ -32,9 +32,19 @@ static COMMANDS: LazyLock<Vec<Key>> = LazyLock::new(|| {
 });
 
 /// The tables that a form lists, in the manual's order.
-fn listed_tables() -> [(&'static str, &'static [Key]); 7] {
+fn listed_tables() -> [(&'static str, &'static [Key]); 9] {
     let (sandbox, commands) = (SandboxSettings::TABLE, ("commands", COMMANDS.as_slice()));
-    [Team::TABLE, Git::TABLE, Timeouts::TABLE, sandbox, commands, AnalyzerSettings::TABLE, LibraryDocsSettings::TABLE]
+    [
+        Team::TABLE,
+        Git::TABLE,
+        Timeouts::TABLE,
+        sandbox,
+        commands,
+        AnalyzerSettings::TABLE,
+        LibraryDocsSettings::TABLE,
+        WebSettings::TABLE,
+        NotifySettings::TABLE,
+    ]
 }
 
 const DESKTOP: &[Key] = &[

@@ -126,6 +126,24 @@ table!(LibraryDocsSettings = "library_docs" {
     timeout as "timeout_secs": Duration = Whole(1, 600), "45";
 });
 
+table!(WebSettings = "web" {
+    /// Where the web pages are served, such as 127.0.0.1:7420. Unset, they are off.
+    listen: Option<String> = Text, "";
+    /// Their address for your devices, if that is another, as behind Tailscale.
+    url: Option<String> = Text, "";
+    /// The certificate's PEM file, which any address beyond loopback needs.
+    tls_cert: Option<PathBuf> = Text, "";
+    /// The PEM file of its key.
+    tls_key: Option<PathBuf> = Text, "";
+});
+
+table!(NotifySettings = "notify" {
+    /// An ntfy topic's address, such as https://ntfy.sh/a-long-random-name.
+    ntfy_url: Option<String> = Text, "";
+    /// An address that gets each message as JSON.
+    webhook_url: Option<String> = Text, "";
+});
+
 impl Git {
     pub fn is_automatic(&self, step: GitStep) -> bool {
         match step {

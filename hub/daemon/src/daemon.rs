@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{self, Host};
-use crate::{advisor, board, chats, night, notifier, records, scheduler, upgrade};
+use crate::{advisor, board, chats, night, notifier, push, records, scheduler, upgrade, web};
 
 /// Needs a multi-threaded runtime. `muster` is the program that runners, gateways and hooks are started as.
 pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
@@ -47,6 +47,8 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     scheduler::start(bus.clone(), host.clone()).await?;
     night::start(bus.clone(), host.clone()).await?;
     muster_executor::start(bus.clone(), host.machine.clone()).await?;
+    web::start(bus.clone(), host.clone(), broker.device_logins()).await?;
+    push::start(bus.clone(), host.clone()).await?;
     broker.open().await?;
     tracing::info!("The hub is up, with its data in {}", paths.data.display());
 

@@ -13,6 +13,7 @@ mod auto_fix;
 mod away;
 mod briefs;
 mod command;
+mod devices;
 mod evidence;
 mod flow;
 mod forge;
@@ -122,6 +123,7 @@ pub fn decide(
     };
     let mut tx = Transaction::new(&state.shared, workspace, team, who, context);
     command.authorize(&tx)?;
+    devices::restrict(&tx, &command)?;
     let answer = command.carry_out(&mut tx)?;
     reconcile::reconcile(&mut tx)?;
     Ok(tx.conclude(answer))

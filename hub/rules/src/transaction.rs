@@ -14,7 +14,9 @@ const MAX_NOTICES: usize = 10;
 
 pub struct Transaction<'a> {
     pub workspace: &'a WorkspaceId,
+    /// A paired device counts as the user here.
     pub who: &'a Who,
+    pub sender: &'a Who,
     pub now: Timestamp,
     pub settings: &'a Settings,
     pub context: &'a Context<'a>,
@@ -44,7 +46,8 @@ impl<'a> Transaction<'a> {
     ) -> Self {
         Self {
             workspace,
-            who,
+            who: if who.is_person() { &Who::User } else { who },
+            sender: who,
             now: context.now.timestamp(),
             settings: context.settings,
             context,
@@ -180,6 +183,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn log(&mut self, key: TaskKey, who: &Who, kind: ActivityKind, text: impl Into<String>) {
+        let who = if *who == Who::User && self.sender.is_person() { self.sender } else { who };
         let activity = Activity { at: self.now, who: who.clone(), kind, text: text.into() };
         self.events.push(Event::Logged { key, activity });
     }

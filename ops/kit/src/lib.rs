@@ -5,6 +5,7 @@
 
 mod agy;
 mod analyzer;
+mod browser;
 mod context7;
 pub mod forges;
 mod gate;
@@ -14,6 +15,7 @@ pub mod model;
 mod run;
 pub mod sample;
 mod screen;
+mod servers;
 mod stops;
 pub mod story;
 mod terminal;
@@ -22,6 +24,7 @@ mod wait;
 mod world;
 
 pub use analyzer::Ollama;
+pub use browser::Browser;
 pub use forges::{Checks, GitHub, MergeMethod, PullRequest, PullRequestState};
 pub use gate::Gate;
 pub use mcp_server::McpServers;
@@ -30,6 +33,7 @@ pub use model::{Model, Request};
 pub use run::{Output, run, run_with_input};
 pub use screen::Screen;
 pub use serde_json::{Value, json};
+pub use servers::{Ntfy, Sshd, Webhook, own_loopback};
 pub use terminal::Terminal;
 pub use tools::{built_muster, pinned};
 pub use wait::{DEADLINE, wait_until};

@@ -15,8 +15,8 @@ use futures_util::StreamExt;
 use muster_bus::{Bus, Incoming, off_thread};
 use muster_config::GetWorkSettings;
 use muster_protocol::messages::{
-    DiffAll, DiffFile, FileSource, GetTask, ListChanged, ListFolder, ListPaths, ListSources, ListTasks, NamedSource,
-    ReadFile, ReadImage, Sources,
+    DiffAll, DiffChange, DiffFile, FileDiff, FileSource, GetTask, ListChanged, ListFolder, ListPaths, ListSources,
+    ListTasks, NamedSource, ReadFile, ReadImage, Sources,
 };
 use muster_protocol::{Code, Refusal, WorkspaceId};
 
@@ -45,6 +45,7 @@ async fn answer(executor: &Executor, incoming: Incoming) {
         .on_async(|ReadFile { source, path }| files.read(source, move |source| source.read(&path)))
         .on_async(|DiffFile { source, path }| files.read(source, move |source| source.diff_file(&path)))
         .on_async(|DiffAll { source, from }| files.read(source, move |source| source.diff_all(from)))
+        .on_async(|ask: DiffChange| files.diff_change(ask))
         .on_async(|ListPaths { source, from }| files.read(source, move |source| source.list_paths(from)))
         .on_async(|ask: ReadImage| files.read(ask.source.clone(), move |source| source.read_image(&ask)))
         .reply()
@@ -80,6 +81,18 @@ impl Files<'_> {
             Ok(sources)
         })
         .await
+    }
+
+    async fn diff_change(
+        &self,
+        DiffChange { key, tree, from }: DiffChange,
+    ) -> Result<muster_protocol::Page<FileDiff>, Refusal> {
+        let change =
+            self.bus.request(self.workspace, &GetTask { key }).await?.change.filter(|change| change.tree == tree);
+        let outdated =
+            || Refusal::new(Code::Conflict, format!("That is no longer the change of {key}."), "Open it again.");
+        let base_commit = change.ok_or_else(outdated)?.base_commit;
+        self.read(FileSource::Change { tree, base_commit }, move |source| source.diff_all(from)).await
     }
 
     async fn read<T: Send + 'static>(

@@ -16,16 +16,18 @@ use tokio::task::JoinHandle;
 
 use super::{Bus, Connection, unavailable};
 use crate::login::{Grants, Login, check_socket_paths, dial};
+use crate::ssh::{self, Tunnel};
 
 const SPLICE_BUFFER: usize = 32 * 1024;
+const CONNECT_WAIT: Duration = Duration::from_secs(5);
 const LOGIN_RETRIES: u32 = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(30);
 
 /// The way to the broker.
 #[derive(Clone)]
-
 pub enum Route {
     Socket(Paths),
+    Ssh(Tunnel),
     /// The hub's own, to wherever its broker listens now.
     Port(watch::Receiver<Option<SocketAddr>>),
 }
@@ -53,13 +55,20 @@ impl Bus {
         }
     }
 
+    /// Connects to the hub on `host`, first starting one there if none answers.
+    pub async fn connect_over_ssh(host: &str) -> Result<Self, Refusal> {
+        let tunnel = Tunnel::open(host).await?;
+        let bus = Self::connect_as(tunnel.login(), Route::Ssh(tunnel)).await?;
+        bus.check_version().map(|()| bus)
+    }
+
     pub async fn connect_as(login: Login, route: Route) -> Result<Self, Refusal> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(no_loopback)?;
         let adapter_address = listener.local_addr().map_err(no_loopback)?;
         let adapter = Task(tokio::spawn(adapt(listener, route.clone())));
         // The hub spares itself the adapter's hop for as long as its first broker lives.
         let first_address = match &route {
-            Route::Socket(_) => adapter_address,
+            Route::Socket(_) | Route::Ssh(_) => adapter_address,
             Route::Port(address) => address.borrow().unwrap_or(adapter_address),
         };
         let (first, later) = (server_address(first_address), server_address(adapter_address));
@@ -69,7 +78,8 @@ impl Bus {
         let owner = state.clone();
         let (version, hub_version) = watch::channel(login.version.clone());
 
-        let client = with_logins(login.clone(), route, version)
+        let client = with_logins(login.clone(), route.clone(), version)
+            .connection_timeout(if matches!(route, Route::Ssh(_)) { ssh::PATIENCE } else { CONNECT_WAIT })
             .custom_inbox_prefix(&login.inbox)
             .ignore_discovered_servers()
             .reconnect_to_server_callback(move |_, _| {
@@ -92,6 +102,7 @@ impl Bus {
             client,
             grants: Grants::of(&who),
             who,
+            route,
             hub_version,
             connected,
             shared: Default::default(),
@@ -109,6 +120,7 @@ fn with_logins(first: Login, route: Route, version: watch::Sender<String>) -> Co
         async move {
             let login = match route {
                 Route::Socket(paths) if used => Login::fetch(&paths).await.map_err(AuthError::new)?,
+                Route::Ssh(tunnel) => tunnel.login(),
                 _ => first.clone(),
             };
             if login.user != first.user {
@@ -149,6 +161,10 @@ async fn adapt(listener: TcpListener, route: Route) {
 async fn carry(client: TcpStream, route: Route) -> io::Result<()> {
     match route {
         Route::Socket(paths) => splice(client, dial(&paths, BUS_SOCKET).await?).await,
+        Route::Ssh(tunnel) => {
+            let mut line = tunnel.line().await.map_err(io::Error::other)?;
+            splice(client, &mut line.stream).await
+        }
         Route::Port(address) => {
             let address = address.borrow().ok_or(io::ErrorKind::NotConnected)?;
             client.set_nodelay(true)?;

@@ -26,7 +26,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use self::connect::Task;
+use self::connect::{Route, Task};
 
 pub use self::incoming::Incoming;
 pub use self::router::{Router, off_thread};
@@ -47,6 +47,7 @@ pub struct Bus(Arc<Connection>);
 struct Connection {
     client: async_nats::Client,
     who: Who,
+    route: Route,
     grants: Grants,
     hub_version: watch::Receiver<String>,
     connected: watch::Receiver<bool>,
@@ -138,7 +139,11 @@ impl Bus {
         self.check(&self.0.grants.publish, "send", &subject)?;
         let mut headers = Encoding::MessagePack.headers();
         if kind == Kind::Cmd {
-            let deadline = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
+            let now = match &self.0.route {
+                Route::Ssh(tunnel) => Timestamp::now() + tunnel.clock_lead(),
+                _ => Timestamp::now(),
+            };
+            let deadline = now.checked_add(wait).unwrap_or(Timestamp::MAX);
             headers.insert(wire::ID_HEADER, Uuid::new_v4().simple().to_string());
             headers.insert(wire::DEADLINE_HEADER, deadline.as_millisecond().to_string());
         }

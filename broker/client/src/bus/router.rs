@@ -23,10 +23,10 @@ impl Incoming {
 }
 
 impl<'a> Router<'a> {
-    /// The routes after this are for the user. `action` follows "Only the user may".
+    /// The routes after this are for the user, and for a device as far as the broker lets it send them. `action` follows "Only the user may".
     pub fn only_user(self, action: &str) -> Self {
         let ban = || Refusal::new(Code::Forbidden, format!("Only the user may {action}."), "Ask them to do it.");
-        Self { ban: (self.incoming.who != Who::User).then(ban), ..self }
+        Self { ban: (!self.incoming.who.is_person()).then(ban), ..self }
     }
 
     /// The routes after this are for the hub's own actors.

@@ -35,7 +35,7 @@ impl<C: Clock + Clone> Throttle<C> {
             // They wait for each answer, and what they report must not be lost.
             Who::Hub | Who::Runner(_) => return Ok(()),
             Who::User => (&self.user, USER_RATE),
-            Who::Agent(_) | Who::Reader => (&self.others, OTHERS_RATE),
+            Who::Agent(_) | Who::Device(_) | Who::Reader => (&self.others, OTHERS_RATE),
         };
         if limiter.len() > REMEMBERED {
             limiter.retain_recent();

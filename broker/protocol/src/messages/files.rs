@@ -170,6 +170,16 @@ pub struct DiffFile {
     pub path: String,
 }
 
+request!(Ask "file" "change": DiffChange => [FileDiff]);
+/// As `file.diffs`, for a task's present change. It is refused if that is no longer `tree`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DiffChange {
+    pub key: TaskKey,
+    pub tree: TreeId,
+    #[serde(default)]
+    pub from: u64,
+}
+
 request!(Ask "file" "diffs": DiffAll => [FileDiff]);
 /// The diff of every changed file, by path. No changed file is left out, even if its lines are withheld.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,20 @@ impl RefreshEnvironment {
     }
 }
 
+request!(Ask "host" "folders": ListFolders => Folders);
+/// The folders in one folder of the hub's machine. A relative path starts at the home folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListFolders {
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Folders {
+    pub path: PathBuf,
+    /// Sorted, without hidden ones, and at most 5,000.
+    pub names: Vec<String>,
+}
+
 request!(Ask "host" "doctor": RunDoctor => Vec<Check>);
 /// Runs each program to ask for its version and login, so allow `RunDoctor::WAIT`. It calls no model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,7 +57,7 @@ impl RunDoctor {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Check {
-    /// `git`, `gh`, `glab`, `forge`, `rtk`, `sandbox`, or a harness's id.
+    /// `git`, `gh`, `glab`, `forge`, `rtk`, `sandbox`, `web`, `ntfy`, `webhook`, or a harness's id.
     pub name: String,
     /// Such as "Claude Code".
     pub title: String,

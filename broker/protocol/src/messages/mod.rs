@@ -37,6 +37,7 @@ mod task_requests;
 mod usage;
 mod wait;
 mod wait_wording;
+mod web;
 mod workspace;
 
 pub use agent::*;
@@ -74,6 +75,7 @@ pub use task::*;
 pub use task_requests::*;
 pub use usage::*;
 pub use wait::*;
+pub use web::*;
 pub use workspace::*;
 
 /// The answer to a command that has nothing to tell.

@@ -13,7 +13,7 @@ const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' 'unsafe-eva
 const SCRIPTS: &[&str] =
     &[include_str!("guard.js"), include_str!("calls.js"), include_str!("scrolling.js"), include_str!("panes.js")];
 const STYLES: &[&str] = &[
-    include_str!("../ui/themes.css"),
+    muster_views::theme::COLOURS,
     include_str!("../ui/ui.css"),
     include_str!("../text/text.css"),
     include_str!("../shell/shell.css"),

@@ -70,8 +70,17 @@ pub fn Pane(task: TaskKey, stage: usize, slot: SlotRun, is_open: bool) -> Elemen
 
 fn attach(app: App, agent: AgentId) {
     let Some(workspace) = app.workspace.cloned() else { return };
-    let command = [muster_program().into(), "attach".into(), agent.as_str().into()];
-    app.report(platform::run_in_terminal(&app.desktop.read().terminal, &workspace.path, &command));
+    let (mut command, mut folder) =
+        (vec![muster_program().into(), "attach".into(), agent.as_str().into()], workspace.path);
+    if let Some(host) = app.host() {
+        command.extend([
+            "--host".into(),
+            host.into(),
+            "--workspace".into(),
+            std::mem::replace(&mut folder, "/".into()).into_os_string(),
+        ]);
+    }
+    app.report(platform::run_in_terminal(&app.desktop.read().terminal, &folder, &command));
 }
 
 fn confirm_removal(app: App, key: TaskKey, stage: usize, slot: &str) {

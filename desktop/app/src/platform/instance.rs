@@ -32,7 +32,7 @@ pub async fn hand_over(paths: &Paths, link: &Link, arguments: &Arguments) -> any
     }
     let mut wish = Wish { workspace: None, board: arguments.board, task: arguments.task };
     if let Some(path) = arguments.folder.clone() {
-        let open = OpenWorkspace { path, create: false };
+        let open = OpenWorkspace { path: link.whole_path(path).await?, create: false };
         wish.workspace = Some(link.connected().await?.request(&WorkspaceId::all(), &open).await?.id);
     }
     // It may have been closed meanwhile.

@@ -55,7 +55,14 @@ pub fn RunPane(task: TaskKey, starts: bool) -> Element {
             start(());
         }
     });
-    let Preview { is_running, address, output, .. } = preview();
+    let port = use_memo(move || preview.read().address.as_ref().and(app.task(key)?.port));
+    let reached = use_resource(move || async move {
+        app.visits.read();
+        app.report(app.reach_port(port()?).await)
+    });
+    let Preview { is_running, output, .. } = preview();
+    let address =
+        reached.read().iter().flatten().next().map(|(address, _)| address.clone()).filter(|_| port().is_some());
     rsx! {
         div { class: "run-pane",
             div { class: "buttons",

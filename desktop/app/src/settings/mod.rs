@@ -1,6 +1,7 @@
 //! Settings. Each change is saved at once, by the hub, which keeps the rest of the user's file as it is.
 
 mod analyzer;
+mod devices;
 mod doctor;
 mod form;
 mod mcp_servers;
@@ -28,6 +29,7 @@ enum Section {
     Git,
     Team,
     Programs,
+    Phone,
     Appearance,
 }
 
@@ -51,6 +53,7 @@ pub fn Settings() -> Element {
         ("Git", Section::Git),
         ("Team and budgets", Section::Team),
         ("Programs", Section::Programs),
+        ("Phone", Section::Phone),
         ("Appearance", Section::Appearance),
     ];
     use_commands(move || {
@@ -157,6 +160,12 @@ fn Sheet(section: Section, view: SettingsView) -> Element {
                         own_command("desktop.terminal", &view.desktop.terminal, "The command that opens your terminal."),
                     ],
                 }
+            },
+            Section::Phone => rsx! {
+                devices::Devices {}
+                {table("Web pages", |key| key.starts_with("web."))}
+                {table("Push", |key| key.starts_with("notify."))}
+                devices::PushTest {}
             },
             Section::Appearance => rsx! { Themes {} },
         }

@@ -13,6 +13,7 @@ pub fn Banners() -> Element {
                     tone: Tone::Bad,
                     text: match refusal {
                         Some(refusal) => format!("The hub is away. {refusal}"),
+                        None if app.host().is_some() => format!("The hub on {} is out of reach. What you type is kept, and the window connects again by itself.", app.host().unwrap_or_default()),
                         None => "The hub is away. What you type is kept, and the window catches up when it is back.".into(),
                     },
                     button { class: "button small", onclick: move |_| app.start_hub(), "Start the hub" }

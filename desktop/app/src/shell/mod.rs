@@ -231,7 +231,7 @@ fn use_view_reports() {
     });
     let seen = use_memo(move || Some((app.current.cloned()?, if focused() { tasks_in_view(app) } else { Vec::new() })));
     use_resource(move || async move {
-        if let Some((workspace, tasks)) = seen() {
+        if let Some((workspace, tasks)) = seen().filter(|_| app.host().is_none()) {
             app.visits.read();
             // Without it the user only gets a notification too many.
             _ = app.ask_in(&workspace, SetView { pid: std::process::id(), tasks }).await;

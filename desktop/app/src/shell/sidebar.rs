@@ -33,7 +33,7 @@ pub fn Sidebar() -> Element {
             div { class: "full", onkeydown: step_through_results,
                 div { class: "brand",
                     Logo {}
-                    strong { "Muster" }
+                    strong { class: "clip", title: app.host(), {app.host().unwrap_or("Muster".into())} }
                     span { class: "spacer" }
                     IconButton { glyph: Glyph::Command, label: "Commands (Ctrl+K)", onclick: move |()| app.dialog.set(Some(Dialog::Palette)) }
                     IconButton { glyph: Glyph::ChevronLeft, label: "Collapse the sidebar", onclick: move |()| app.toggle_left_bar() }

@@ -108,7 +108,7 @@ async fn greet(mut app: App, bus: &Bus) -> Result<(), Refusal> {
         return Ok(());
     }
     let Arguments { folder, board, task, .. } = consume_context();
-    app.send_to(all.clone(), RefreshEnvironment::from_this_window());
+    app.hand_over_environment();
     let names_a_screen = board || task.is_some();
     if let Some(folder) = folder {
         if app.report(app.open_folder(folder, false).await).is_some() && names_a_screen {

@@ -13,7 +13,10 @@ pub fn Welcome() -> Element {
     let mut path = use_signal(String::new);
     let mut refused = use_signal(|| None::<Refusal>);
     let new_team = move |create: bool| {
-        let Some(folder) = folder(&path.read()) else { return crate::page::focus(".welcome input") };
+        let folder = PathBuf::from(path.read().trim());
+        if folder.as_os_str().is_empty() {
+            return crate::page::focus(".welcome input");
+        }
         spawn_forever(async move {
             match app.open_folder(folder, create).await {
                 Ok(workspace) => app.start_team(&workspace),
@@ -21,8 +24,11 @@ pub fn Welcome() -> Element {
             }
         });
     };
+    let mut is_browsing = use_signal(|| false);
     let browse = move |_| async move {
-        if let Some(folder) = platform::choose_folder().await {
+        if app.host().is_some() {
+            is_browsing.set(true);
+        } else if let Some(folder) = platform::choose_folder().await {
             path.set(folder.display().to_string());
             refused.set(None);
         }
@@ -31,12 +37,15 @@ pub fn Welcome() -> Element {
         div { class: "page",
             div { class: "sheet welcome",
                 Logo {}
-                h1 { "Welcome to Muster" }
+                h1 { if let Some(host) = app.host() { "Muster on {host}" } else { "Welcome to Muster" } }
                 p { class: "lead", "Choose a project. Its Coordinator turns what you ask for into tasks, and nothing ships without your OK." }
                 div { class: "buttons",
                     Field { value: path, label: "Folder", placeholder: "~/my-app", autofocus: true, on_submit: move |()| new_team(false) }
                     button { class: "button", onclick: browse, "Browse…" }
                     button { class: "button primary", onclick: move |_| new_team(false), "New team" }
+                }
+                if is_browsing() {
+                    FolderBrowser { path }
                 }
                 if let Some(refusal) = refused() {
                     Note { tone: Tone::Bad, text: words::refusal(&refusal),
@@ -58,10 +67,34 @@ pub fn Welcome() -> Element {
     }
 }
 
-/// A typed path. `~` and a relative path both start at the home folder.
-fn folder(typed: &str) -> Option<PathBuf> {
-    let typed = PathBuf::from(Some(typed.trim()).filter(|typed| !typed.is_empty())?);
-    Some(std::env::home_dir().unwrap_or_default().join(typed.strip_prefix("~").unwrap_or(&typed)))
+/// The folders of the hub's machine, which no dialog of this one can show. A click puts one in `path`.
+#[component]
+fn FolderBrowser(path: Signal<String>) -> Element {
+    let app = use_app();
+    let mut shown = use_signal(PathBuf::new);
+    let listing =
+        use_resource(move || async move { app.ask_in(&WorkspaceId::all(), ListFolders { path: shown() }).await });
+    let mut go_to = move |folder: PathBuf| {
+        path.set(folder.display().to_string());
+        shown.set(folder);
+    };
+    let (here, names, refusal) = match listing() {
+        None => return rsx! {},
+        Some(Ok(Folders { path, names })) => (path, names, None),
+        Some(Err(refusal)) => (shown(), Vec::new(), Some(refusal)),
+    };
+    let above = here.parent().map(|above| ("..".to_owned(), above.to_owned()));
+    let entries = above.into_iter().chain(names.into_iter().map(|name| (name.clone(), here.join(name))));
+    rsx! {
+        div { class: "list folders", aria_label: "Folders",
+            for (name, folder) in entries {
+                button { key: "{folder.display()}", class: "line-of", onclick: move |_| go_to(folder.clone()), Icon { glyph: Glyph::Folder } "{name}" }
+            }
+        }
+        if let Some(refusal) = refusal {
+            Problem { refusal }
+        }
+    }
 }
 
 #[component]

@@ -122,6 +122,7 @@ impl App {
     }
 
     pub async fn open_folder(mut self, path: PathBuf, create: bool) -> Result<Workspace, Refusal> {
+        let path = self.link.cloned().whole_path(path).await?;
         let workspace = self.ask_in(&WorkspaceId::all(), OpenWorkspace { path, create }).await?;
         if !self.workspaces.peek().iter().any(|known| known.id == workspace.id) {
             self.workspaces.push(workspace.clone());
@@ -151,7 +152,7 @@ impl App {
 
     /// Starts the team, first showing what the project's own configuration asks to be trusted with.
     pub fn start_team(self, workspace: &Workspace) {
-        self.send_to(WorkspaceId::all(), RefreshEnvironment::from_this_window());
+        self.hand_over_environment();
         let (id, trust) = (workspace.id.clone(), workspace.untrusted.clone());
         let action = Rc::new(move || self.send_to(id.clone(), StartTeam { trust: trust.clone() }));
         if workspace.untrusted.is_empty() {

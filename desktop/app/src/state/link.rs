@@ -11,6 +11,8 @@ use tokio::sync::watch;
 use super::App;
 use crate::foreign::*;
 
+const REDIAL_PAUSE: Duration = Duration::from_secs(15);
+
 #[derive(Clone, PartialEq)]
 pub enum Reach {
     Connecting,
@@ -23,13 +25,24 @@ pub enum Reach {
 #[derive(Clone)]
 pub struct Link {
     paths: Paths,
+    /// The machine that the hub is on, unless it is this one.
+    pub host: Option<String>,
     pub bus: watch::Sender<Option<Result<Bus, Refusal>>>,
 }
 
 impl Link {
-    pub fn open(paths: Paths) -> Self {
-        let link = Self { paths, bus: watch::Sender::new(None) };
-        tokio::spawn(link.clone().start_hub());
+    pub fn open(paths: Paths, host: Option<String>) -> Self {
+        let link = Self { paths, host, bus: watch::Sender::new(None) };
+        let first = link.clone();
+        tokio::spawn(async move {
+            // A server may be out of reach just now.
+            while first.clone().start_hub().await.is_err()
+                && first.host.is_some()
+                && !matches!(*first.bus.borrow(), Some(Ok(_)))
+            {
+                tokio::time::sleep(REDIAL_PAUSE).await;
+            }
+        });
         link
     }
 
@@ -40,8 +53,22 @@ impl Link {
         outcome.expect("the link keeps its sender")
     }
 
+    /// A folder as the user gave it. `~` and a relative path both start at the home folder of the hub's machine.
+    pub async fn whole_path(&self, typed: PathBuf) -> Result<PathBuf, Refusal> {
+        let home = match &self.host {
+            Some(_) if typed.is_relative() => {
+                self.connected().await?.request(&WorkspaceId::all(), &ListFolders::default()).await?.path
+            }
+            _ => std::env::home_dir().unwrap_or_default(),
+        };
+        Ok(home.join(typed.strip_prefix("~").unwrap_or(&typed)))
+    }
+
     async fn start_hub(self) -> Result<(), Refusal> {
-        let outcome = Bus::connect_or_start(&self.paths, &muster_program()).await;
+        let outcome = match &self.host {
+            Some(host) => Bus::connect_over_ssh(host).await,
+            None => Bus::connect_or_start(&self.paths, &muster_program()).await,
+        };
         if !matches!(*self.bus.borrow(), Some(Ok(_))) {
             self.bus.send_replace(Some(outcome.clone()));
         }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod command;
+mod elsewhere;
 mod link;
 mod memory;
 mod navigation;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 pub use command::{Command, use_commands};
+pub use elsewhere::own_paths;
 pub use link::{Link, Reach, muster_program};
 pub use memory::{Draft, Memory, use_draft, use_keeping};
 use navigation::Trail;

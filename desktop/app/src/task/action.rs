@@ -173,6 +173,17 @@ impl Action {
             Self::AcceptFindings => move_task(app, task, Column::ToCommit, None),
             Self::MoveTo => app.dialog.set(Some(Dialog::MoveTo(key))),
             Self::Ide => app.show_source(FileSource::Task { key }),
+            Self::Editor | Self::RunFolder if app.host().is_some() => {
+                let folder =
+                    if self == Self::Editor { worktree } else { workspace.path.join(format!(".team/runs/{key}")) };
+                app.tell(Tone::Plain, format!("It is in {} on {}.", folder.display(), app.host().unwrap_or_default()));
+            }
+            Self::Terminal if app.host().is_some() => {
+                let (host, folder) = (app.host().unwrap_or_default(), worktree.to_string_lossy());
+                let shell = muster_bus::ssh::arguments(&host, r#"cd "$1" && exec "$SHELL" -l"#, &[&folder]);
+                let command: Vec<_> = ["ssh".into(), "-t".into()].into_iter().chain(shell.map(Into::into)).collect();
+                app.report(platform::run_in_terminal(&app.desktop.read().terminal, "/".as_ref(), &command));
+            }
             Self::Editor => _ = app.report(platform::open_editor(&app.desktop.read().editor, &worktree)),
             Self::Terminal => _ = app.report(platform::open_terminal(&app.desktop.read().terminal, &worktree)),
             Self::RunFolder => {

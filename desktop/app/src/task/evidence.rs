@@ -93,23 +93,13 @@ fn FindingPlace(finding: Finding) -> Element {
 
 #[component]
 fn ReviewVerdict(findings: usize, is_whole: bool) -> Element {
-    let (tone, verdict) = match findings {
-        0 if is_whole => (Tone::Good, "The review is clean".into()),
-        0 => (Tone::Caution, "No findings in the part that the reviewer could read".into()),
-        _ => (Tone::Bad, format!("The review has {}", words::count(findings, "finding"))),
-    };
+    let (tone, verdict) = muster_views::evidence::of_review(findings, is_whole);
     rsx! { div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Eye } "{verdict}" } }
 }
 
 #[component]
 fn Tests(tests: TestResult) -> Element {
-    let (tone, verdict) = match tests.status {
-        TestStatus::Passed => (Tone::Good, "The tests pass"),
-        TestStatus::Flaky => (Tone::Caution, "The tests are flaky: they failed once, then passed"),
-        TestStatus::Failed if tests.base_red == Some(true) => (Tone::Bad, "The tests fail, and on the base too"),
-        TestStatus::Failed => (Tone::Bad, "The tests fail"),
-        TestStatus::Unverified => (Tone::Caution, "Unverified: the project has no test command"),
-    };
+    let (tone, verdict) = muster_views::evidence::of_tests(&tests);
     rsx! {
         div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Flask } "{verdict}" }
         if let Some(result) = tests.without_change {

@@ -97,7 +97,7 @@ impl<'a> Window<'a> {
         let inspector = wait_until("the page", || Inspector::connect(&address)).into();
         let window = Self { screen, app, inspector };
         window.wait_for("document.querySelector('.frame, .empty')");
-        window.screen.focus("Muster");
+        window.screen.focus("Muster( on .*)?");
         window
     }
 

@@ -4,6 +4,7 @@ mod away;
 mod board;
 mod chat;
 mod driver;
+mod elsewhere;
 mod ide;
 mod inspector;
 mod morning;

@@ -29,7 +29,7 @@ pub struct Batch {
 impl Board {
     pub(super) fn take_command(&mut self, batch: &mut Batch, request: Incoming) {
         // What the hub and the runners send does no harm twice, and they send much of it.
-        let name = request.id.as_ref().filter(|_| matches!(request.who, Who::User | Who::Agent(_)));
+        let name = request.id.as_ref().filter(|_| matches!(request.who, Who::User | Who::Device(_) | Who::Agent(_)));
         let name =
             name.map(|id| format!("{} {} {}.{} {id}", request.who, request.workspace, request.topic, request.verb));
         if let Some(first_answer) = name.as_ref().and_then(|name| self.saved.answered.get(name)) {

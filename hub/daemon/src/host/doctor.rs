@@ -45,7 +45,8 @@ impl Host {
             ("glab", kind) => kind == Some(ForgeKind::GitLab),
             _ => true,
         });
-        Ok([self.check_configuration(&settings)].into_iter().chain(probed).chain(forge).collect())
+        let outlets = super::lock(&self.outlets).clone().into_values();
+        Ok([self.check_configuration(&settings)].into_iter().chain(probed).chain(forge).chain(outlets).collect())
     }
 
     /// A token that is only being tried out must not become the one that the hub pushes and merges with.

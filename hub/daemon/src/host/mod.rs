@@ -2,6 +2,7 @@
 
 mod definitions;
 mod doctor;
+mod folders;
 mod forge;
 
 mod files;
@@ -20,7 +21,7 @@ use std::time::{Duration, Instant};
 
 use muster_config::{Layers, Settings, project_file};
 use muster_executor::machine::Machine;
-use muster_protocol::messages::{Scope, SettingsView};
+use muster_protocol::messages::{Check, Scope, SettingsView};
 use muster_protocol::{Harness, Paths};
 use tokio::sync::watch;
 
@@ -43,6 +44,8 @@ pub struct Host {
     /// Held from reading a file to replacing it.
     saving: Mutex<()>,
     installing: tokio::sync::Mutex<()>,
+    /// How the web pages and each push service stand, by the name of their check.
+    outlets: Arc<Mutex<BTreeMap<&'static str, Check>>>,
     watcher: Arc<Watcher>,
 }
 
@@ -77,7 +80,7 @@ impl Host {
         let (paths, muster) = (self.paths.clone(), self.machine.muster.clone());
         let other = Self::from_parts(paths, muster, variables.clone(), self.files.clone(), self.watcher.clone());
         other.machine.take_environment(variables);
-        other
+        Self { outlets: self.outlets.clone(), ..other }
     }
 
     fn from_parts(
@@ -100,6 +103,7 @@ impl Host {
             resolved: Mutex::default(),
             saving: Mutex::default(),
             installing: Default::default(),
+            outlets: Arc::default(),
         }
     }
 
@@ -144,6 +148,17 @@ impl Host {
     pub fn view(&self, root: Option<&Path>) -> SettingsView {
         let (layers, settings) = self.resolve(root);
         layers.view(&|harness| self.is_installed(harness), settings.warnings)
+    }
+
+    /// What `doctor` says of the web pages or a push service from now on. `None` for one that is off.
+    pub fn report(&self, name: &'static str, check: Option<Check>) {
+        let mut outlets = lock(&self.outlets);
+        outlets.remove(name);
+        outlets.extend(check.map(|check| (name, Check { name: name.into(), ..check })));
+    }
+
+    pub fn reported(&self, name: &str) -> Option<Check> {
+        lock(&self.outlets).get(name).cloned()
     }
 
     /// Signals after a save, a refresh, or an edit of a file that `settings` has read.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryFutureExt};
 use muster_bus::{Bus, Incoming, off_thread};
 use muster_config::{GetLaunchSettings, GetWorkSettings};
 use muster_platform::process::OsProcess;
@@ -40,9 +40,16 @@ struct Service {
 impl Service {
     async fn answer(self, incoming: Incoming) {
         let (host, root) = (&self.host, || self.bus.workspace_root(&self.workspace));
+        let is_user = incoming.who == muster_protocol::Who::User;
         incoming
             .route()
-            .on_async(|request: GetSettings| self.act(request, |host, root, _| Ok(host.view(root))))
+            .on_async(|request: GetSettings| {
+                self.act(request, |host, root, _| Ok(host.view(root))).map_ok(move |mut view| {
+                    // Whoever knows a push address can write to the user's phone.
+                    view.settings.retain(|setting| is_user || !setting.key.starts_with("notify."));
+                    view
+                })
+            })
             .on_async(|request: ListDefinitions| self.act(request, Host::definitions))
             .only_user("change the settings")
             .on_async(|request: SavePipeline| self.act(request, Host::save_pipeline))
@@ -59,6 +66,7 @@ impl Service {
                 }
             })
             .on_async(|CheckProgram { name }| async { host.check(root().await?, name).await })
+            .on_async(|request: ListFolders| self.on_host(move |host| host.folders(request)))
             .on_async(|RunInstall { check }| host.install(check))
             .only_hub()
             .on_async(|GetWorkSettings { root }| self.on_host(move |host| Ok(host.settings(&root).for_work())))

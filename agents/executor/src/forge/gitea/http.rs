@@ -1,17 +1,15 @@
 //! Gitea's API, called directly: `tea` can neither name the head of a merge nor report a refusal.
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use muster_protocol::messages::ForgeKind;
 use serde_json::Value;
 use ureq::http::Request;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::forge::api::{Api, Outage, Response, Unusable};
 use crate::forge::logins::{self, Access};
+use crate::https;
 use crate::shell::Shell;
 
 const API: &str = "/api/v1/";
@@ -35,16 +33,13 @@ impl Http {
                 "There is no token for {host}. Run `tea login add`, or `muster start` with GITEA_URL set to that server and GITEA_TOKEN."
             )));
         };
-        #[expect(deprecated, reason = "the bus uses ring already, and a second library costs minutes to build")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .root_certs(roots(shell, &access))
-            .disable_verification(access.is_insecure);
-        // The token goes nowhere else: `exchange` follows the only redirects that are followed.
-        let config = ureq::Agent::config_builder().max_redirects(0).http_status_as_error(false).tls_config(tls.build());
-        let timeout = shell.settings.timeouts.git.min(LONGEST_CALL);
-        Ok(Self { agent: config.timeout_global(Some(timeout)).build().into(), host: host.into(), access })
+        let agent = https::client(
+            &shell.machine,
+            &access.url,
+            access.is_insecure,
+            shell.settings.timeouts.git.min(LONGEST_CALL),
+        );
+        Ok(Self { agent, host: host.into(), access })
     }
 
     /// A page outside the API, as anyone sees it.
@@ -101,14 +96,4 @@ impl Api for Http {
             None => Ok(response),
         }
     }
-}
-
-/// The system's, where an organisation puts its own, unless the user's environment names others.
-fn roots(shell: &Shell, access: &Access) -> RootCerts {
-    let found = match ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| shell.machine.variable(name).map(PathBuf::from)) {
-        _ if access.url.starts_with("http:") => Vec::new(),
-        [None, None] => rustls_native_certs::load_native_certs().certs,
-        [file, folder] => rustls_native_certs::load_certs_from_paths(file.as_deref(), folder.as_deref()).certs,
-    };
-    found.iter().map(|root| Certificate::from_der(root).to_owned()).into()
 }

@@ -1,0 +1,25 @@
+//! The verdicts on a change, in a tone and a line.
+
+use muster_protocol::messages::{TestResult, TestStatus};
+
+use crate::tone::Tone;
+use crate::words;
+
+pub fn of_tests(tests: &TestResult) -> (Tone, &'static str) {
+    match tests.status {
+        TestStatus::Passed => (Tone::Good, "The tests pass"),
+        TestStatus::Flaky => (Tone::Caution, "The tests are flaky: they failed once, then passed"),
+        TestStatus::Failed if tests.base_red == Some(true) => (Tone::Bad, "The tests fail, and on the base too"),
+        TestStatus::Failed => (Tone::Bad, "The tests fail"),
+        TestStatus::Unverified => (Tone::Caution, "Unverified: the project has no test command"),
+    }
+}
+
+/// `is_whole` if the reviewer could read all of the change.
+pub fn of_review(findings: usize, is_whole: bool) -> (Tone, String) {
+    match findings {
+        0 if is_whole => (Tone::Good, "The review is clean".into()),
+        0 => (Tone::Caution, "No findings in the part that the reviewer could read".into()),
+        _ => (Tone::Bad, format!("The review has {}", words::count(findings, "finding"))),
+    }
+}
