@@ -12,7 +12,7 @@ fn a_command_runs_on_the_host_with_its_words_input_and_status_unchanged() {
     let _sshd = Sshd::start(world);
     let laptop = world.root().join("laptop");
     let from = |folder: &str, host: &str, words: &[&str]| {
-        world.write(laptop.join(folder).join("README"), "");
+        world.write(laptop.join(folder).join(".git/description"), "");
         let mut command = world.muster_command();
         command.args(["--host", host]).args(words).current_dir(laptop.join(folder));
         command.env("MUSTER_DATA_DIR", laptop.join("data")).env("MUSTER_RUNTIME_DIR", laptop.join("run"));

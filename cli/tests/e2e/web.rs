@@ -71,7 +71,7 @@ fn a_change_is_read_sent_back_and_approved_and_no_ok_reaches_one_that_was_not_sh
     browser.see("no longer the one on screen");
     assert!(!browser.text().contains("Approve") && !browser.text().contains("after the look"));
     browser.screenshot("outdated");
-    let key = browser.evaluate("localStorage.key");
+    let key = browser.evaluate("localStorage.getItem('key')");
     let (cookies, forms) = (browser.cookies(), format!("{site}/w/stats-1"));
     for form in [text(&old_form).to_owned(), text(&old_form).replace("&seen=", "&unseen=")] {
         assert_eq!(call(&forms, &[("cookie", &cookies), ("muster-key", text(&key))], Some(&form)).0, 409);
