@@ -11,8 +11,8 @@ use muster_protocol::paths::{WorkspaceDir, team_dir};
 use muster_protocol::{CommitId, TaskKey};
 
 use super::context::JobContext;
+use super::inspect;
 use super::kept::{keep, keep_orphan};
-use super::{inspect, publish};
 use crate::git::base::{self, contains};
 use crate::git::fast_forward::fast_forward;
 use crate::git::record::{Record, Stage, lock_repository};
@@ -141,7 +141,7 @@ fn landed_locally(context: &JobContext) -> bool {
 fn delete_remote_branch(context: &JobContext) -> Result<()> {
     let (branch, remote) = (context.branch()?, context.push_remote()?);
     let Some(remote) = remote.filter(|_| !context.record.pushed.is_empty()) else { return Ok(()) };
-    match publish::remote_tip(context, &remote, &branch)? {
+    match context.remote_tip(&remote, &branch)? {
         Some(_) if landed_locally(context) => {
             bail!("The task landed only locally, so {branch} may be all that {remote} has of it.")
         }

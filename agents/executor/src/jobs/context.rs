@@ -109,6 +109,14 @@ impl JobContext {
             .or(usual))
     }
 
+    /// Where the branch is on the remote right now.
+    pub fn remote_tip(&self, remote: &str, branch: &str) -> Result<Option<Oid>> {
+        let name = format!("refs/heads/{branch}");
+        let listing = self.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
+        let tip = listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, listed)| *listed == name);
+        Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
+    }
+
     pub fn fetch(&self, base: &Base) -> Result<()> {
         let _lock = self.lock_repository()?;
         base.fetch(self.shell(), &self.main.path)

@@ -168,7 +168,7 @@ fn has_as_head(context: &JobContext, worktree: &Worktree, pull: &Pull, commit: O
         return Ok(true);
     }
     let remote = context.push_remote()?.context("The repository no longer has a remote.")?;
-    match publish::remote_tip(context, &remote, &branch)? {
+    match context.remote_tip(&remote, &branch)? {
         Some(tip) if tip == commit && published_within(context, PUSH_IS_SEEN_WITHIN) => Ok(false),
         Some(tip) if tip == commit => bail!(
             "{} does not show what was pushed to {branch} on {remote}. Check your remotes, then retry.",

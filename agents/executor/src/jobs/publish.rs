@@ -41,7 +41,7 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
         );
         return Ok(Outcome::LocalOnly { why });
     }
-    let theirs = remote_tip(context, &remote, &branch)?;
+    let theirs = context.remote_tip(&remote, &branch)?;
     if theirs.is_some_and(|theirs| theirs != commit) && context.record.pushed.is_empty() {
         bail!("Someone else has made a branch {branch} on {remote}. Have it renamed or deleted there, then retry.");
     }
@@ -116,14 +116,6 @@ pub fn take_their_commits(worktree: &Worktree, remote: &str, branch: &str) -> St
          reviewed, run `git pull --no-rebase {remote} {branch}` in {}.",
         worktree.path.display()
     )
-}
-
-/// Where the branch is on the remote right now.
-pub fn remote_tip(context: &JobContext, remote: &str, branch: &str) -> Result<Option<Oid>> {
-    let name = format!("refs/heads/{branch}");
-    let listing = context.main.git(["ls-remote", "--heads", "--", remote, &name]).interruptible().run()?;
-    let tip = listing.lines().filter_map(|line| line.split_once('\t')).find(|(_, listed)| *listed == name);
-    Ok(tip.map(|(commit, _)| commit.parse()).transpose()?)
 }
 
 /// A forge that is only out of reach for now counts as usable.

@@ -10,7 +10,6 @@ use muster_protocol::messages::{Checks, Outcome, PullRequest};
 use muster_protocol::text::{one_line, visible};
 
 use super::context::JobContext;
-use super::publish;
 use crate::forge::{self, Pull, State, Verdict, destination};
 use crate::git::{base, cautions, some_of};
 
@@ -125,7 +124,7 @@ pub fn ended(context: &JobContext, pull: &Pull) -> Result<Option<Outcome>> {
 fn went_elsewhere(context: &JobContext, pull: &Pull) -> Result<bool> {
     let base = context.base()?;
     match base.remote.as_ref().filter(|_| pull.base_branch != base.name) {
-        Some(remote) => Ok(publish::remote_tip(context, remote, &base.name)?.is_some()),
+        Some(remote) => Ok(context.remote_tip(remote, &base.name)?.is_some()),
         None => Ok(false),
     }
 }
