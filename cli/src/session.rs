@@ -1,6 +1,6 @@
 //! One command's connection to the hub, and the workspace that it is about.
 
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use muster_bus::Bus;
@@ -34,14 +34,16 @@ impl Session {
     ) -> Result<Self> {
         let (is_named, is_from_afar) = (folder.is_some(), asked_from.is_some());
         let bus = Bus::connect_or_start(&paths, &muster_platform::process::own_program()?).await?;
-        let folder = match (folder, asked_from) {
+        let is_here = |folder: &PathBuf| is_from_afar && folder.components().all(|part| part == Component::CurDir);
+        let folder = match (folder.filter(|folder| !is_here(folder)), &asked_from) {
             // A command over SSH starts in the home folder.
-            (Some(folder), Some(_)) => Ok(std::path::Path::new(".").join(folder.strip_prefix("~").unwrap_or(&folder))),
-            (None, Some(theirs)) => elsewhere::project_for(&bus, &theirs).await,
+            (Some(folder), Some(_)) => Ok(Path::new(".").join(folder.strip_prefix("~").unwrap_or(&folder))),
+            (None, Some(theirs)) => elsewhere::project_for(&bus, theirs).await,
             (folder, None) => Ok(folder.unwrap_or(".".into())),
         };
         let no_folder = folder.clone().err();
-        let folder = std::path::absolute(folder.unwrap_or(".".into())).context("The current folder cannot be found")?;
+        let folder = std::path::absolute(folder.ok().or(asked_from).unwrap_or_default())
+            .context("The current folder cannot be found")?;
         Ok(Self { bus, paths, output, folder, is_named, is_from_afar, no_folder, workspace: OnceCell::new() })
     }
 

@@ -21,9 +21,12 @@ pub const RELAY: &str = "relay";
 pub const MAY_START: &str = "--start";
 /// A shell's profile may print anything before the line that starts with this.
 const GREETING: &str = "muster-greeting ";
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
-const REDIAL_PAUSE: Duration = Duration::from_secs(1);
-/// No terminal can answer a question, and a dead line is noticed within half a minute.
+const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const LONGEST_REDIAL: Duration = PATIENCE.saturating_add(LONGEST_PAUSE);
+/// The pause doubles up to this, since a server bans whoever fails to log in too often.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+/// No terminal can answer a question, and a dead line must be noticed.
 const UNATTENDED: [&str; 5] =
     ["-T", "-oBatchMode=yes", "-oConnectTimeout=15", "-oServerAliveInterval=10", "-oServerAliveCountMax=2"];
 
@@ -123,24 +126,30 @@ impl Line {
 pub struct Tunnel {
     host: Arc<str>,
     latest: Arc<Mutex<(Login, SignedDuration)>>,
-    /// The first line, until it is used. The lock also lets only one `ssh` dial at a time.
-    unused: Arc<tokio::sync::Mutex<Option<Line>>>,
+    /// The first line, until it is used, and the pause before the next. The lock also lets only one `ssh` dial at a time.
+    unused: Arc<tokio::sync::Mutex<(Option<Line>, Duration)>>,
 }
 
 impl Tunnel {
     /// Starts a hub there if none runs.
     pub async fn open(host: &str) -> Result<Self, Refusal> {
         let (line, latest) = greet(host, &[RELAY, MAY_START]).await?;
-        Ok(Self { host: host.into(), latest: Arc::new(latest.into()), unused: Arc::new(Some(line).into()) })
+        Ok(Self {
+            host: host.into(),
+            latest: Arc::new(latest.into()),
+            unused: Arc::new((Some(line), FIRST_PAUSE).into()),
+        })
     }
 
     pub(crate) async fn line(&self) -> Result<Line, Refusal> {
-        let mut unused = self.unused.lock().await;
+        let (unused, pause) = &mut *self.unused.lock().await;
         if let Some(line) = unused.take() {
             return Ok(line);
         }
-        tokio::time::sleep(REDIAL_PAUSE).await;
+        tokio::time::sleep(*pause).await;
+        *pause = LONGEST_PAUSE.min(*pause * 2);
         let (line, latest) = greet(&self.host, &[RELAY]).await?;
+        *pause = FIRST_PAUSE;
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = latest;
         Ok(line)
     }

@@ -35,6 +35,7 @@ fn a_command_runs_on_the_host_with_its_words_input_and_status_unchanged() {
         &run(&mut from("other", Sshd::HOST, &["task", "list"])).stderr,
         &["No project on that host", &repo, "--workspace"],
     );
+    assert_says(&run(&mut from("other", Sshd::HOST, &["start", "."])).stderr, &["No project on that host"]);
     let unreached = run(&mut from("stats", "off", &["inbox", "--json"]));
     assert_says(text(&unreached.json()["error"]["message"]), &["ssh did not reach off"]);
     assert_eq!(items(world.muster_json(&["workspace", "list"])).len(), 1);

@@ -51,12 +51,13 @@ fn a_change_is_read_sent_back_and_approved_and_no_ok_reaches_one_that_was_not_sh
     let description = format!("{HOSTILE} [a link](javascript:window.ran=1) **bold**");
     world.muster_json(&["task", "edit", "T-1", "--title", HOSTILE, "--description", &description]);
     browser.see("Ready to commit");
+    browser.see(HOSTILE);
     browser.screenshot("inbox");
     browser.tap("T-1");
     browser.see("The tests pass");
     browser.tap("Description");
     browser.see("a link bold");
-    assert_says(&browser.text(), &[HOSTILE, "<b>one", HOSTILE, r"a\u{202e}b", "Your OK is for change"]);
+    assert_says(&browser.text(), &[HOSTILE, "<b>one", HOSTILE, r"a\u{202e}b", "Your OK is for tree"]);
     assert_eq!(
         browser.evaluate("[window.ran, document.querySelector('main :is(img, script, [href^=java])')]"),
         json!([null, null])
@@ -64,23 +65,21 @@ fn a_change_is_read_sent_back_and_approved_and_no_ok_reaches_one_that_was_not_sh
     browser.screenshot("task");
 
     // The page is not told of the new change until the form has left it.
-    let old_form =
-        browser.evaluate("new URLSearchParams(new FormData(document.querySelector('#decision form'))) + '&do=approve'");
+    let old_form = browser
+        .evaluate("new URLSearchParams(new FormData(document.querySelector('#decision form'))) + '&goal=open_pr'");
     browser.fill("What should change", "Half a thought");
     rework(world, "T-1", "echo 'Written after the look' > two");
     browser.see("no longer the one on screen");
-    assert!(!browser.text().contains("Approve") && !browser.text().contains("after the look"));
+    assert!(!browser.text().contains("Your OK") && !browser.text().contains("after the look"));
     browser.screenshot("outdated");
+    browser.open(text(&browser.evaluate("location.href")));
+    browser.see("no longer the one on screen");
     let key = browser.evaluate("localStorage.getItem('key')");
     let (cookies, forms) = (browser.cookies(), format!("{site}/w/stats-1"));
     for form in [text(&old_form).to_owned(), text(&old_form).replace("&seen=", "&unseen=")] {
         assert_eq!(call(&forms, &[("cookie", &cookies), ("muster-key", text(&key))], Some(&form)).0, 409);
     }
-    let (status, _, refusal) = call(&forms, &[("cookie", &cookies)], Some(text(&old_form)));
-    assert!(
-        status == 403 && refusal.contains("not the browser that was paired"),
-        "a cookie alone has acted: {refusal}"
-    );
+    assert_eq!(call(&forms, &[("cookie", &cookies)], Some(text(&old_form))).0, 401, "a cookie alone was enough");
     assert_eq!(world.task("T-1")["approval"], Value::Null);
 
     browser.tap("Show the new one");
@@ -90,7 +89,7 @@ fn a_change_is_read_sent_back_and_approved_and_no_ok_reaches_one_that_was_not_sh
     assert_says(&world.agy_inputs_of("coder")[2], &["Half a thought"]);
     wait_for_user(world, "T-1", "to_commit");
     browser.open(&format!("{site}/w/stats-1/task/T-1"));
-    browser.tap("Approve");
+    browser.tap("Commit, push and open PR");
     wait_for_user(world, "T-1", "to_merge");
     assert_says(&log(world, "T-1"), &["device_phone-1: OK to commit, push"]);
     browser.see("Ready to merge");
@@ -102,6 +101,10 @@ fn a_change_is_read_sent_back_and_approved_and_no_ok_reaches_one_that_was_not_sh
     world.muster_json(&["web", "revoke", "Phone 1"]);
     browser.see("not paired");
     browser.screenshot("revoked");
+    browser.fill("Link", &link(world));
+    browser.tap("Pair");
+    browser.see("Ready to merge");
+    world.muster_json(&["web", "revoke", "phone-2"]);
     world.muster(&["hub", "stop"]).ok();
     assert_eq!(world.muster_json(&["web", "devices"]), json!([]));
     assert_eq!(call(&site, &[("cookie", &cookies)], None).0, 401);
@@ -130,6 +133,7 @@ fn a_phone_answers_chats_queues_and_pauses_and_keeps_its_words_over_a_cut_connec
     browser.tap("T-1");
     browser.tap("Blue");
     browser.screenshot("question");
+    browser.open(text(&browser.evaluate("location.href")));
     browser.tap("Answer");
     browser.see("Which shade?");
     assert_says(&world.model.conversations_of("coder")[0].tool_results()[1].text, &["Blue"]);
@@ -156,7 +160,10 @@ fn a_phone_answers_chats_queues_and_pauses_and_keeps_its_words_over_a_cut_connec
     browser.tap("Team");
     browser.tap("Pause");
     browser.see("The team is paused");
-    browser.fill("Budget in dollars", "12.5");
+    browser.fill("Budget in dollars", "12,5");
+    browser.tap("Go away");
+    browser.see("with no comma");
+    browser.evaluate("document.querySelector('[name=budget]').value = '12.5'");
     browser.tap("Go away");
     browser.see("on a budget of $12.50");
     browser.see("Coder");
@@ -204,6 +211,9 @@ fn nothing_answers_without_a_device_or_from_another_site_and_no_agent_can_pair()
     for unnamed in ["do=approve&goal=merge", "do=approve&goal=land", "do=accept_plan", "do=to_merge"] {
         assert_eq!(call(&board, &[cookie], Some(&format!("{token}key=T-1&{unnamed}"))).0, 403, "{unnamed}");
     }
+
+    let as_if_drawn = format!("{board}/task/T-1?tree={}&last_step=merge", text(&world.task("T-1")["change"]["tree"]));
+    assert_says(&call(&as_if_drawn, &[cookie], None).2, &["Only the user may pair", "Your OK is for"]);
 
     let tries: Vec<_> = (0..10).map(|number| call(&format!("{site}/pair/{number}"), &[], None).0).collect();
     assert_eq!([tries[0], call(&link(world), &[], None).0, call(&site, &[cookie], None).0], [403, 429, 200]);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use axum::extract::{Extension, Form, Path};
 use axum::http::HeaderMap;
-use axum::response::Redirect;
+use axum::response::{IntoResponse, Redirect, Response};
 use jiff::{SignedDuration, Timestamp};
 use muster_bus::Bus;
 use muster_protocol::messages::*;
@@ -13,7 +13,7 @@ use muster_views::links;
 use muster_views::shipping::Goal;
 
 use crate::devices::digest;
-use crate::guard::text_of;
+use crate::guard::{text_of, unpaired};
 use crate::pages::waits::mark_of;
 use crate::pairing::KEY_HEADER;
 use crate::visitor::{Refused, Visitor};
@@ -37,9 +37,13 @@ impl Fields {
     /// `None` if it was left empty.
     fn number(&self, name: &str) -> Result<Option<f64>, Refusal> {
         let typed = Some(self.text(name)).filter(|typed| !typed.is_empty());
-        let read = |typed: String| typed.parse().ok().filter(|number| (0.0..1e6).contains(number));
+        let read = |typed: String| typed.trim_matches('$').parse().ok().filter(|number| *number > 0.0 && *number < 1e6);
         typed
-            .map(|typed| read(typed).ok_or_else(|| invalid(&format!("Give the {name} as a number, such as 8 or 7.5."))))
+            .map(|typed| {
+                read(typed).ok_or_else(|| {
+                    invalid(&format!("Give the {name} as a number above 0 with no comma, such as 8 or 7.5."))
+                })
+            })
             .transpose()
     }
 }
@@ -53,7 +57,7 @@ pub async fn take(
     Path(workspace): Path<String>,
     headers: HeaderMap,
     Form(fields): Form<Vec<(String, String)>>,
-) -> Result<Redirect, Refused> {
+) -> Result<Response, Refused> {
     let (fields, workspace) = (Fields(fields), workspace.parse()?);
     if digest(&fields.text("token")) != digest(&visitor.form_token) {
         return Err(Refusal::new(
@@ -64,12 +68,7 @@ pub async fn take(
         .into());
     }
     if visitor.paired.key.is_some() && visitor.paired.key != text_of(&headers, KEY_HEADER).map(digest) {
-        return Err(Refusal::new(
-            Code::Forbidden,
-            "This is not the browser that was paired.",
-            "Run `muster web pair`, and open its link here.",
-        )
-        .into());
+        return Ok(unpaired());
     }
     let once = text_of(&headers, ONCE_HEADER).map(|once| digest(&format!("{once} {:?}", fields.0)));
     // A task of its own, so that it is noted even if the connection drops meanwhile.
@@ -83,7 +82,8 @@ pub async fn take(
         sent.truncate(REMEMBERED_FORMS);
         Ok::<_, Refusal>(page)
     });
-    Ok(Redirect::to(&sending.await.map_err(|error| Refusal::new(Code::Failed, error.to_string(), ""))??))
+    Ok(Redirect::to(&sending.await.map_err(|error| Refusal::new(Code::Failed, error.to_string(), ""))??)
+        .into_response())
 }
 
 /// Gives the page to show next.
@@ -108,7 +108,9 @@ async fn carry_out(bus: &Bus, workspace: &WorkspaceId, fields: &Fields) -> Resul
             bus.request(workspace, &request).await.map(|_| "/".into())?
         }
         "pause" | "resume" => bus.request(workspace, &PauseTeam { paused: verb == "pause" }).await.map(|_| team)?,
-        "pause_all" => bus.request(&WorkspaceId::all(), &PauseTeam { paused: true }).await.map(|_| team)?,
+        "pause_all" | "resume_all" => {
+            bus.request(&WorkspaceId::all(), &PauseTeam { paused: verb == "pause_all" }).await.map(|_| team)?
+        }
         "away" => {
             let until =
                 fields.number("hours")?.map(|hours| Timestamp::now() + SignedDuration::from_secs_f64(hours * 3600.0));

@@ -15,6 +15,7 @@ use muster_broker::DeviceLogins;
 use url::Url;
 
 use crate::devices::{Devices, digest};
+use crate::pages::text::sentence;
 use crate::site::Site;
 use crate::visitor::Visitor;
 
@@ -76,8 +77,15 @@ pub fn text_of(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
 
 /// A page that tells a stranger nothing.
 pub fn turn_away(status: StatusCode, why: &str) -> Response {
+    // An app on a home screen has no address bar.
+    let again = html! { @if status == StatusCode::UNAUTHORIZED { form action="/pair" { input name="link" aria-label="Link" placeholder="Or paste the link" required; " " button { "Pair" } } } };
     let head = html! { meta charset="utf-8"; meta name="viewport" content="width=device-width"; meta name="color-scheme" content="light dark"; };
-    (status, html! { (DOCTYPE) (head) title { "Muster" } h1 { "Muster" } p #problem { (why) } }).into_response()
+    (status, html! { (DOCTYPE) (head) title { "Muster" } h1 { "Muster" } p #problem { (sentence(why)) } (again) })
+        .into_response()
+}
+
+pub fn unpaired() -> Response {
+    turn_away(StatusCode::UNAUTHORIZED, "This browser is not paired. Run `muster web pair`, and open its link here.")
 }
 
 pub async fn only_own_site(State(gate): State<Arc<Gate>>, mut request: Request, next: Next) -> Response {
@@ -117,12 +125,6 @@ pub async fn only_devices(
         .collect();
     let find = |token: &str| gate.devices.find(token, Timestamp::now()).filter(|it| !it.session.revoked.is_cancelled());
     let Some((token, paired)) = tokens.iter().find_map(|token| Some((token, find(token)?))) else {
-        let unpaired = || {
-            turn_away(
-                StatusCode::UNAUTHORIZED,
-                "This browser is not paired. Run `muster web pair`, and open its link here.",
-            )
-        };
         if tokens.is_empty() {
             return unpaired();
         }

@@ -3,8 +3,9 @@
 /** The server's pulse comes twice in this time. */
 const SILENCE_MS = 32_000;
 const REDIAL_MS = 1500;
+const SENT_SHOWN_MS = 3000;
 const SEND_MS = 20_000;
-/** A button that has just appeared or changed takes no tap, which was meant for what was there before. */
+/** A button that has just appeared, moved or changed takes no tap, which was meant for what was there before. */
 const SETTLE_MS = 700;
 const OFFLINE = "No connection. What you type is kept, and the page catches up by itself.";
 
@@ -18,6 +19,8 @@ let redial = 0;
 let isReading = false;
 let isStale = false;
 let isSending = false;
+/** Why the page could last not be read. */
+let trouble = "";
 
 function random() {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16)).join("");
@@ -36,12 +39,24 @@ function tell(text) {
   if (status) Object.assign(status, { textContent: text, hidden: !text });
 }
 
+/** @param {string} text */
+function tellTrouble(text) {
+  trouble = text;
+  tell(text);
+}
+
+/** Puts the change on screen in the address, so that a reload or Back cannot swap it for another. */
+function pinChange() {
+  const tree = new URLSearchParams(document.body.dataset.again).get("tree");
+  if (tree && !location.search) history.replaceState(null, "", `?tree=${tree}`);
+}
+
 /**
  * @param {ParentNode} within
  * @returns {Field[]}
  */
 function fieldsIn(within) {
-  return Array.from(within.querySelectorAll("form textarea, form input:not([type]), form input[type=number]"));
+  return Array.from(within.querySelectorAll("form textarea, form input:not([type])"));
 }
 
 /** @param {Field} field */
@@ -49,7 +64,16 @@ function draftName(field) {
   return `draft ${field.form?.id} ${field.name}`;
 }
 
+/**
+ * @param {ParentNode} within
+ * @returns {HTMLInputElement[]}
+ */
+function optionsIn(within) {
+  return Array.from(within.querySelectorAll("form input[type=radio]"));
+}
+
 function restoreDrafts() {
+  for (const option of optionsIn(document)) option.checked = localStorage.getItem(draftName(option)) === option.value;
   for (const field of fieldsIn(document).filter((field) => !field.value)) {
     field.value = localStorage.getItem(draftName(field)) ?? "";
     if (field.value) field.closest("details")?.setAttribute("open", "");
@@ -122,24 +146,30 @@ async function readAgain() {
       isStale = false;
       const again = document.body.dataset.again;
       const address = location.pathname + (again ? `?${again}` : location.search);
-      const response = await fetch(address, { signal: AbortSignal.timeout(SEND_MS) });
+      const response = await fetch(address, { headers: { "muster-again": "1" }, signal: AbortSignal.timeout(SEND_MS) });
       if (response.status === 401) {
         localStorage.clear();
         return location.reload();
       }
       const page = await pageOf(response);
-      if (!response.ok) return tell(problemIn(page));
+      if (response.status >= 500) listenIn(REDIAL_MS);
+      if (!response.ok) return tellTrouble(problemIn(page));
       const isAtEnd = innerHeight + scrollY > document.body.scrollHeight - 80;
       const live = document.body.dataset.live;
       document.title = page.title;
+      const tops = new Map(Array.from(document.forms, (form) => [form, form.getBoundingClientRect().top]));
       morph(document.body, page.body);
       restoreDrafts();
+      pinChange();
       if (isAtEnd) showEndOfChat();
-      if (document.getElementById("status")?.textContent === OFFLINE) tell("");
+      for (const [form, top] of tops) {
+        if (Math.abs(form.getBoundingClientRect().top - top) > 8) changedAt.set(form, performance.now());
+      }
+      if (document.getElementById("status")?.textContent === trouble) tell("");
       if (live !== document.body.dataset.live) listen();
     }
   } catch {
-    tell(OFFLINE);
+    tellTrouble(OFFLINE);
     listenIn(REDIAL_MS);
   } finally {
     isReading = false;
@@ -184,8 +214,12 @@ function isSettled(element) {
  */
 async function send(form, button) {
   const body = new URLSearchParams(Array.from(new FormData(form, button), ([name, value]) => [name, String(value)]));
-  const headers = { "muster-key": keptSecret("key"), "muster-once": keptSecret(`once ${form.id}`) };
+  const headers = new Headers({ "muster-key": keptSecret("key") });
+  // Words that are sent again after a lost answer must not count twice. A bare button may well be meant twice.
+  if (fieldsIn(form).some((field) => !field.inputMode && field.value))
+    headers.set("muster-once", keptSecret(`once ${form.id}`));
   const response = await fetch(form.action, { method: "POST", headers, body, signal: AbortSignal.timeout(SEND_MS) });
+  if (response.status === 401) return location.assign("/pair");
   if (!response.redirected) {
     tell(problemIn(await pageOf(response)));
     return readAgain();
@@ -198,7 +232,11 @@ async function send(form, button) {
     keepDraft(field);
   }
   tell("");
-  if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
+  for (const option of optionsIn(form)) localStorage.removeItem(draftName(option));
+  if (new URL(response.url).pathname !== location.pathname) {
+    sessionStorage.setItem("sent", `Sent: ${button?.textContent}`);
+    return location.assign(response.url);
+  }
   showEndOfChat();
   await readAgain();
 }
@@ -210,7 +248,7 @@ function keepDraft(field) {
 }
 
 addEventListener("input", ({ target }) => {
-  const field = fieldsIn(document).find((field) => field === target);
+  const field = [...fieldsIn(document), ...optionsIn(document)].find((field) => field === target);
   if (field) keepDraft(field);
 });
 
@@ -237,7 +275,12 @@ if (document.body.dataset.live !== undefined) {
   }
   for (const name of ["visibilitychange", "online", "pageshow"]) addEventListener(name, listen);
   restoreDrafts();
+  pinChange();
   showEndOfChat();
+  const sent = sessionStorage.getItem("sent") ?? "";
+  sessionStorage.removeItem("sent");
+  tell(sent);
+  setTimeout(() => document.getElementById("status")?.textContent === sent && tell(""), SENT_SHOWN_MS);
 }
 
 export {};

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Extension, Path, State};
+use axum::extract::{Extension, Path, Query, State};
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use jiff::Timestamp;
+use serde::Deserialize;
 use url::Url;
 
-use crate::guard::{Gate, text_of, turn_away};
+use crate::guard::{Gate, text_of, turn_away, unpaired};
 use crate::visitor::{Refused, Visitor};
 
 pub const KEY_HEADER: &str = "muster-key";
@@ -45,6 +46,17 @@ pub async fn pair(
         }
         Err(refusal) => turn_away(StatusCode::SERVICE_UNAVAILABLE, &refusal.message),
     }
+}
+
+#[derive(Deserialize)]
+pub struct Pasted {
+    link: Option<String>,
+}
+
+pub async fn take_pasted(Query(Pasted { link }): Query<Pasted>) -> Response {
+    let code = link.as_deref().and_then(|link| link.trim().rsplit('/').next());
+    let code = code.filter(|code| !code.is_empty() && code.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+    code.map_or_else(unpaired, |code| Redirect::to(&format!("/pair/{code}")).into_response())
 }
 
 pub async fn bind(

@@ -83,6 +83,7 @@ fn routes(gate: Arc<Gate>) -> Router {
         .route("/manifest.json", get(assets::manifest))
         .fallback(pages::missing)
         .layer(from_fn_with_state(gate.clone(), guard::only_devices))
+        .route("/pair", get(pairing::take_pasted))
         .route("/pair/{code}", get(pairing::pair))
         // A phone fetches its home screen's icon without the cookie.
         .route("/icon.png", get(assets::icon))

@@ -26,7 +26,7 @@ const AIM: &str = "name => {
     if (!control || document.readyState !== 'complete' || document.documentElement.ariaBusy) return null;
     control.scrollIntoView({ block: 'center' });
     const box = control.getClientRects()[0], point = [box.x + box.width / 2, box.y + box.height / 2];
-    const state = [point, control.form?.outerHTML].join();
+    const state = [point, scrollY, control.form?.outerHTML].join();
     if (control.seen?.state !== state) control.seen = { state, at: performance.now() };
     const isSettled = performance.now() - control.seen.at > (control.matches('button') ? 750 : 100);
     return isSettled && control.contains(document.elementFromPoint(...point)) ? point : null;
@@ -132,8 +132,10 @@ impl Browser {
         assert!(poll(is_gone).is_some(), "{text:?} is still on the page:\n{}", self.text());
     }
 
+    /// It taps again if the page says that the button had just moved.
     #[track_caller]
     pub fn tap(&self, name: &str) {
+        const WAS_TURNED_DOWN: &str = "(told => told?.innerText.startsWith('This has just changed') && !told.click())(document.getElementById('status'))";
         let point = poll(|| Some(self.evaluate(&format!("({AIM})({})", json!(name)))).filter(Value::is_array));
         let point = point.unwrap_or_else(|| panic!("{name:?} cannot be tapped on:\n{}", self.text()));
         for kind in ["mousePressed", "mouseReleased"] {
@@ -141,6 +143,9 @@ impl Browser {
                 "Input.dispatchMouseEvent",
                 json!({"type": kind, "x": point[0], "y": point[1], "button": "left", "clickCount": 1}),
             );
+        }
+        if self.evaluate(WAS_TURNED_DOWN) == true {
+            self.tap(name);
         }
     }
 

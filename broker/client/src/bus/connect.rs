@@ -79,7 +79,7 @@ impl Bus {
         let (version, hub_version) = watch::channel(login.version.clone());
 
         let client = with_logins(login.clone(), route.clone(), version)
-            .connection_timeout(if matches!(route, Route::Ssh(_)) { ssh::PATIENCE } else { CONNECT_WAIT })
+            .connection_timeout(if matches!(route, Route::Ssh(_)) { ssh::LONGEST_REDIAL } else { CONNECT_WAIT })
             .custom_inbox_prefix(&login.inbox)
             .ignore_discovered_servers()
             .reconnect_to_server_callback(move |_, _| {

@@ -36,6 +36,8 @@ fn SettingRow(setting: ReadSignal<Setting>) -> Element {
         false => words::title(name)
             .replace("Backend", "Back end")
             .replace("Url", "URL")
+            .replace(" url", " URL")
+            .replace("Tls", "TLS")
             .replace(" pr", " PR")
             .replace("Wip", "WIP")
             .replace(" secs", " (seconds)"),

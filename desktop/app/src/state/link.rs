@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::App;
 use crate::foreign::*;
 
-const REDIAL_PAUSE: Duration = Duration::from_secs(15);
+const REDIAL_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, PartialEq)]
 pub enum Reach {

@@ -1,15 +1,18 @@
 //! A change's files, line by line.
 
 use maud::{Markup, html};
-use muster_protocol::messages::{DiffLine, FileDiff};
+use muster_protocol::messages::{DiffLine, FileDiff, Finding, Mark};
 
-use super::text::exact;
+use super::text::{exact, sentence};
 
-pub fn file(diff: &FileDiff) -> Markup {
+pub fn file(diff: &FileDiff, findings: &[Finding]) -> Markup {
+    let findings: Vec<_> =
+        findings.iter().filter(|finding| finding.file == diff.path && finding.line.is_some()).collect();
     html! {
         details .file open[!diff.is_generated] {
             summary {
                 code { @if let Some(old) = &diff.renamed_from { (exact(old)) " → " } (exact(&diff.path)) }
+                @match diff.mark { Some(Mark::Added) => { span .faint { "new" } }, Some(Mark::Deleted) => { span .faint { "deleted" } }, _ => {} }
                 span data-tone="good" { "+" (diff.added) }
                 span data-tone="bad" { "−" (diff.removed) }
             }
@@ -18,6 +21,7 @@ pub fn file(diff: &FileDiff) -> Markup {
                 div .hunk { (hunk.header) }
                 @for line in &hunk.lines {
                     div .line data-sign=(line.sign()) { i { (line.new.or(line.old).unwrap_or_default()) } span { (marked(line)) } }
+                    @for finding in findings.iter().filter(|finding| finding.line == line.new) { p .note data-tone="bad" { (sentence(&finding.text)) } }
                 }
             }
         }

@@ -9,7 +9,7 @@ pub mod inbox;
 pub mod summary;
 pub mod task;
 pub mod team;
-mod text;
+pub mod text;
 pub mod waits;
 
 use muster_protocol::{Code, Refusal};

@@ -1,6 +1,7 @@
 //! One task: what it waits for, its evidence and diff, and the OK. An open page stays with the change that it has shown.
 
 use axum::extract::{Extension, Path, Query};
+use axum::http::HeaderMap;
 use maud::{Markup, html};
 use muster_protocol::messages::*;
 use muster_protocol::words::shorten;
@@ -13,6 +14,8 @@ use super::text::{markdown, sentence};
 use super::{diff, evidence, waits};
 use crate::visitor::{Refused, Visitor};
 
+/// An open page reads itself again with this.
+const AGAIN_HEADER: &str = "muster-again";
 const LOG_LINES: usize = 30;
 
 #[derive(Deserialize)]
@@ -29,8 +32,11 @@ pub struct Shown {
 pub async fn page(
     Extension(visitor): Extension<Visitor>,
     Path((workspace, key)): Path<(String, String)>,
-    Query(shown): Query<Shown>,
+    Query(mut shown): Query<Shown>,
+    headers: HeaderMap,
 ) -> Result<Markup, Refused> {
+    // A link cannot say that a diff is on screen.
+    shown.last_step.take_if(|_| !headers.contains_key(AGAIN_HEADER));
     let (mut frame, here) = Frame::of(&visitor, &workspace).await?;
     let (bus, id, key) = (&visitor.bus, &here.id, key.parse()?);
     let task = bus.request(id, &GetTask { key }).await?;
@@ -48,15 +54,17 @@ pub async fn page(
         Some(tree) => Some(bus.request(id, &DiffChange { key, tree, from: shown.from }).await),
         None => None,
     };
-    let is_drawn = !matches!(files, Some(Err(_)));
-    frame.again = pinned.filter(|_| is_drawn).map(|tree| format!("tree={tree}&last_step={}", last_step.id()));
+    let is_drawn = shown.last_step.is_some() || matches!(&files, Some(Ok(page)) if !page.items.is_empty());
+    let drawn = if is_drawn { format!("&last_step={}", last_step.id()) } else { String::new() };
+    frame.again = pinned.map(|tree| format!("tree={tree}{drawn}"));
+    let outdated = html! { p .note data-tone="caution" { "The change is no longer the one on screen. " a href=(links::task(id, key)) { "Show the new one" } } };
     let content = html! {
         section #about {
             h2 .headline { (task.title) }
             p .faint { (task.column.label()) @if let Some(branch) = &task.branch { " · " (branch) } @if task.usage.tokens() > 0 { " · " (words::spent(&task.usage)) } }
         }
         @if is_outdated {
-            p #outdated .note data-tone="caution" { "The change is no longer the one on screen. " a href=(links::task(id, key)) { "Show the new one" } }
+            (outdated)
         }
         @for item in inbox.iter().filter(|item| item.task == Some(key) && item.prompt.is_some()) { (waits::of_item(&visitor, item)) }
         @if !is_outdated {
@@ -76,7 +84,7 @@ pub async fn page(
         }
         @if let Some(change) = change.filter(|_| task.worktree.is_some() && !task.is_finished()) {
             section #decision {
-                @if !is_outdated && is_drawn { (ok(&visitor, id, &task, change, last_step)) }
+                @if is_outdated { (outdated) } @else if is_drawn { (ok(&visitor, id, &task, change, last_step)) }
                 @if task.column.git_step().is_some() { (send_back(&visitor, id, &task)) }
             }
         }
@@ -104,7 +112,7 @@ fn draw_files(workspace: &WorkspaceId, task: &Task, tree: &TreeId, files: Result
         h2 { (words::count(task.change.as_ref().map_or(0, |change| change.file_count), "file")) }
         @match files {
             Ok(files) => {
-                @for file in &files.items { (diff::file(file)) }
+                @for file in &files.items { (diff::file(file, task.review.as_ref().map_or(&[], |review| &review.findings))) }
                 @if let Some(next) = files.next {
                     a .button href={ (links::task(workspace, task.key)) "?tree=" (tree) "&from=" (next) "#diff-" (tree) } { "The next files" }
                 }
@@ -125,18 +133,23 @@ fn ok(visitor: &Visitor, workspace: &WorkspaceId, task: &Task, change: &Change, 
     let size = change.size();
     let fields = html! {
         p {
-            "Your OK is for change " code { (words::short_hash(&change.tree)) } ": " (words::count(size.files, "file")) ", +" (size.added) " −" (size.removed)
+            "Your OK is for tree " code { (words::short_hash(&change.tree)) } ": " (words::count(size.files, "file")) ", +" (size.added) " −" (size.removed)
             @if let Some(base) = &task.base { ", into " code { (base) } }
             @if let Some(place) = &task.destination { " of " (place) } "."
         }
-        select name="goal" aria-label="How far" { @for goal in &goals { option value=(goal.id()) selected[*goal == usual] { (goal.label(task)) } } }
         @if remedy == Some(Remedy::Override) {
             label .choice { input type="checkbox" name="override" required; span { "Ship it in spite of the alarms" } }
         }
-        button .primary name="do" value="approve" { "Approve" }
+        button .primary name="goal" value=(usual.id()) { (usual.label(task)) }
+        @if goals.len() > 1 {
+            details {
+                summary { "Another way" }
+                div .buttons { @for goal in goals.iter().filter(|goal| **goal != usual) { button name="goal" value=(goal.id()) { (goal.label(task)) } } }
+            }
+        }
     };
     let (key, seen) = (task.key.to_string(), waits::mark_of(task));
-    let hidden = [("key", &*key), ("tree", &*change.tree), ("seen", &*seen)];
+    let hidden = [("do", "approve"), ("key", &*key), ("tree", &*change.tree), ("seen", &*seen)];
     html! { div .card { (visitor.form(&format!("{key}-ok-{seen:.12}"), workspace, &hidden, fields)) } }
 }
 

@@ -21,6 +21,7 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
         p .faint { "A pause stops every agent where it is, and starts nothing." }
         div .buttons {
             @if frame.workspaces.iter().any(|other| other.id != here.id && !other.paused) { button name="do" value="pause_all" { "Pause every team" } }
+            @if frame.workspaces.iter().any(|other| other.id != here.id && other.paused) { button name="do" value="resume_all" { "Resume every team" } }
             @if here.paused { button .primary name="do" value="resume" { "Resume" } } @else { button name="do" value="pause" { "Pause" } }
         }
     };
@@ -43,7 +44,7 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
 fn away(away: Option<&Away>) -> Markup {
     html! {
         @if let Some(away) = away {
-            h2 { "You are away" }
+            h2 { "You are away from this team" }
             p .faint {
                 "Since " (words::moment(away.since))
                 @if let Some(until) = away.until { ", until " (words::moment(until)) }
@@ -54,8 +55,8 @@ fn away(away: Option<&Away>) -> Markup {
             h2 { "Away" }
             p .faint { "The team settles by itself what needs no judgement. It gets no OK for any git step, and your caps hold." }
             div .buttons {
-                input type="number" name="hours" aria-label="Hours" placeholder="Hours" min="0" step="any" inputmode="decimal";
-                input type="number" name="budget" aria-label="Budget in dollars" placeholder="Budget in $" min="0" step="any" inputmode="decimal";
+                input name="hours" aria-label="Hours" placeholder="Hours" inputmode="decimal";
+                input name="budget" aria-label="Budget in dollars" placeholder="Budget in $" inputmode="decimal";
             }
             button name="do" value="away" { "Go away" }
         }

@@ -98,7 +98,8 @@ pub fn of_task(visitor: &Visitor, workspace: &WorkspaceId, task: &Task) -> Marku
     offers.extend((task.column == Column::Queue).then_some(("backlog", "Back to Backlog")));
     let takes_text =
         offers.iter().any(|(verb, _)| ["reply", "fix", "retry"].contains(verb)) && remedy != Some(Remedy::Spend);
-    let hint = if first.is_some_and(|(verb, _)| verb == "reply") { "Your answer" } else { "A note for the coder" };
+    let hint =
+        if first.is_some_and(|(verb, _)| verb == "reply") { "Your answer" } else { "A note for whoever carries on" };
     let fields = html! {
         @if takes_text { textarea name="text" aria-label=(hint) placeholder=(hint) rows="2" {} }
         div .buttons { @for offer in &offers { (button(offer.0, offer.1, Some(*offer) == first)) } }

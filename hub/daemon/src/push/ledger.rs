@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use muster_platform::atomic_file::replace_file;
-use muster_protocol::WorkspaceId;
 use muster_protocol::messages::InboxItem;
+use muster_protocol::{TaskKey, WorkspaceId};
 use muster_views::inbox;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ pub struct Ledger {
     pub told: BTreeMap<String, BTreeSet<String>>,
     /// Workspaces whose team has worked while the user was away, and whose summary is yet to be sent.
     pub owed_summaries: BTreeSet<WorkspaceId>,
+    /// The tasks that a summary of this time away has counted. Another summary needs another task.
+    pub summed_up: BTreeMap<WorkspaceId, BTreeSet<TaskKey>>,
 }
 
 /// It is another when the same task waits anew, or for something else.
@@ -28,11 +30,14 @@ pub fn wait_of(item: &InboxItem) -> String {
     }
 }
 
+pub fn digest(text: &str) -> String {
+    git2::Oid::hash_object(git2::ObjectType::Blob, text.as_bytes()).map(|it| it.to_string()).unwrap_or_default()
+}
+
 impl Ledger {
     /// One that is missing, damaged or of another address starts empty.
     pub fn load(file: &Path, address: &str) -> Self {
-        let address = git2::Oid::hash_object(git2::ObjectType::Blob, address.as_bytes()).map(|it| it.to_string());
-        let address = address.unwrap_or_default();
+        let address = digest(address);
         let saved = std::fs::read(file).ok().and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
         saved.filter(|saved| saved.address == address).unwrap_or(Self { address, ..Self::default() })
     }

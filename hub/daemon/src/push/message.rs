@@ -7,12 +7,16 @@ use muster_protocol::{TaskKey, WorkspaceId, secrets};
 use muster_views::{inbox, links, words};
 use serde::Serialize;
 
+use super::ledger::{digest, wait_of};
+
 const MAX_LINES: usize = 8;
 const MAX_ITEMS: usize = 100;
 
 /// It is also the webhook's body.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Message {
+    /// The same each time that it is tried, since a service may take it and answer too late.
+    pub id: String,
     /// `waiting`, `summary` or `test`.
     pub event: &'static str,
     pub title: String,
@@ -35,7 +39,7 @@ pub struct Item {
 
 impl Message {
     fn new(event: &'static str, title: String, text: String, url: Option<String>) -> Self {
-        Self { event, title, text, url, task: None, items: Vec::new() }
+        Self { id: uuid::Uuid::new_v4().simple().to_string(), event, title, text, url, task: None, items: Vec::new() }
     }
 
     /// `site` is the address of the web pages.
@@ -59,14 +63,17 @@ impl Message {
                 ..Self::new("waiting", name(one), format!("{} ({})", one.why, one.workspace), one.url.clone())
             },
             _ => {
-                let lines = items.iter().take(MAX_LINES).map(|item| format!("{}: {}", name(item), item.why));
+                let lines = items
+                    .iter()
+                    .take(MAX_LINES)
+                    .map(|item| format!("{}: {} ({})", name(item), item.why, item.workspace));
                 let more = (waiting.len() > MAX_LINES).then(|| format!("and {} more", waiting.len() - MAX_LINES));
                 let (title, text) =
                     (format!("{} things wait for you", waiting.len()), Vec::from_iter(lines.chain(more)).join("\n"));
                 Self::new("waiting", title, text, site.map(|site| format!("{site}/")))
             }
         };
-        Self { items, ..message }
+        Self { id: digest(&waiting.iter().map(|item| wait_of(item)).collect::<String>()), items, ..message }
     }
 
     /// `None` if there was no work.
@@ -80,9 +87,10 @@ impl Message {
         let parts = parts.iter().filter(|(number, _)| *number > 0);
         let parts: Vec<_> = parts.map(|(number, how)| format!("{} {how}", count(*number, "task"))).collect();
         let text = format!("{}. Spent: {}.", parts.join(", "), words::spent(&summary.usage));
+        let id = digest(&format!("{} {} {text}", workspace.id, summary.since));
         let url = site.map(|site| format!("{site}{}", links::summary(&workspace.id)));
         let title = format!("{}: the team has done what it can", one_line(&workspace.name, 80));
-        (!parts.is_empty()).then(|| Self::new("summary", title, text, url))
+        (!parts.is_empty()).then(|| Self { id, ..Self::new("summary", title, text, url) })
     }
 
     pub fn test(site: Option<&str>) -> Self {

@@ -15,7 +15,6 @@ use muster_bus::listener::{Heard, Listener};
 use muster_protocol::messages::{Check, Fact, GetSummary, InboxItem, ListInbox, ListWorkspaces, TestPush, Workspace};
 use muster_protocol::{Code, Refusal, WorkspaceId, cli};
 use tokio::time::sleep;
-use uuid::Uuid;
 
 use self::ledger::{Ledger, wait_of};
 use self::message::Message;
@@ -44,7 +43,7 @@ pub async fn start(bus: Bus, host: Arc<Host>) -> Result<(), Refusal> {
 
 async fn test(host: &Arc<Host>) -> Result<Vec<Check>, Refusal> {
     let message = &Message::test(site(host).as_deref());
-    let send = |service: Service| async move { service.report(service.send(&new_id(), message).await.err()) };
+    let send = |service: Service| async move { service.report(service.send(message).await.err()) };
     let checks = join_all(Kind::ALL.into_iter().filter_map(|kind| Service::of(host, kind)).map(send)).await;
     let hint = cli("Run `muster config set notify.ntfy_url https://ntfy.sh/TOPIC`, or set `notify.webhook_url`.");
     Some(checks)
@@ -54,10 +53,6 @@ async fn test(host: &Arc<Host>) -> Result<Vec<Check>, Refusal> {
 
 fn site(host: &Host) -> Option<String> {
     host.reported(WEB_CHECK).and_then(|check| check.address)
-}
-
-fn new_id() -> String {
-    Uuid::new_v4().simple().to_string()
 }
 
 async fn follow_settings(bus: Bus, host: Arc<Host>, kind: Kind) {
@@ -132,7 +127,10 @@ impl<'a> Pusher<'a> {
         match &workspace.away {
             Some(away) if away.is_busy => drop(self.ledger.owed_summaries.insert(workspace.id.clone())),
             Some(_) => {}
-            None => drop(self.ledger.owed_summaries.remove(&workspace.id)),
+            None => {
+                self.ledger.owed_summaries.remove(&workspace.id);
+                self.ledger.summed_up.remove(&workspace.id);
+            }
         }
     }
 
@@ -146,6 +144,9 @@ impl<'a> Pusher<'a> {
         for id in self.ledger.settle(&inbox) {
             self.service.withdraw(&id).await?;
             self.ledger.told.remove(&id);
+            if self.service.kind == Kind::Ntfy {
+                self.service.report(None);
+            }
         }
         for workspace in self.bus.request(&WorkspaceId::all(), &ListWorkspaces {}).await.map_err(|it| it.message)? {
             self.note(&workspace);
@@ -153,20 +154,23 @@ impl<'a> Pusher<'a> {
             if is_idle && self.ledger.owed_summaries.contains(&workspace.id) {
                 let summary =
                     self.bus.request(&workspace.id, &GetSummary { since: None }).await.map_err(|it| it.message)?;
-                if let Some(message) = Message::summary(&workspace, &summary, site.as_deref()) {
+                let ended = summary.landed.iter().map(|it| it.key).chain(summary.ready.iter().map(|it| it.key));
+                let ended: BTreeSet<_> = ended.chain(summary.needs_you.iter().filter_map(|it| it.task)).collect();
+                let is_news = self.ledger.summed_up.get(&workspace.id).is_none_or(|told| !ended.is_subset(told));
+                if let Some(message) = Message::summary(&workspace, &summary, site.as_deref()).filter(|_| is_news) {
                     self.send(&message).await?;
                 }
                 self.ledger.owed_summaries.remove(&workspace.id);
+                self.ledger.summed_up.entry(workspace.id).or_default().extend(ended);
             }
         }
         Ok(())
     }
 
     async fn send(&self, message: &Message) -> Result<String, String> {
-        let id = new_id();
-        self.service.send(&id, message).await?;
+        self.service.send(message).await?;
         self.service.report(None);
-        Ok(id)
+        Ok(message.id.clone())
     }
 
     /// It always takes one lull, which also bounds how often the inbox is read.

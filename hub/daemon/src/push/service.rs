@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::*;
 use muster_executor::https;
 use muster_protocol::messages::Check;
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use ureq::http::{Method, Request};
 use url::Url;
@@ -56,8 +58,7 @@ impl Service {
         check
     }
 
-    /// On ntfy, a message with the same `id` replaces it.
-    pub async fn send(&self, id: &str, message: &Message) -> Result<(), String> {
+    pub async fn send(&self, message: &Message) -> Result<(), String> {
         let mut url = self.url()?;
         let body = match self.kind {
             Kind::Webhook => json!(message),
@@ -65,7 +66,7 @@ impl Service {
                 let path = url.path().trim_end_matches('/').to_owned();
                 let (server, topic) = path.rsplit_once('/').unwrap_or_default();
                 url.set_path(&format!("{server}/"));
-                json!({"topic": topic, "sequence_id": id, "title": message.title, "message": message.text, "click": message.url})
+                json!({"topic": topic, "sequence_id": message.id, "title": message.title, "message": message.text, "click": message.url})
             }
         };
         match self.call(Method::POST, url, Some(body)).await? {
@@ -99,11 +100,19 @@ impl Service {
         }
     }
 
-    async fn call(&self, method: Method, url: Url, body: Option<Value>) -> Result<u16, String> {
+    async fn call(&self, method: Method, mut url: Url, body: Option<Value>) -> Result<u16, String> {
+        let login = url
+            .password()
+            .map(|password| Vec::from_iter(percent_decode_str(&format!("{}:{password}", url.username()))));
+        // Either fails only for an address that cannot hold a login.
+        let _ = url.set_password(None).and(url.set_username(""));
         let machine = self.host.machine.clone();
         let call = move || {
             let request =
                 Request::builder().method(method).uri(url.as_str()).header("content-type", "application/json");
+            let request = login.iter().fold(request, |request, login| {
+                request.header("authorization", format!("Basic {}", BASE64_STANDARD.encode(login)))
+            });
             let request = request.body(body.map(|body| body.to_string()).unwrap_or_default())?;
             Ok::<_, ureq::Error>(https::client(&machine, url.as_str(), false, PATIENCE).run(request)?.status().as_u16())
         };
