@@ -97,7 +97,10 @@ impl Browser {
     }
 
     pub fn open(&self, url: &str) {
-        self.evaluate("window.isOld = true");
+        // A form that is on its way would lead elsewhere afterwards.
+        wait_until("the page to rest", || {
+            (self.evaluate("window.isOld = !document.documentElement.ariaBusy") == true).then_some(())
+        });
         self.call("Page.navigate", json!({"url": url}));
         wait_until(url, || (self.evaluate("!window.isOld && document.readyState") == "complete").then_some(()));
     }
