@@ -105,6 +105,9 @@ pub enum Command {
     /// Pair, list and revoke the devices that may use the web pages
     #[command(subcommand)]
     Web(crate::web::WebCommand),
+    /// Have other machines run workers and tests
+    #[command(subcommand, alias = "machines")]
+    Machine(crate::machine::MachineCommand),
     /// Try the push messages
     #[command(subcommand)]
     Notify(crate::web::NotifyCommand),

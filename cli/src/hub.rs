@@ -9,6 +9,8 @@ use muster_bus::Bus;
 use muster_platform::process::OsProcess;
 use muster_protocol::messages::{GetHub, HubStatus, Process, StopHub};
 use muster_protocol::{Code, Paths, Refusal, WorkspaceId};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::output::{self, Output};
 
@@ -29,12 +31,25 @@ pub enum HubCommand {
 }
 
 pub fn run_in_foreground() -> Result<()> {
+    serve(muster_hub::daemon::run(Paths::from_env(), muster_platform::process::own_program()?))
+}
+
+/// Runs a process that lasts, with its log on stderr.
+pub fn serve(daemon: impl Future<Output = Result<()>>) -> Result<()> {
     muster_platform::memory::keep_small();
     let log = || muster_protocol::secrets::Scrubbed(std::io::stderr());
+    // The NATS client tells of each attempt to connect.
+    let own_words = Targets::new().with_default(LevelFilter::INFO).with_target("async_nats", LevelFilter::OFF);
     // Its own report of a failed write would panic when the log is on a full disk.
-    tracing_subscriber::fmt().with_writer(log).log_internal_errors(false).with_target(false).init();
+    tracing_subscriber::fmt()
+        .with_writer(log)
+        .log_internal_errors(false)
+        .with_target(false)
+        .finish()
+        .with(own_words)
+        .init();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let ended = runtime.block_on(muster_hub::daemon::run(Paths::from_env(), muster_platform::process::own_program()?));
+    let ended = runtime.block_on(daemon);
     // A job that is under way is taken up again by the next hub.
     runtime.shutdown_background();
     ended

@@ -12,6 +12,7 @@ mod elsewhere;
 mod hub;
 mod inbox;
 mod input;
+mod machine;
 mod manual;
 mod moment;
 mod output;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
     }
     let done = match arguments.command {
         Command::Hub(hub::HubCommand::Run) => hub::run_in_foreground(),
+        Command::Machine(machine::MachineCommand::Join(command)) => machine::join(command),
         _ => in_runtime(run(arguments, output)),
     };
     match done {
@@ -118,6 +120,7 @@ async fn run(Arguments { command, workspace, json, host }: Arguments, output: Ou
         Command::Man { dir } => manual::write_man_pages(&dir, output),
         Command::Analyzer { command } => analyzer::run(&connect().await?, command).await,
         Command::Web(command) => web::run(&connect().await?, command).await,
+        Command::Machine(command) => machine::run(&connect().await?, command).await,
         Command::Notify(command) => web::notify(&connect().await?, command).await,
         Command::Doctor => doctor::run(&connect().await?).await,
         Command::Init => repository::init(&connect().await?).await,

@@ -53,6 +53,10 @@ pub async fn check(session: &Session, only_if_needed: bool, propose: bool, patie
     let mut workspace = session.request(&CheckSetup { package, only_if_needed, propose }).await?;
     let settling = async {
         while workspace.setup.is_under_way() {
+            if let Some(wait) = workspace.setup.job.as_ref().and_then(|job| job.wait.as_ref()) {
+                output::aside(&format!("The check waits. {}", wait.for_terminal(None, "muster")));
+                break;
+            }
             // A scout that waits, as for a login or a cap, may do so for hours.
             if let Some(agent) = workspace.setup.scout.clone()
                 && let Some(waiting) = session.request(&GetAgent { agent }).await?.waiting

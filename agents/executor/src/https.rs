@@ -1,7 +1,7 @@
 //! The HTTP client for a forge or a push service. It follows no redirect, so a token goes nowhere else.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
@@ -10,9 +10,7 @@ use crate::machine::Machine;
 
 /// An error status is an answer like any other. With `is_insecure` no certificate is checked.
 pub fn client(machine: &Machine, url: &str, is_insecure: bool, timeout: Duration) -> ureq::Agent {
-    #[expect(deprecated, reason = "the bus uses ring already, and a second library costs minutes to build")]
-    let provider = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(provider));
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(muster_bus::tls::provider());
     let tls = tls.root_certs(roots(machine, url)).disable_verification(is_insecure).build();
     let config = ureq::Agent::config_builder().max_redirects(0).http_status_as_error(false).tls_config(tls);
     config.timeout_global(Some(timeout)).build().into()

@@ -12,6 +12,7 @@ mod launcher;
 mod library_docs;
 pub mod machine;
 pub mod project;
+mod remote;
 pub mod shell;
 
 use std::sync::Arc;
@@ -19,11 +20,13 @@ use std::sync::Arc;
 use muster_bus::Bus;
 use muster_protocol::Refusal;
 
+pub use self::remote::joined::{Joined, OwnSettings};
+
 /// Returns once its actors are listening.
 pub async fn start(bus: Bus, machine: Arc<machine::Machine>) -> Result<(), Refusal> {
-    let muster = machine.muster.clone();
-    let executor = executor::Executor { bus, machine };
+    let executor = executor::Executor::new(bus, machine);
     files::start(executor.clone()).await?;
     jobs::start(executor.clone()).await?;
-    launcher::start(executor, muster).await
+    remote::home::start(executor.clone()).await?;
+    launcher::start(executor).await
 }

@@ -107,8 +107,12 @@ impl Shell {
 
     /// Sleeps, unless the work is cancelled first.
     pub fn pause(&self, time: Duration) -> Result<()> {
-        let sleep = async { tokio::time::sleep(time).await };
-        Ok(self.runtime.block_on(self.cancel.run_until_cancelled(sleep)).ok_or(Cancelled)?)
+        self.wait_for(async { tokio::time::sleep(time).await })
+    }
+
+    /// Blocks until `event`, unless the work is cancelled first.
+    pub fn wait_for<T>(&self, event: impl Future<Output = T>) -> Result<T> {
+        Ok(self.runtime.block_on(self.cancel.run_until_cancelled(event)).ok_or(Cancelled)?)
     }
 
     /// The last exit before something that cannot be taken back.

@@ -1,7 +1,7 @@
 //! An agent's chat on disk: one JSON entry a line, appended by the hub and by the runner under a file lock.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
@@ -28,7 +28,18 @@ impl Bus {
         agent: &AgentId,
         item: ChatItem,
     ) -> io::Result<()> {
-        let line = append(&paths.chat_file(agent), ChatEntry { at: Timestamp::now(), item })?;
+        self.post_entry(paths, workspace, agent, ChatEntry { at: Timestamp::now(), item }).await
+    }
+
+    /// As `post_chat`, for what was said earlier.
+    pub async fn post_entry(
+        &self,
+        paths: &Paths,
+        workspace: &WorkspaceId,
+        agent: &AgentId,
+        entry: ChatEntry,
+    ) -> io::Result<()> {
+        let line = append(&paths.chat_file(agent), entry)?;
         // A watcher that misses the line sees the gap and reads the file's page.
         let _ = self.publish(subject::live_chat(workspace, agent), &LiveChat::Line(line)).await;
         Ok(())
@@ -76,6 +87,37 @@ pub fn page(path: &Path, before: Option<u64>, limit: usize) -> io::Result<ChatPa
     }
     lines.reverse();
     Ok(ChatPage { lines })
+}
+
+/// At least the last `count` entries, however large they are, in no order.
+pub fn last_entries(path: &Path, count: usize) -> io::Result<Vec<ChatEntry>> {
+    let (mut entries, mut before) = (Vec::new(), None);
+    while entries.len() < count && before != Some(0) {
+        let lines = page(path, before, count)?.lines;
+        before = Some(lines.first().map_or(0, |line| line.start));
+        entries.extend(lines.into_iter().map(|line| line.entry));
+    }
+    Ok(entries)
+}
+
+/// Up to `limit` whole lines from the offset `start` on, and no more than fit a bus message.
+pub fn lines_from(path: &Path, mut start: u64, limit: usize) -> io::Result<Vec<ChatLine>> {
+    let mut file = BufReader::new(File::open(path)?);
+    file.get_ref().lock_shared()?;
+    file.seek(SeekFrom::Start(start))?;
+    let (mut lines, mut size) = (Vec::new(), LINE_OVERHEAD);
+    let last_end = last_boundary(file.get_ref(), file.get_ref().metadata()?.len())?;
+    while start < last_end && lines.len() < limit {
+        let end = start + file.skip_until(b'\n')? as u64;
+        let (entry, bytes) = read_entry(file.get_ref(), start, end)?;
+        size += bytes + LINE_OVERHEAD;
+        if size > MAX_BODY as u64 && !lines.is_empty() {
+            break;
+        }
+        lines.push(ChatLine { start, end, entry });
+        start = end;
+    }
+    Ok(lines)
 }
 
 /// The entry and its size as JSON. A damaged line becomes a notice, so that the page has no gap.

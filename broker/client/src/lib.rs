@@ -5,6 +5,7 @@ pub mod chat_file;
 pub mod listener;
 pub mod login;
 pub mod ssh;
+pub mod tls;
 pub mod wire;
 
 pub use bus::{Bus, Incoming, Router, Subscription, connect, off_thread};

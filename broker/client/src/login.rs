@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use muster_platform::descriptors::SocketFolder;
 use muster_protocol::paths::LOGIN_SOCKET;
-use muster_protocol::{Code, Kind, Paths, Refusal, Who, subject};
+use muster_protocol::{Code, Kind, Paths, Refusal, Who, WorkspaceId, subject};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::UnixStream;
@@ -23,9 +23,16 @@ pub struct Login {
     pub inbox: String,
     /// The hub's.
     pub version: String,
+    /// It is used on a joined machine.
+    #[serde(default)]
+    pub is_remote: bool,
 }
 
 impl Login {
+    pub fn remote(user: Who, password: String) -> Self {
+        Self { inbox: subject::inbox(&user), user, password, version: crate::VERSION.into(), is_remote: true }
+    }
+
     /// Asks the hub who this process is.
     pub async fn fetch(paths: &Paths) -> Result<Self, Refusal> {
         let read = async {
@@ -72,7 +79,7 @@ const DEVICE_REQUESTS: [(Kind, &str); 2] = [
     (
         Kind::Ask,
         "workspace.list inbox.list task.list task.get task.log agent.get chat.page file.change repo.route \
-                 team.summary usage.list",
+                 team.summary usage.list machine.list",
     ),
     (
         Kind::Cmd,
@@ -80,6 +87,22 @@ const DEVICE_REQUESTS: [(Kind, &str); 2] = [
                  pipeline.next team.start team.pause team.spend team.away team.back",
     ),
 ];
+
+/// All that a joined machine may send. Each answer is checked against the work that the machine has been given.
+const MACHINE_REQUESTS: [(Kind, &str); 2] =
+    [(Kind::Ask, "machine.login work.*"), (Kind::Cmd, "machine.join machine.heartbeat work.* runner.gone")];
+
+/// All that an agent on such a machine may send, and all that its runner may.
+const REMOTE_AGENT_REQUESTS: [(Kind, &str); 2] =
+    [(Kind::Ask, "task.list task.get task.log"), (Kind::Cmd, "agent.report pipeline.signal")];
+const REMOTE_RUNNER_REQUESTS: [(Kind, &str); 2] = [(Kind::Ask, "work.image"), (Kind::Cmd, "runner.status")];
+
+fn only(requests: [(Kind, &str); 2], who: &Who, workspace: &str) -> Vec<String> {
+    let subjects = requests.into_iter().flat_map(|(kind, names)| {
+        names.split_whitespace().map(move |name| format!("muster.{}.{who}.{workspace}.{name}", kind.token()))
+    });
+    subjects.chain([subject::echo(who, "*")]).collect()
+}
 
 /// The subjects of one login. The broker enforces them in silence, so the client checks them too and says why.
 pub struct Grants {
@@ -104,15 +127,28 @@ impl Grants {
                 subscribe.push(subject::orders(agent, ">"));
             }
             Who::Device(_) => {
-                let subjects = DEVICE_REQUESTS.iter().flat_map(|(kind, names)| {
-                    names.split_whitespace().map(move |name| format!("muster.{}.{who}.*.{name}", kind.token()))
-                });
-                publish = subjects.chain([subject::echo(who, "*")]).collect();
+                publish = only(DEVICE_REQUESTS, who, "*");
                 subscribe.extend([subject::events(None), subject::all_live_chats()]);
+            }
+            Who::Machine(machine) => {
+                publish = only(MACHINE_REQUESTS, who, "*");
+                subscribe.push(subject::wake(machine));
             }
             Who::Reader => subscribe.push(subject::events(None)),
         }
         Self { publish, subscribe }
+    }
+
+    /// For an agent or a runner on a joined machine.
+    pub fn of_remote(who: &Who, workspace: &WorkspaceId) -> Self {
+        let publish = match who {
+            Who::Runner(agent) => {
+                [only(REMOTE_RUNNER_REQUESTS, who, workspace.as_str()), vec![subject::live_chat(workspace, agent)]]
+                    .concat()
+            }
+            _ => only(REMOTE_AGENT_REQUESTS, who, workspace.as_str()),
+        };
+        Self { publish, ..Self::of(who) }
     }
 }
 

@@ -87,6 +87,12 @@ token!(
     "a device"
 );
 
+token!(
+    /// Another machine that lends its cores, by the name that the user gave it.
+    MachineId,
+    "a machine's name"
+);
+
 impl WorkspaceId {
     /// Stands in a subject for a request that is about no workspace in particular.
     pub fn all() -> Self {
@@ -262,6 +268,8 @@ pub enum Who {
     Runner(AgentId),
     /// The user in a paired browser, with fewer rights.
     Device(DeviceId),
+    /// The executor of a joined machine.
+    Machine(MachineId),
 }
 
 impl Who {
@@ -280,6 +288,7 @@ impl fmt::Display for Who {
             // No agent id holds an underscore.
             Self::Runner(id) => f.pad(&format!("runner_{id}")),
             Self::Device(id) => f.pad(&format!("device_{id}")),
+            Self::Machine(id) => f.pad(&format!("machine_{id}")),
         }
     }
 }
@@ -294,6 +303,7 @@ impl FromStr for Who {
             ("reader", _) => Self::Reader,
             (_, Some(("runner", agent))) => Self::Runner(agent.parse()?),
             (_, Some(("device", device))) => Self::Device(device.parse()?),
+            (_, Some(("machine", machine))) => Self::Machine(machine.parse()?),
             (agent, _) => Self::Agent(agent.parse()?),
         })
     }

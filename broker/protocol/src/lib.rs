@@ -12,7 +12,7 @@ pub mod test_output;
 pub mod text;
 pub mod words;
 
-pub use ids::{AgentId, CommitId, DeviceId, Harness, Role, TaskKey, TreeId, Who, WorkspaceId};
+pub use ids::{AgentId, CommitId, DeviceId, Harness, MachineId, Role, TaskKey, TreeId, Who, WorkspaceId};
 pub use paths::Paths;
 pub use refusal::{Code, Hint, Refusal, cli};
 pub use request::{Kind, Page, Paged, Request};

@@ -1,7 +1,7 @@
 //! The subjects of the bus, built from names that cannot widen them.
 
 use crate::messages::Event;
-use crate::{AgentId, Kind, Request, TaskKey, Who, WorkspaceId};
+use crate::{AgentId, Kind, MachineId, Request, TaskKey, Who, WorkspaceId};
 
 /// Every request, event, stream and order. Replies travel outside it.
 pub const EVERYTHING: &str = "muster.>";
@@ -56,6 +56,11 @@ pub fn orders(agent: &AgentId, verb: &str) -> String {
 
 pub fn all_orders(agent: &AgentId) -> String {
     orders(agent, "*")
+}
+
+/// Tells a machine that its list of work has changed.
+pub fn wake(machine: &MachineId) -> String {
+    format!("muster.machine.{machine}.wake")
 }
 
 /// The prefix of a login's reply subjects. It depends on the name alone, so it outlives a hub.

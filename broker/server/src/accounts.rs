@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use muster_bus::login::Grants;
 use muster_bus::wire::MAX_PAYLOAD;
-use muster_protocol::{AgentId, Kind, Who, subject};
+use muster_protocol::{AgentId, Kind, MachineId, Who, WorkspaceId, subject};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -14,6 +14,12 @@ const HASH_COST: u32 = 4;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Holder {
     Muster(Who),
+    /// An agent or a runner on a joined machine.
+    Remote {
+        machine: MachineId,
+        workspace: WorkspaceId,
+        who: Who,
+    },
     /// A client such as the `nats` CLI.
     Stock {
         publish: bool,
@@ -24,15 +30,30 @@ pub(super) enum Holder {
 pub(super) struct Accounts(BTreeMap<Holder, Secret>);
 
 #[derive(Clone)]
-struct Secret {
-    password: String,
-    hash: String,
+pub struct Secret {
+    pub password: String,
+    pub hash: String,
+}
+
+impl Secret {
+    #[expect(clippy::new_without_default, reason = "no two are alike")]
+    pub fn new() -> Self {
+        let password = Uuid::new_v4().simple().to_string();
+        let hash = bcrypt::hash(&password, HASH_COST).expect("the cost and the password's length are valid");
+        Self { password, hash }
+    }
+
+    /// The server would take other text for a plain password, and a higher cost would slow each reload.
+    pub fn is_hash(text: &str) -> bool {
+        text.parse::<bcrypt::HashParts>().is_ok_and(|parts| parts.get_cost() == HASH_COST)
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"$./".contains(&byte))
+    }
 }
 
 impl Holder {
     pub fn name(&self) -> String {
         match self {
-            Self::Muster(who) => who.to_string(),
+            Self::Muster(who) | Self::Remote { who, .. } => who.to_string(),
             Self::Stock { publish: false } => "stock_listener".into(),
             Self::Stock { publish: true } => "stock_publisher".into(),
         }
@@ -45,9 +66,19 @@ impl Holder {
         }
     }
 
+    /// The login of a runner's agent.
+    pub fn companion(&self) -> Option<Self> {
+        let mut companion = self.clone();
+        let (Self::Muster(who) | Self::Remote { who, .. }) = &mut companion else { return None };
+        let Who::Runner(agent) = who else { return None };
+        *who = Who::Agent(agent.clone());
+        Some(companion)
+    }
+
     fn grants(&self) -> Grants {
         match self {
             Self::Muster(who) => Grants::of(who),
+            Self::Remote { who, workspace, .. } => Grants::of_remote(who, workspace),
             // It hears no replies, since one of them carries the publisher's password.
             Self::Stock { publish: false } => Grants { publish: vec![], subscribe: vec![subject::EVERYTHING.into()] },
             Self::Stock { publish: true } => Grants {
@@ -64,11 +95,33 @@ impl Accounts {
     }
 
     pub fn add(&mut self, holder: Holder) {
-        self.0.entry(holder).or_insert_with(|| {
-            let password = Uuid::new_v4().simple().to_string();
-            let hash = bcrypt::hash(&password, HASH_COST).expect("the cost and the password's length are valid");
-            Secret { password, hash }
+        if !self.0.contains_key(&holder) {
+            // An agent that never began may start again on another machine.
+            self.0.retain(|other, _| other.name() != holder.name());
+            self.0.insert(holder, Secret::new());
+        }
+    }
+
+    /// Makes these the machines, each with its password's hash. The agents of any other lose their logins too.
+    pub fn set_machines(&mut self, hashes: BTreeMap<MachineId, String>) {
+        self.0.retain(|holder, _| match holder {
+            Holder::Muster(Who::Machine(_)) => false,
+            Holder::Remote { machine, .. } => hashes.contains_key(machine),
+            _ => true,
         });
+        for (machine, hash) in hashes {
+            self.0.insert(Holder::Muster(Who::Machine(machine)), Secret { password: String::new(), hash });
+        }
+    }
+
+    /// Tells whether any were removed.
+    pub fn remove_remote(&mut self, ended: &AgentId) -> bool {
+        let before = self.0.len();
+        self.0.retain(|holder, _| match holder {
+            Holder::Remote { who: Who::Agent(agent) | Who::Runner(agent), .. } => agent != ended,
+            _ => true,
+        });
+        self.0.len() < before
     }
 
     pub fn remove(&mut self, holder: &Holder) {

@@ -3,7 +3,9 @@
 mod accounts;
 mod devices;
 mod identity;
+mod machines;
 mod nats;
+mod relay;
 mod sockets;
 mod supervisor;
 #[cfg(test)]
@@ -20,8 +22,11 @@ use muster_protocol::paths::{BUS_SOCKET, LOGIN_SOCKET};
 
 use self::identity::Identifier;
 
+pub use self::accounts::Secret;
 pub use self::devices::DeviceLogins;
 pub use self::identity::Runners;
+pub use self::machines::{MachineLogins, new_certificate};
+pub use self::relay::Relay;
 use self::sockets::SocketAcceptor;
 use self::supervisor::Supervisor;
 use muster_bus::connect::{Route, Task};
@@ -72,6 +77,10 @@ impl Broker {
 
     pub fn device_logins(&self) -> DeviceLogins {
         DeviceLogins(self.acceptor.supervisor.clone())
+    }
+
+    pub fn machine_logins(&self) -> MachineLogins {
+        MachineLogins(self.acceptor.clone())
     }
 
     /// The server's pid, which changes when it is restarted.

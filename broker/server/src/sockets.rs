@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use muster_bus::Bus;
 use muster_bus::connect::{Task, splice};
+use muster_bus::login::Login;
 use muster_bus::wire::Refused;
 use muster_platform::descriptors::SocketFolder;
 use muster_protocol::Refusal;
 use muster_protocol::paths::{BUS_SOCKET, LOGIN_SOCKET};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixListener, UnixStream};
 use tokio::sync::Notify;
 
@@ -35,35 +36,10 @@ pub(super) struct SocketAcceptor {
 impl SocketAcceptor {
     /// Clients look for `login.sock`, so it comes last.
     pub fn open(&self, folder: &Path) -> Result<[Task; 2], Refusal> {
-        Ok([self.listen(folder, BUS_SOCKET, Self::carry)?, self.listen(folder, LOGIN_SOCKET, Self::log_in)?])
+        Ok([listen(folder, BUS_SOCKET, self, Self::carry)?, listen(folder, LOGIN_SOCKET, self, Self::log_in)?])
     }
 
-    fn listen<F>(&self, folder: &Path, socket: &str, serve: fn(Self, UnixStream) -> F) -> Result<Task, Refusal>
-    where
-        F: Future<Output = io::Result<()>> + Send + 'static,
-    {
-        let bound = SocketFolder::open(folder).and_then(|folder| bind(&folder.path_of(socket)));
-        let listener = bound.map_err(failed("listen on", &folder.join(socket)))?;
-        let acceptor = self.clone();
-        Ok(Task(tokio::spawn(async move {
-            let own_uid = rustix::process::geteuid().as_raw();
-            loop {
-                match listener.accept().await {
-                    Ok((peer, _)) if peer.peer_cred().is_ok_and(|peer| peer.uid() == own_uid) => {
-                        // An error closes that connection, which is how its client learns of it.
-                        tokio::spawn(serve(acceptor.clone(), peer));
-                    }
-                    Ok(_) => tracing::warn!("Turned away a process of another user."),
-                    Err(error) => {
-                        tracing::warn!("Cannot accept a client: {error}");
-                        tokio::time::sleep(Duration::from_millis(200)).await;
-                    }
-                }
-            }
-        })))
-    }
-
-    async fn carry(self, peer: UnixStream) -> io::Result<()> {
+    pub async fn carry(self, peer: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
         // After a restart of the server, a request that came before the hub's subscriptions would be lost.
         self.hub.round_trip(BROKER_WAIT).await.map_err(io::Error::other)?;
         let address = self.supervisor.address().borrow().ok_or(io::ErrorKind::NotConnected)?;
@@ -71,19 +47,55 @@ impl SocketAcceptor {
         splice(TcpStream::connect(address).await?, peer).await
     }
 
-    async fn log_in(self, mut peer: UnixStream) -> io::Result<()> {
+    async fn log_in(self, peer: UnixStream) -> io::Result<()> {
         self.logins.notify_one();
         let pid = peer.peer_cred()?.pid().and_then(|pid| pid.try_into().ok());
         let who = self.identifier.identify(pid);
         // A server that is being restarted is worth a short wait. If it stays down, the login says so.
         let _ = tokio::time::timeout(BROKER_WAIT, self.supervisor.address().wait_for(Option::is_some)).await;
-        let mut line = match self.supervisor.login(who).await {
-            Ok(login) => serde_json::to_vec(&login)?,
-            Err(error) => serde_json::to_vec(&Refused { error })?,
-        };
-        line.push(b'\n');
-        peer.write_all(&line).await
+        send_login(peer, self.supervisor.login(who).await).await
     }
+}
+
+/// Has a copy of `acceptor` serve each process of this user's that connects.
+pub(super) fn listen<A, F>(
+    folder: &Path,
+    socket: &str,
+    acceptor: &A,
+    serve: fn(A, UnixStream) -> F,
+) -> Result<Task, Refusal>
+where
+    A: Clone + Send + 'static,
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    let bound = SocketFolder::open(folder).and_then(|folder| bind(&folder.path_of(socket)));
+    let listener = bound.map_err(failed("listen on", &folder.join(socket)))?;
+    let acceptor = acceptor.clone();
+    Ok(Task(tokio::spawn(async move {
+        let own_uid = rustix::process::geteuid().as_raw();
+        loop {
+            match listener.accept().await {
+                Ok((peer, _)) if peer.peer_cred().is_ok_and(|peer| peer.uid() == own_uid) => {
+                    // An error closes that connection, which is how its client learns of it.
+                    tokio::spawn(serve(acceptor.clone(), peer));
+                }
+                Ok(_) => tracing::warn!("Turned away a process of another user."),
+                Err(error) => {
+                    tracing::warn!("Cannot accept a client: {error}");
+                    tokio::time::sleep(Duration::from_millis(200)).await;
+                }
+            }
+        }
+    })))
+}
+
+pub(super) async fn send_login(mut peer: UnixStream, login: Result<Login, Refusal>) -> io::Result<()> {
+    let mut line = match login {
+        Ok(login) => serde_json::to_vec(&login)?,
+        Err(error) => serde_json::to_vec(&Refused { error })?,
+    };
+    line.push(b'\n');
+    peer.write_all(&line).await
 }
 
 /// The runtime folder's lock is ours, so a socket that is there was left by a dead hub.

@@ -32,7 +32,8 @@ pub(super) struct Supervisor {
 
 enum Order {
     Password(Holder, oneshot::Sender<Result<String, Refusal>>),
-    Forget(Holder),
+    /// The change tells whether it has changed anything. The sender is dropped once it is in force.
+    Change(Box<dyn FnOnce(&mut Accounts) -> bool + Send>, oneshot::Sender<()>),
     Stop(oneshot::Sender<()>),
 }
 
@@ -81,7 +82,13 @@ impl Supervisor {
 
     pub async fn login(&self, user: Who) -> Result<Login, Refusal> {
         let password = self.password(Holder::Muster(user.clone())).await?;
-        Ok(Login { inbox: subject::inbox(&user), user, password, version: env!("CARGO_PKG_VERSION").into() })
+        Ok(Login {
+            inbox: subject::inbox(&user),
+            user,
+            password,
+            version: muster_bus::VERSION.into(),
+            is_remote: false,
+        })
     }
 
     pub async fn stock_login(&self, publish: bool) -> Result<StockLogin, Refusal> {
@@ -93,8 +100,19 @@ impl Supervisor {
 
     /// Whoever still uses the login is disconnected.
     pub async fn forget(&self, user: Who) {
+        self.change(move |accounts| {
+            accounts.remove(&Holder::Muster(user));
+            true
+        })
+        .await;
+    }
+
+    /// Returns once it is in force. `change` tells whether it has changed anything.
+    pub async fn change(&self, change: impl FnOnce(&mut Accounts) -> bool + Send + 'static) {
+        let (done, in_force) = oneshot::channel();
         // It fails only if the broker has stopped.
-        let _ = self.orders.send(Order::Forget(Holder::Muster(user))).await;
+        let _ = self.orders.send(Order::Change(Box::new(change), done)).await;
+        let _ = in_force.await;
     }
 
     pub async fn stop(&self) {
@@ -105,7 +123,7 @@ impl Supervisor {
     }
 
     /// The server accepts the password when this returns.
-    async fn password(&self, holder: Holder) -> Result<String, Refusal> {
+    pub async fn password(&self, holder: Holder) -> Result<String, Refusal> {
         let (answer, answered) = oneshot::channel();
         self.orders.send(Order::Password(holder, answer)).await.map_err(|_| down())?;
         answered.await.map_err(|_| down())?
@@ -130,8 +148,8 @@ impl Server {
                     // Dropping any other order tells its sender that the broker is down.
                     order = orders.recv() => match order {
                         Some(Order::Password(..)) => continue,
-                        Some(Order::Forget(holder)) => {
-                            self.accounts.remove(&holder);
+                        Some(Order::Change(change, _)) => {
+                            change(&mut self.accounts);
                             continue;
                         }
                         Some(Order::Stop(_)) | None => return,
@@ -167,10 +185,11 @@ impl Server {
                 Some(order) = orders.recv() => match order {
                     // A client that has left needs no answer.
                     Order::Password(holder, answer) => drop(answer.send(self.password(holder, nats).await)),
-                    Order::Forget(holder) => {
-                        self.accounts.remove(&holder);
-                        if let Err(refusal) = self.put_in_force(self.accounts.clone(), nats).await {
-                            tracing::error!("The login of {} remains: {refusal}", holder.name());
+                    Order::Change(change, _done) => {
+                        if change(&mut self.accounts)
+                            && let Err(refusal) = self.put_in_force(self.accounts.clone(), nats).await
+                        {
+                            tracing::error!("The logins remain as they were: {refusal}");
                         }
                     }
                     Order::Stop(done) => return Some(done),
@@ -185,9 +204,7 @@ impl Server {
         }
         let mut accounts = self.accounts.clone();
         // An agent logs in soon after its runner, and one reload serves both.
-        if let Some(agent) = holder.agent() {
-            accounts.add(Holder::Muster(Who::Agent(agent.clone())));
-        }
+        holder.companion().into_iter().for_each(|agent| accounts.add(agent));
         accounts.add(holder.clone());
         accounts.keep_agents(|agent| self.runners.has(agent));
         self.put_in_force(accounts, nats).await?;

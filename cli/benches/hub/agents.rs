@@ -24,7 +24,7 @@ pub fn hook() {
     show("Guard hook, denying", Times::of(200, |_| assert!(call("git push origin main").contains("deny"))), "5 ms");
 }
 
-fn world_on_agy() -> World {
+pub fn world_on_agy() -> World {
     let world = world();
     for role in ["coder", "reviewer", "git-coder"] {
         world.add_config(&format!("[team.skills.{role}]\nharness = \"antigravity\"\n"));
@@ -157,7 +157,7 @@ pub fn streams() {
     show("From a runner to a subscriber", delays, "");
 }
 
-fn texts(hub: &Hub, agent: &AgentId) -> Vec<String> {
+pub fn texts(hub: &Hub, agent: &AgentId) -> Vec<String> {
     let lines = hub.ask(GetChat { agent: agent.clone(), before: None, limit: Some(1_000) }).lines;
     let text = |line: ChatLine| if let ChatItem::Text { text } = line.entry.item { Some(text) } else { None };
     lines.into_iter().filter_map(text).collect()

@@ -5,6 +5,7 @@ mod board;
 mod floor;
 mod growth;
 mod hub;
+mod machines;
 mod measure;
 mod web;
 
@@ -22,6 +23,7 @@ const ROWS: &[(&str, fn())] = &[
     ("handover", agents::handover),
     ("runner", agents::runner),
     ("streams", agents::streams),
+    ("machines", machines::fleet),
     ("growth", growth::growth),
     ("queue", growth::queue),
     ("web", web::inbox),

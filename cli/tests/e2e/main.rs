@@ -20,6 +20,8 @@ mod import;
 mod installing;
 mod kills;
 mod limits;
+mod machine_logins;
+mod machines;
 mod main_job;
 mod manual;
 mod mcp_servers;

@@ -1,5 +1,6 @@
 //! The verdicts on a change, in a tone and a line.
 
+use muster_protocol::MachineId;
 use muster_protocol::messages::{TestResult, TestStatus};
 
 use crate::tone::Tone;
@@ -13,6 +14,11 @@ pub fn of_tests(tests: &TestResult) -> (Tone, &'static str) {
         TestStatus::Failed => (Tone::Bad, "The tests fail"),
         TestStatus::Unverified => (Tone::Caution, "Unverified: the project has no test command"),
     }
+}
+
+/// Follows a verdict that was reached on another machine.
+pub fn place(machine: &Option<MachineId>) -> String {
+    machine.as_ref().map(|machine| format!(" (on {machine})")).unwrap_or_default()
 }
 
 /// `is_whole` if the reviewer could read all of the change.

@@ -6,6 +6,7 @@ pub mod file_tree;
 pub mod highlight;
 pub mod inbox;
 pub mod links;
+pub mod machines;
 pub mod outline;
 pub mod qr;
 pub mod shipping;

@@ -121,6 +121,7 @@ pub fn age(since: Timestamp, now: Timestamp) -> String {
 pub fn who(who: &Who) -> String {
     match who {
         Who::User => "You".into(),
+        Who::Machine(machine) => machine.to_string(),
         Who::Device(id) => format!("You, on {id}"),
         Who::Hub | Who::Reader => "Muster".into(),
         Who::Agent(id) | Who::Runner(id) => name(id),

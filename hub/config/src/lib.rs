@@ -5,6 +5,7 @@
 
 pub mod definitions;
 mod engine;
+mod fleet;
 mod for_executor;
 mod harness;
 mod key;
@@ -21,6 +22,7 @@ mod tables;
 mod view;
 
 pub use engine::Engine;
+pub use fleet::{Fleet, Lender};
 pub use for_executor::*;
 pub use key::{MergeMethod, Names};
 pub use layer::{Layer, parse_document, project_file};

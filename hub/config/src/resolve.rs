@@ -7,6 +7,7 @@ use muster_protocol::messages::{Definitions, Origin, SettingValue};
 use muster_protocol::{Harness, Role};
 
 use super::layer::Layer;
+use crate::fleet::Fleet;
 use crate::key::{Key, number};
 use crate::rule::Rule;
 use crate::settings::{Settings, Terms};
@@ -50,6 +51,7 @@ impl Layers {
             warnings,
             needs_trust: self.needs_trust(installed),
             broken: None,
+            fleet: Fleet { local_slots: self.machines().local_slots, ..Fleet::default() },
         }
     }
 
@@ -91,6 +93,10 @@ impl Layers {
 
     pub fn web(&self) -> WebSettings {
         WebSettings::read(|path| self.value(path).0)
+    }
+
+    pub fn machines(&self) -> MachineSettings {
+        MachineSettings::read(|path| self.value(path).0)
     }
 
     pub fn notify(&self) -> NotifySettings {

@@ -32,7 +32,7 @@ static COMMANDS: LazyLock<Vec<Key>> = LazyLock::new(|| {
 });
 
 /// The tables that a form lists, in the manual's order.
-fn listed_tables() -> [(&'static str, &'static [Key]); 9] {
+fn listed_tables() -> [(&'static str, &'static [Key]); 10] {
     let (sandbox, commands) = (SandboxSettings::TABLE, ("commands", COMMANDS.as_slice()));
     [
         Team::TABLE,
@@ -44,6 +44,7 @@ fn listed_tables() -> [(&'static str, &'static [Key]); 9] {
         LibraryDocsSettings::TABLE,
         WebSettings::TABLE,
         NotifySettings::TABLE,
+        MachineSettings::TABLE,
     ]
 }
 

@@ -8,6 +8,7 @@ use muster_protocol::{Harness, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
+use crate::fleet::Fleet;
 use crate::tables::*;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +34,7 @@ pub struct Settings {
     /// Set while a file cannot be read and no earlier reading of it is known. The values here may then be wider than
     /// the user's own, so nothing starts.
     pub broken: Option<String>,
+    pub fleet: Fleet,
 }
 
 /// What the project's own file says of a task's commands and caps. A cap of 0 is none.

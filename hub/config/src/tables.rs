@@ -24,7 +24,7 @@ table!(Team = "team" {
     /// Where worktrees go, from `/` or `~`. Unset, in Muster's data folder.
     worktree_dir: Option<PathBuf> = Text, "";
     /// How many tasks may be in Working, Testing and Review at once.
-    wip_limit: usize = Whole(1, 16), "1";
+    wip_limit: usize = Whole(1, 256), "1";
     /// How often findings, failed checks and a hook's refusal go to a coder unasked. Unset, twice while you are away.
     auto_fix_rounds: Option<u32> = Whole(0, 10), "";
     /// Start a task on top of a dependency that is reviewed and has not landed, as while you are away.
@@ -142,6 +142,17 @@ table!(NotifySettings = "notify" {
     ntfy_url: Option<String> = Text, "";
     /// An address that gets each message as JSON.
     webhook_url: Option<String> = Text, "";
+});
+
+table!(MachineSettings = "machines" {
+    /// Where other machines reach this hub, such as 0.0.0.0:7422. Unset, nothing listens.
+    listen: Option<String> = Text, "";
+    /// The host and port that an invitation names, if that is another, as behind a router.
+    address: Option<String> = Text, "";
+    /// How many tasks this machine runs at once. 0 leaves all workers and tests to other machines.
+    local_slots: Option<u32> = Whole(0, 256), "";
+    /// How long a task waits for a machine that is cut off, before it goes on elsewhere.
+    give_up as "give_up_secs": Duration = Whole(1, YEAR), "300";
 });
 
 impl Git {

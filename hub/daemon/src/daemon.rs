@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{self, Host};
-use crate::{advisor, board, chats, night, notifier, push, records, scheduler, upgrade, web};
+use crate::{advisor, board, chats, machines, night, notifier, push, records, scheduler, upgrade, web};
 
 /// Needs a multi-threaded runtime. `muster` is the program that runners, gateways and hooks are started as.
 pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
@@ -33,7 +33,8 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     let stop = CancellationToken::new();
     // An upgrade cancels only this one.
     let winding_down = stop.child_token();
-    // The board's first tick may raise an alert.
+    // The board's first tick must know the machines, and may raise an alert.
+    let registry = machines::Registry::load(&host);
     notifier::start(bus.clone(), host.clone(), muster.with_file_name("muster-desktop")).await?;
     let mut board = tokio::spawn(opened.serve(bus.clone(), host.clone(), runners, winding_down.clone()).await?);
     let mut requests = bus.serve(&["hub"]).await?;
@@ -49,6 +50,7 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     muster_executor::start(bus.clone(), host.machine.clone()).await?;
     web::start(bus.clone(), host.clone(), broker.device_logins()).await?;
     push::start(bus.clone(), host.clone()).await?;
+    machines::start(bus.clone(), host.clone(), broker.machine_logins(), registry).await?;
     broker.open().await?;
     tracing::info!("The hub is up, with its data in {}", paths.data.display());
 

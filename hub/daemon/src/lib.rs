@@ -8,6 +8,8 @@ mod chat_search;
 mod chats;
 pub mod daemon;
 pub mod host;
+pub mod joined;
+mod machines;
 mod night;
 mod notifier;
 mod push;

@@ -5,13 +5,14 @@ use muster_protocol::messages::*;
 
 use crate::state::{AgentKind, AgentRecord, Stop};
 use crate::transaction::Transaction;
-use crate::{agents, attach, gates, spending};
+use crate::{agents, attach, gates, placement, runners, spending};
 
 pub fn advance(tx: &mut Transaction, id: &AgentId) {
     attach::advance(tx, id);
+    runners::give_up_if_lost(tx, id);
     let record = tx.agent_record(id);
     let wait = match &record.runtime.runner {
-        Some(runner) if runner.stop.is_some() => None,
+        Some(runner) if runner.stop.is_some() => placement::cut_off(tx, &record.agent.machine),
         Some(_) if must_suspend(tx, record) => {
             agents::order_stop(tx, id, Stop::ForNow);
             None
@@ -20,13 +21,7 @@ pub fn advance(tx: &mut Transaction, id: &AgentId) {
             let wait = wait_while_running(tx, record);
             follow_place(tx, id, wait.as_ref()).or(wait)
         }
-        None if record.has_waking_message() => {
-            let wait = wait_to_start(tx, record);
-            if wait.is_none() {
-                agents::launch(tx, id);
-            }
-            wait
-        }
+        None if record.has_waking_message() => site_to_start(tx, record).map(|site| agents::launch(tx, id, site)).err(),
         None => None,
     };
     let waiting = wait.map(|wait| Waiting::new(wait, tx.agent(id).task));
@@ -45,7 +40,7 @@ fn must_suspend(tx: &Transaction, record: &AgentRecord) -> bool {
 
 fn wait_while_running(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
     let (Agent { id, prompts, silent, .. }, runner) = (&record.agent, record.runtime.runner.as_ref()?);
-    if let Some(wait) = attach::wait(&record.agent) {
+    if let Some(wait) = attach::wait(&record.agent).or_else(|| placement::cut_off(tx, &record.agent.machine)) {
         Some(wait)
     } else if let Some(prompt) = prompts.first() {
         Some(Wait::Prompt { agent: id.clone(), ask: prompt.ask.clone() })
@@ -76,18 +71,21 @@ fn follow_place(tx: &mut Transaction, id: &AgentId, wait: Option<&Wait>) -> Opti
     None
 }
 
-fn wait_to_start(tx: &Transaction, record: &AgentRecord) -> Option<Wait> {
+fn site_to_start(tx: &Transaction, record: &AgentRecord) -> Result<placement::Site, Wait> {
     let AgentRecord { agent, runtime } = record;
     if let Some(why) = runtime.blocked_reason.clone() {
-        return Some(Wait::CoordinatorFailing { why });
+        return Err(Wait::CoordinatorFailing { why });
     }
     let is_unprepared =
         runtime.verdict.is_none() && agent.task.is_some_and(|key| !tx.progress(key).environment.prepared);
-    gates::agent(tx, &agent.harness, &agent.model, agent.task)
+    let gate = gates::agent(tx, &agent.role, &agent.harness, &agent.model, agent.task)
         .or_else(|| gates::slot(tx, record))
-        .or(is_unprepared.then_some(Wait::Worktree))
-        .or_else(|| wait_for_wip_slot(tx, record))
+        .or(is_unprepared.then_some(Wait::Worktree));
+    // The WIP slot is asked for last: a wait that showed only with it could make the task give it up again.
+    let site = gate.map_or_else(|| placement::of_agent(tx, record), Err)?;
+    wait_for_wip_slot(tx, record)
         .or_else(|| gates::worker_limit(tx).filter(|_| record.kind().is_counted()))
+        .map_or(Ok(site), Err)
 }
 
 /// Its task gave up its slot under `wip_limit` while it waited for the user.

@@ -6,7 +6,7 @@ use muster_protocol::{AgentId, Refusal, Role, TaskKey, Who, cli};
 
 use crate::briefs::Assignment;
 use crate::gates::Step;
-use crate::limits;
+use crate::placement::{self, Site};
 use crate::refusals::{conflict, invalid};
 use crate::state::{AgentRecord, Runner, Runtime, Stop, TaskRecord};
 use crate::transaction::Transaction;
@@ -19,7 +19,7 @@ pub fn engine_for(tx: &Transaction, role: &Role, own: (Option<&str>, Option<&str
         return Err(invalid(format!("There is no role `{role}`."), hint));
     };
     let first = settings.engine.with(own.0, own.1)?;
-    let is_limited = |engine: &Engine| limits::wait_for(tx, &engine.harness, &engine.model).is_some();
+    let is_limited = |engine: &Engine| placement::limit(tx, role, &engine.harness, &engine.model).is_some();
     Ok(settings.on_limit.clone().filter(|second| is_limited(&first) && !is_limited(second)).unwrap_or(first))
 }
 
@@ -45,7 +45,7 @@ pub fn start_worker(tx: &mut Transaction, key: TaskKey, role: Role, brief: fn(&T
         Ok(engine) => engine,
         Err(refusal) => return Step::Waits(Wait::Misconfigured { why: refusal.to_string() }),
     };
-    if let Some(wait) = gates::agent(tx, &engine.harness, &engine.model, Some(key)) {
+    if let Some(wait) = gates::agent(tx, &role, &engine.harness, &engine.model, Some(key)) {
         return Step::Waits(wait);
     }
     if task.column.counts_toward_wip() && !record.progress.has_wip_slot {
@@ -106,6 +106,7 @@ pub fn spawn(
         archived: false,
         launch: 0,
         seat,
+        machine: None,
     };
     tx.add_agent(AgentRecord { agent, runtime });
     if !brief.is_empty() {
@@ -115,13 +116,16 @@ pub fn spawn(
     id
 }
 
-pub fn launch(tx: &mut Transaction, id: &AgentId) {
+pub fn launch(tx: &mut Transaction, id: &AgentId, site: Site) {
+    if let Some(key) = placement::task_of(tx.agent_record(id)) {
+        placement::take_slot(tx, key, &site);
+    }
     let task = tx.agent(id).task;
     let budget = spending::budget(tx, id, Usage::default());
     let folder = task.and_then(|key| tx.task(key).worktree.clone()).unwrap_or_else(|| tx.info.path.clone());
     let AgentRecord { agent, runtime } = tx.edit_agent(id);
     agent.launch += 1;
-    (agent.state, agent.folder) = (AgentState::Starting, folder);
+    (agent.state, agent.folder, agent.machine) = (AgentState::Starting, folder, site);
     runtime.runner = Some(Runner { budget, ..Runner::default() });
 }
 

@@ -11,6 +11,9 @@ use crate::{Reply, agents, gates, spending};
 pub fn request(tx: &mut Transaction, AttachAgent { agent: id, mut terminal }: AttachAgent) -> Result<Reply, Refusal> {
     let agent = tx.find_agent(&id)?;
     let instead = cli(format!("`muster chat {id}` talks to it."));
+    if let Some(machine) = &agent.machine {
+        return Err(conflict(format!("{id} cannot be attached: its conversation is on {machine}."), instead));
+    }
     let known = muster_harness::built_in(agent.harness.as_str());
     if let Err(lack) = known.map_or(Err("no terminal UI that Muster knows of"), |known| known.terminal) {
         return Err(conflict(format!("{id} cannot be attached: {} has {lack}.", agent.harness), instead));
@@ -62,7 +65,7 @@ pub fn advance(tx: &mut Transaction, id: &AgentId) {
     if let Some(refusal) = obstacle(tx, id) {
         return give_back(tx, id, Some(refusal.to_string()));
     }
-    agents::launch(tx, id);
+    agents::launch(tx, id, None);
     let runtime = tx.runtime_mut(id);
     if let Some(runner) = &mut runtime.runner {
         runner.terminal = runtime.terminal.take();

@@ -59,6 +59,7 @@ enum Giver {
     Worker,
     Runner,
     Hub,
+    Executor,
 }
 
 impl Command {
@@ -81,7 +82,8 @@ impl Command {
             Report(_) | SlotSignal(_) => Giver::Worker,
             RunnerStatus(_) => Giver::Runner,
             CheckoutChanged(_) | FinishSetup(_) => Giver::Hub,
-            Tick | FinishJob(_) | AwaitChecks(_) | Observe(_) | RunnerSpawned(_) | RunnerGone(_) => Giver::Hub,
+            Tick | FinishJob(_) | AwaitChecks(_) | Observe(_) | RunnerSpawned(_) => Giver::Hub,
+            RunnerGone(_) => Giver::Executor,
         }
     }
 
@@ -96,6 +98,7 @@ impl Command {
             Giver::Worker => (is_worker, "a worker"),
             Giver::Runner => (matches!(who, Who::Runner(id) if tx.find_agent(id).is_ok()), "an agent's runner"),
             Giver::Hub => (*who == Who::Hub, "the hub"),
+            Giver::Executor => (matches!(who, Who::Hub | Who::Machine(_)), "the hub"),
         };
         if allowed {
             return Ok(());

@@ -167,7 +167,8 @@ pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
         }
     };
     task.tests = Some(result.clone());
-    tx.log(key, &Who::Hub, ActivityKind::Tests, format!("{verdict} (tree {})", text::short_id(&result.tree)));
+    let place = result.machine.as_ref().map(|machine| format!(", on {machine}")).unwrap_or_default();
+    tx.log(key, &Who::Hub, ActivityKind::Tests, format!("{verdict} (tree {}{place})", text::short_id(&result.tree)));
     if result.status != TestStatus::Failed {
         return;
     }

@@ -7,8 +7,8 @@ use crate::gates::Step;
 use crate::state::{Phase, Requests, TaskRecord, Trigger};
 use crate::transaction::Transaction;
 use crate::{
-    agent_flow, agents, auto_fix, briefs, evidence, forge, gates, git_line, jobs, life, pipeline, plans, queue, runs,
-    side_workers, stack, terms, upkeep,
+    agent_flow, agents, auto_fix, briefs, evidence, forge, gates, git_line, jobs, life, pipeline, placement, plans,
+    queue, runs, side_workers, stack, terms, upkeep,
 };
 
 const SHOWN_FINDINGS: usize = 5;
@@ -22,6 +22,8 @@ pub fn advance(tx: &mut Transaction, key: TaskKey) -> Step {
     let task = tx.task(key);
     let stands_aside = match &step {
         _ if pipeline::stages::is_active(tx, key) => false,
+        // Its tests are asked for only with a WIP slot, or the turn to land.
+        Step::Waits(Wait::NoMachine { .. }) if task.worker.is_none() => false,
         Step::Waits(wait) => matches!(wait.on(), WaitingOn::User | WaitingOn::Task) || gates::pipeline(task).is_some(),
         _ => false,
     };
@@ -31,6 +33,7 @@ pub fn advance(tx: &mut Transaction, key: TaskKey) -> Step {
             tx.progress_mut(key).has_wip_slot = false;
         }
     }
+    placement::free_idle_slot(tx, key, step != Step::Busy);
     if let Step::Waits(wait) = &step {
         upkeep::watch(tx, key, wait);
     }
@@ -50,7 +53,9 @@ fn step_at_rest(tx: &mut Transaction, key: TaskKey) -> Step {
 fn work_under_way(tx: &mut Transaction, key: TaskKey) -> Option<Step> {
     let TaskRecord { task, progress } = tx.task_record(key);
     if jobs::is_active(task) {
-        return Some(forge::wait_of_job(progress).map_or(Step::Busy, Step::Waits));
+        return Some(
+            forge::wait_of_job(progress).or_else(|| jobs::follow_machine(tx, key)).map_or(Step::Busy, Step::Waits),
+        );
     }
     let worker = task.worker.as_ref().map(|id| tx.agent_record(id));
     let Some(worker) = worker.filter(|worker| progress.environment.prepared || worker.runtime.runner.is_some()) else {
@@ -174,7 +179,7 @@ fn testing(tx: &mut Transaction, key: TaskKey) -> Step {
     } else if !progress.has_wip_slot {
         return Step::WantsWipSlot;
     } else {
-        jobs::test(tx, key);
+        return jobs::test(tx, key);
     }
     Step::Busy
 }

@@ -1,11 +1,11 @@
 //! What can hold up the start of work.
 
 use muster_protocol::messages::*;
-use muster_protocol::{Harness, TaskKey};
+use muster_protocol::{Harness, Role, TaskKey};
 
 use crate::state::AgentRecord;
 use crate::transaction::Transaction;
-use crate::{limits, spending, trust};
+use crate::{placement, spending, trust};
 
 /// Beyond `wip_limit`, for git-coders and for workers that are started by hand.
 const SPARE_WORKERS: usize = 2;
@@ -28,8 +28,8 @@ pub fn team(tx: &Transaction) -> Option<Wait> {
 }
 
 /// Holds the start of an agent on `harness`.
-pub fn agent(tx: &Transaction, harness: &Harness, model: &str, task: Option<TaskKey>) -> Option<Wait> {
-    team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| limits::wait_for(tx, harness, model))
+pub fn agent(tx: &Transaction, role: &Role, harness: &Harness, model: &str, task: Option<TaskKey>) -> Option<Wait> {
+    team(tx).or_else(|| spending::cap_reached(tx, task)).or_else(|| placement::limit(tx, role, harness, model))
 }
 
 pub fn may_stand_aside(tx: &Transaction) -> bool {

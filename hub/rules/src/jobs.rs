@@ -1,10 +1,11 @@
 //! The only place where a task gets a job. One that commits, publishes or lands its change takes a `Permit`.
 
 use muster_protocol::messages::*;
-use muster_protocol::{CommitId, TaskKey, TreeId};
+use muster_protocol::{CommitId, TaskKey, TreeId, Who};
 
 use crate::gates::Step;
 use crate::permit::Permit;
+use crate::placement;
 use crate::state::{Rewind, TaskRecord};
 use crate::transaction::Transaction;
 
@@ -41,7 +42,27 @@ pub fn inspect(tx: &mut Transaction, key: TaskKey, label: String) -> Step {
 }
 
 pub fn test(tx: &mut Transaction, key: TaskKey) -> Step {
-    start(tx, key, Work::Test { base_if_red: tx.progress(key).environment.base_red.is_none() })
+    let site = match placement::of_tests(tx, Some(key)) {
+        Ok(site) => site,
+        Err(wait) => return Step::Waits(wait),
+    };
+    let is_free = tx.task(key).job.is_none();
+    let step = start(tx, key, Work::Test { base_if_red: tx.progress(key).environment.base_red.is_none() });
+    if is_free {
+        placement::take_slot(tx, key, &site);
+        tx.task_mut(key).job.iter_mut().for_each(|job| job.machine.clone_from(&site));
+    }
+    step
+}
+
+/// The wait of a job on a machine that is cut off. Once that machine is given up, the job ends, and is started anew.
+pub fn follow_machine(tx: &mut Transaction, key: TaskKey) -> Option<Wait> {
+    let machine = tx.task(key).job.as_ref().filter(|job| !job.cancelled)?.machine.clone()?;
+    if placement::is_given_up(tx, &machine) {
+        tx.log(key, &Who::Hub, ActivityKind::Unasked, format!("{machine} is gone, so the tests run again elsewhere"));
+        cancel(tx, key);
+    }
+    placement::cut_off(tx, &Some(machine))
 }
 
 pub fn replace_watch(tx: &mut Transaction, key: TaskKey, watch: Option<Work>) {
@@ -77,8 +98,10 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
         cancel(tx, key);
         return Step::Busy;
     }
+    let defers_set_up = matches!(work, Work::Prepare { .. } | Work::Restore { .. }) && placement::may_travel(tx);
     let TaskRecord { task, progress } = tx.edit_task(key);
     progress.last_job += 1;
+    progress.environment.may_lack_set_up |= defers_set_up;
     match work {
         // Cleared now, so that a reason to look again that comes while this job runs is not lost.
         Work::Inspect { .. } => progress.inspect = None,
@@ -87,7 +110,8 @@ fn start(tx: &mut Transaction, key: TaskKey, work: Work) -> Step {
         Work::Test { .. } => progress.environment.commands_changed = false,
         _ => {}
     }
-    task.job = Some(Job { id: progress.last_job, cancelled: false, has_own_ok: false, work });
+    task.job =
+        Some(Job { id: progress.last_job, cancelled: false, has_own_ok: false, machine: None, defers_set_up, work });
     Step::Busy
 }
 

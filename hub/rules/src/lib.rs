@@ -31,6 +31,7 @@ mod moves;
 mod outcomes;
 mod permit;
 mod pipeline;
+mod placement;
 mod plans;
 mod prompts;
 mod queue;
@@ -121,7 +122,7 @@ pub fn decide(
         Command::Open(_) => state.teams.get(workspace).unwrap_or(&new_team),
         _ => views::team(state, workspace)?,
     };
-    let mut tx = Transaction::new(&state.shared, workspace, team, who, context);
+    let mut tx = Transaction::new(state, workspace, team, who, context);
     command.authorize(&tx)?;
     devices::restrict(&tx, &command)?;
     let answer = command.carry_out(&mut tx)?;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Harness, Refusal};
+use muster_protocol::{AgentId, Harness, MachineId, Refusal};
 
 use crate::Reply;
 use crate::transaction::Transaction;
@@ -14,22 +14,23 @@ const MAX_DOUBLINGS: u32 = 5;
 
 /// Notes the limit or the outage that a launch has ended on. Gives any kind of limit as `UsageLimit`.
 pub fn take(tx: &mut Transaction, id: &AgentId, ending: Ending) -> Ending {
-    let Agent { harness, model, .. } = tx.agent(id).clone();
+    let Agent { harness, model, machine, .. } = tx.agent(id).clone();
+    let login = Login { harness, machine };
     match ending {
-        Ending::UsageLimit { resets_at } => hit_limit(tx, &harness, resets_at),
-        Ending::Outage { ref why } => hit_outage(tx, &harness, why),
+        Ending::UsageLimit { resets_at } => hit_limit(tx, &login, resets_at),
+        Ending::Outage { ref why } => hit_outage(tx, &login, why),
         // A time already past would only make a loop.
         Ending::ModelLimit { resets_at, family } if resets_at > tx.now => {
             // An alias such as `default` does not name its family.
             let model = if model.contains(&family) { family } else { model };
-            let limit = Limit { model: Some(model.clone()), ..limit(&harness, resets_at, false) };
-            tx.shared.limits.insert(format!("{harness}/{model}"), limit);
+            let limit = Limit { model: Some(model.clone()), ..login.limit(resets_at, false) };
+            tx.shared.limits.insert(format!("{}/{model}", login.name()), limit);
             return Ending::UsageLimit { resets_at: Some(resets_at) };
         }
         Ending::ModelLimit { .. } => return take(tx, id, Ending::UsageLimit { resets_at: None }),
         Ending::Overage { resets_at } => {
-            hit_limit(tx, &harness, resets_at);
-            tx.shared.limits.entry(harness.to_string()).and_modify(|limit| limit.is_overage = true);
+            hit_limit(tx, &login, resets_at);
+            tx.shared.limits.entry(login.name()).and_modify(|limit| limit.is_overage = true);
             return Ending::UsageLimit { resets_at };
         }
         _ => {}
@@ -37,8 +38,21 @@ pub fn take(tx: &mut Transaction, id: &AgentId, ending: Ending) -> Ending {
     ending
 }
 
-fn limit(harness: &Harness, resets_at: Timestamp, guessed: bool) -> Limit {
-    Limit { harness: harness.clone(), resets_at, guessed, outage: None, model: None, is_overage: false }
+/// Each machine has its own login to a harness.
+struct Login {
+    harness: Harness,
+    machine: Option<MachineId>,
+}
+
+impl Login {
+    fn name(&self) -> String {
+        self.machine.as_ref().map_or(self.harness.to_string(), |machine| format!("{}@{machine}", self.harness))
+    }
+
+    fn limit(&self, resets_at: Timestamp, guessed: bool) -> Limit {
+        let (harness, machine) = (self.harness.clone(), self.machine.clone());
+        Limit { harness, machine, resets_at, guessed, outage: None, model: None, is_overage: false }
+    }
 }
 
 /// Lets the work go on at a price until the subscription resets. Tells whether anything waited for that.
@@ -49,36 +63,36 @@ pub fn allow_overage(tx: &mut Transaction) -> bool {
     until.is_some()
 }
 
-fn hit_limit(tx: &mut Transaction, harness: &Harness, resets_at: Option<Timestamp>) {
-    let known = tx.shared.limits.get(harness.as_str()).filter(|limit| limit.outage.is_none()).cloned();
-    let strikes = tx.shared.limit_strikes.entry(harness.clone()).or_default();
+fn hit_limit(tx: &mut Transaction, login: &Login, resets_at: Option<Timestamp>) {
+    let known = tx.shared.limits.get(&login.name()).filter(|limit| limit.outage.is_none()).cloned();
+    let strikes = tx.shared.limit_strikes.entry(login.harness.clone()).or_default();
     // A time already past is believed once. After that it would only make a loop.
     let limit = match resets_at.filter(|at| *at > tx.now || *strikes == 0) {
-        Some(resets_at) => limit(harness, resets_at, false),
+        Some(resets_at) => login.limit(resets_at, false),
         None => known.clone().unwrap_or_else(|| {
             let resets_at = tx.now + FIRST_BACKOFF * (1 << (*strikes).min(MAX_DOUBLINGS));
-            limit(harness, resets_at, true)
+            login.limit(resets_at, true)
         }),
     };
     *strikes += u32::from(known.is_none());
-    tx.shared.limits.insert(harness.to_string(), limit);
+    tx.shared.limits.insert(login.name(), limit);
 }
 
 /// Holds the harness like a limit. The user hears of it once, when it has outlasted the shorter waits.
-fn hit_outage(tx: &mut Transaction, harness: &Harness, why: &str) {
+fn hit_outage(tx: &mut Transaction, login: &Login, why: &str) {
     // Agents that run side by side meet the same outage.
-    if tx.shared.limits.contains_key(harness.as_str()) {
+    if tx.shared.limits.contains_key(&login.name()) {
         return;
     }
-    let strikes = tx.shared.limit_strikes.entry(harness.clone()).or_default();
+    let strikes = tx.shared.limit_strikes.entry(login.harness.clone()).or_default();
     let resets_at = tx.now + FIRST_OUTAGE_BACKOFF * (1 << (*strikes).min(MAX_DOUBLINGS));
     *strikes += 1;
     if *strikes == MAX_DOUBLINGS {
-        let title = format!("{harness} still gets no answer from its provider");
+        let title = format!("{} still gets no answer from its provider", login.name());
         tx.announcements.push(Fact::Alert { task: None, title, text: why.into() });
     }
-    let limit = Limit { outage: Some(why.into()), ..limit(harness, resets_at, true) };
-    tx.shared.limits.insert(harness.to_string(), limit);
+    let limit = Limit { outage: Some(why.into()), ..login.limit(resets_at, true) };
+    tx.shared.limits.insert(login.name(), limit);
 }
 
 /// A limit that has been hit anew since stays.
@@ -87,15 +101,30 @@ pub fn lift(tx: &mut Transaction, LiftLimit { harness, resets_at }: LiftLimit) -
     Ok(Reply::Nothing)
 }
 
-pub fn wait_for(tx: &Transaction, harness: &Harness, model: &str) -> Option<Wait> {
-    let holds =
-        |limit: &&Limit| limit.harness == *harness && limit.model.as_ref().is_none_or(|held| model.contains(held));
-    let latest = tx.shared.limits.values().filter(holds).max_by_key(|limit| limit.resets_at);
-    let Limit { harness, resets_at: until, guessed, outage, is_overage, .. } = latest?.clone();
+/// The limit that holds this harness and model on `machine`, or at home.
+pub fn holding<'a>(
+    tx: &'a Transaction,
+    machine: &Option<MachineId>,
+    harness: &Harness,
+    model: &str,
+) -> Option<&'a Limit> {
+    let holds = |limit: &&Limit| {
+        (&limit.harness, &limit.machine) == (harness, machine)
+            && limit.model.as_ref().is_none_or(|held| model.contains(held))
+    };
+    tx.shared.limits.values().filter(holds).max_by_key(|limit| limit.resets_at)
+}
+
+pub fn wait_at_home(tx: &Transaction, harness: &Harness, model: &str) -> Option<Wait> {
+    holding(tx, &None, harness, model).map(|limit| wait(tx, limit))
+}
+
+pub fn wait(tx: &Transaction, limit: &Limit) -> Wait {
+    let Limit { harness, resets_at: until, guessed, outage, is_overage, .. } = limit.clone();
     let local_time = until.to_zoned(tx.context.now.time_zone().clone()).strftime("%a %d %b %H:%M %Z").to_string();
-    Some(match outage {
+    match outage {
         Some(why) => Wait::Outage { why, until, local_time },
         None if is_overage => Wait::Overage { harness, local_time },
         None => Wait::UsageLimit { harness, until, local_time, guessed },
-    })
+    }
 }

@@ -31,6 +31,9 @@ pub fn reconcile(tx: &mut Transaction) -> Result<(), Refusal> {
             results::conclude(tx, &id, End::Stopped);
         }
         setup::advance(tx);
+        for key in tests_without_slot(tx) {
+            flow::advance(tx, key);
+        }
         for id in tx.live_agents() {
             agent_flow::advance(tx, &id);
         }
@@ -52,6 +55,13 @@ pub fn reconcile(tx: &mut Transaction) -> Result<(), Refusal> {
     alert_of_waiting_agents(tx);
     away::note_whether_busy(tx);
     Ok(())
+}
+
+/// They get a machine's slot ahead of any agent, so that new tasks cannot keep a finished one from landing.
+fn tests_without_slot(tx: &Transaction) -> Vec<TaskKey> {
+    let waits =
+        |task: &Task| !task.has_workers() && task.waiting.as_ref().is_some_and(|it| it.cause == Wait::MachineSlot);
+    tx.before.live_tasks.iter().copied().filter(|key| waits(tx.task(*key))).collect()
 }
 
 /// The live tasks, and those of the parked ones for which something has changed.

@@ -195,7 +195,8 @@ fn succeed(tx: &mut Transaction, key: TaskKey, agent: &Agent, report: &Report) {
         (Column::Working, _) => progress.claim = Some(Claim::of(report)),
         (Column::Review, Some(tree)) => {
             let (summary, findings) = (report.summary.clone(), report.findings.clone());
-            task.review = Some(Review { tree, by: agent.id.clone(), at: now, summary, findings });
+            task.review =
+                Some(Review { tree, by: agent.id.clone(), at: now, summary, findings, machine: agent.machine.clone() });
             progress.citable_after = last_message;
         }
         // The user may have written their own meanwhile.

@@ -4,10 +4,10 @@ use muster_protocol::messages::*;
 use muster_protocol::{AgentId, Refusal, Who};
 
 use crate::agents::End;
-use crate::refusals::conflict;
+use crate::refusals::{conflict, forbidden};
 use crate::state::{AgentRecord, Stop};
 use crate::transaction::Transaction;
-use crate::{Reply, attach, life, limits, mailbox, pipeline, prompts, results, spending};
+use crate::{Reply, attach, life, limits, mailbox, pipeline, placement, prompts, results, spending};
 
 /// Crashes in a row after which an agent is not started again by itself.
 const MAX_CRASHES: u32 = 3;
@@ -30,25 +30,83 @@ pub fn spawned(
 pub fn take_status(tx: &mut Transaction, status: RunnerStatus) -> Result<Reply, Refusal> {
     let Who::Runner(id) = tx.who else { unreachable!("only runners are authorized") };
     let is_news = tx.runtime(id).runner.as_ref().is_some_and(|runner| status.revision >= runner.revision);
-    if is_news && tx.agent(id).launch == status.launch {
+    // The end of a launch on another machine counts only once that machine has sent its work home.
+    let is_early = status.ending.is_some() && tx.agent(id).machine.is_some();
+    if is_news && !is_early && tx.agent(id).launch == status.launch {
         absorb(tx, id, status);
     }
     Ok(Reply::Orders(id.clone()))
 }
 
-pub fn gone(tx: &mut Transaction, RunnerGone { agent: id, mut status, .. }: RunnerGone) -> Result<Reply, Refusal> {
-    let is_current = tx.find_agent(&id)?.launch == status.launch;
+pub fn gone(
+    tx: &mut Transaction,
+    RunnerGone { agent: id, mut status, missing_work, .. }: RunnerGone,
+) -> Result<Reply, Refusal> {
+    let Agent { machine, launch, .. } = tx.find_agent(&id)?.clone();
+    if *tx.who != machine.clone().map_or(Who::Hub, Who::Machine) {
+        return Err(forbidden(format!("{id} does not run on the machine of {}.", tx.who), ""));
+    }
+    take_late_report(tx, &id, &status);
+    let is_current = launch == status.launch;
     let Some(revision) = tx.runtime(&id).runner.as_ref().map(|runner| runner.revision).filter(|_| is_current) else {
         return Ok(Reply::Nothing);
     };
-    let ending = status.ending.take().unwrap_or(Ending::Lost);
+    let mut ending = status.ending.clone().unwrap_or(Ending::Lost);
+    if let (Some(machine), Ending::Unusable { why } | Ending::Failed { why }) = (machine, &mut ending) {
+        *why = format!("On {machine}: {why}");
+    }
+    if let Some(why) = missing_work {
+        drop_report(tx, &id);
+        ending = Ending::Unusable { why };
+    }
+    status.ending = Some(ending.clone());
     let last_words = status.last_words.clone();
     let was_working = status.working || tx.agent(&id).state == AgentState::Working;
     if status.revision > revision {
         absorb(tx, &id, status);
+    } else {
+        end_launch(tx, &id, ending, &last_words, was_working);
     }
-    end_launch(tx, &id, ending, &last_words, was_working);
     Ok(Reply::Nothing)
+}
+
+/// A report says nothing about a tree that has not come home.
+fn drop_report(tx: &mut Transaction, id: &AgentId) {
+    if tx.runtime(id).verdict.is_none() {
+        tx.agent_mut(id).report = None;
+    }
+}
+
+/// Ends the work of an agent whose machine is gone. A fresh worker goes on from the last tree that came home.
+pub fn give_up_if_lost(tx: &mut Transaction, id: &AgentId) {
+    let record = tx.agent_record(id);
+    let (Agent { machine, launch, task, .. }, runner) = (&record.agent, &record.runtime.runner);
+    if let Some((runner, machine)) = runner.as_ref().zip(machine.as_ref())
+        && placement::is_given_up(tx, machine)
+    {
+        let (given_up, task) = ((*launch, runner.booked), *task);
+        let note = format!("{machine} is gone, and {id} with it. What it had sent home is kept.");
+        task.into_iter().for_each(|key| tx.log(key, &Who::Hub, ActivityKind::Unasked, &note));
+        tx.runtime_mut(id).given_up = Some(given_up);
+    } else if runner.is_some() || !record.has_waking_message() || !placement::has_lost_session(tx, record) {
+        return;
+    }
+    drop_report(tx, id);
+    end_launch(tx, id, Ending::SessionLost, "", false);
+}
+
+/// What a launch spent after it was given up is spent all the same.
+fn take_late_report(tx: &mut Transaction, id: &AgentId, status: &RunnerStatus) {
+    let Some((_, booked)) = tx.runtime(id).given_up.filter(|(launch, _)| *launch == status.launch) else { return };
+    tx.runtime_mut(id).given_up = None;
+    let more = status.usage.since(&booked);
+    spending::book(tx, id, Usage { cost: more.cost.max(0.0), ..more });
+    if let Some(key) = tx.agent(id).task {
+        let note = format!(
+            "{id} has reported late. Any further work of its own is kept as a checkpoint, and counts for nothing"
+        );
+        tx.log(key, &Who::Hub, ActivityKind::Worker, note);
+    }
 }
 
 pub fn checkout_changed(

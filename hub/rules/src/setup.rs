@@ -7,7 +7,7 @@ use crate::agents::End;
 use crate::briefs::Assignment;
 use crate::refusals::{conflict, held_by, invalid};
 use crate::transaction::Transaction;
-use crate::{Reply, agents, briefs, gates, terms, text, trust};
+use crate::{Reply, agents, briefs, gates, placement, terms, text, trust};
 
 fn chosen(tx: &Transaction) -> Commands {
     terms::commands(tx, None, tx.info.setup.accepted.as_ref(), &terms::detected(tx))
@@ -22,10 +22,12 @@ fn choices(tx: &Transaction) -> String {
 }
 
 fn start_job(tx: &mut Transaction, commands: Commands) {
+    let site = placement::of_tests(tx, None);
+    let (machine, wait) = (site.clone().unwrap_or_default(), site.err().map(Box::new));
     tx.edits += 1;
     let setup = &mut tx.info.setup;
     setup.last_job += 1;
-    setup.shown.job = Some(SetupJob { id: setup.last_job, commands });
+    setup.shown.job = Some(SetupJob { id: setup.last_job, commands, machine, wait });
 }
 
 fn start_check(tx: &mut Transaction, commands: Commands) {
@@ -69,6 +71,13 @@ pub fn doubt(tx: &mut Transaction) {
 
 /// Follows a change of the settings, and starts a scout that is wanted.
 pub fn advance(tx: &mut Transaction) {
+    if let Some(job) = &tx.info.setup.shown.job {
+        let is_lost = job.machine.as_ref().is_some_and(|machine| placement::is_given_up(tx, machine));
+        if is_lost || job.wait.as_deref().is_some_and(|wait| placement::of_tests(tx, None).err().as_ref() != Some(wait))
+        {
+            start_job(tx, job.commands.clone());
+        }
+    }
     if tx.info.setup.checked_under.is_some() {
         check_if_due(tx);
     }
@@ -99,7 +108,9 @@ pub fn blocker(tx: &mut Transaction) -> Option<Wait> {
     }
     match state {
         _ if setup.checked_under != Some(choices(tx)) => gates::team(tx),
-        SetupState::Checking => Some(Wait::BaseCheck),
+        SetupState::Checking => {
+            Some(setup.shown.job.as_ref().and_then(|job| job.wait.clone()).map_or(Wait::BaseCheck, |wait| *wait))
+        }
         SetupState::Unchecked | SetupState::Passed | SetupState::NoTests => None,
         _ if setup.wants_scout || setup.shown.is_under_way() => Some(Wait::Scout),
         _ if setup.shown.acceptable().is_some() => Some(Wait::SetupAnswer),

@@ -23,7 +23,7 @@ pub fn start(tx: &mut Transaction, command: StartWorker) -> Result<Reply, Refusa
     if usize::from(task.is_some()) + usize::from(worktree.is_some()) + usize::from(main_worktree) > 1 {
         return Err(invalid("A worker has one folder.", "Give a task, a worktree or the main worktree, not several."));
     }
-    if tx.live_agents().len() >= MAX_WAITING {
+    if tx.live_agents().iter().filter(|id| tx.agent(id).machine.is_none()).count() >= MAX_WAITING {
         return Err(conflict(
             format!("{MAX_WAITING} agents are running or waiting."),
             "Let some finish, or stop them.",
@@ -40,6 +40,10 @@ pub fn start(tx: &mut Transaction, command: StartWorker) -> Result<Reply, Refusa
         (None, Some(name)) => Some(task_for_worktree(tx, &name, &text)?),
         (None, None) => None,
     };
+    if task.is_none() && tx.settings.fleet.local_slots == Some(0) {
+        let message = "A worker without a task runs in your own checkout, and `[machines] local_slots` is 0.";
+        return Err(conflict(message, "Give it a worktree (`--worktree NAME`) or a task (`--task-id KEY`)."));
+    }
     let is_in_checkout = edits && task.is_none() && (tx.context.folder)() != Folder::Plain;
     if is_in_checkout && !main_worktree {
         let hint = "Give it a worktree (`--worktree NAME`) or a task (`--task-id KEY`). `--main-worktree` lets it edit \

@@ -68,7 +68,7 @@ impl Cap {
         Budget {
             cost: self.cost.map(|cap| cap - self.spent.cost),
             unpriced: self.tokens.map(|cap| cap.saturating_sub(self.spent.unpriced)),
-            allows_overage: false,
+            ..Budget::default()
         }
     }
 }
@@ -99,6 +99,7 @@ pub fn budget(tx: &Transaction, id: &AgentId, booked: Usage) -> Budget {
             .reduce(f64::min),
         unpriced: day.unpriced.into_iter().chain(task.unpriced).min().map(|left| booked.unpriced.saturating_add(left)),
         allows_overage: tx.settings.team.allow_overage || tx.shared.overage_until.is_some_and(|until| tx.now < until),
+        remote_slots: tx.settings.fleet.machines.iter().map(|machine| machine.slots).sum(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use muster_config::Settings;
 use muster_protocol::messages::{Activity, ActivityKind, Agent, Fact, Run, Task};
-use muster_protocol::{AgentId, Refusal, TaskKey, Who, WorkspaceId};
+use muster_protocol::{AgentId, MachineId, Refusal, TaskKey, Who, WorkspaceId};
 
 use crate::state::*;
 use crate::{Context, Decision, Reply, refusals};
@@ -21,7 +21,7 @@ pub struct Transaction<'a> {
     pub settings: &'a Settings,
     pub context: &'a Context<'a>,
     pub before: &'a Team,
-    shared_before: &'a Shared,
+    state: &'a State,
     pub shared: Shared,
     pub info: TeamInfo,
     pub counters: Counters,
@@ -38,7 +38,7 @@ pub struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     pub fn new(
-        shared: &'a Shared,
+        state: &'a State,
         workspace: &'a WorkspaceId,
         team: &'a Team,
         who: &'a Who,
@@ -52,8 +52,8 @@ impl<'a> Transaction<'a> {
             settings: context.settings,
             context,
             before: team,
-            shared_before: shared,
-            shared: shared.clone(),
+            state,
+            shared: state.shared.clone(),
             info: team.info.clone(),
             counters: team.counters,
             tasks: BTreeMap::new(),
@@ -114,6 +114,14 @@ impl<'a> Transaction<'a> {
     /// The tasks that the flow may have something to do for.
     pub fn live_tasks(&self) -> BTreeSet<TaskKey> {
         self.before.live_tasks.iter().chain(self.tasks.keys()).copied().collect()
+    }
+
+    /// The machine of each task that holds a slot, in any workspace, less this workspace's task `except`.
+    pub fn slot_holders(&self, except: Option<TaskKey>) -> Vec<&Option<MachineId>> {
+        let teams = self.state.teams.iter().filter(|(id, _)| *id != self.workspace);
+        let others = teams.flat_map(|(_, team)| team.live_tasks.iter().map(|key| &*team.tasks[key]));
+        let own = self.live_tasks().into_iter().filter(|key| Some(*key) != except).map(|key| self.task_record(key));
+        own.chain(others).filter(|record| record.progress.holds_slot).map(|record| &record.task.machine).collect()
     }
 
     /// The live tasks and the parked ones. This walks the whole queue.
@@ -205,7 +213,7 @@ impl<'a> Transaction<'a> {
 
     pub fn conclude(self, answer: Reply) -> Decision {
         let mut events = Vec::new();
-        events.extend((self.shared != *self.shared_before).then_some(Event::SharedChanged(self.shared)));
+        events.extend((self.shared != self.state.shared).then_some(Event::SharedChanged(self.shared)));
         events.extend((self.info != self.before.info).then_some(Event::TeamChanged(self.info)));
         events.extend((self.counters != self.before.counters).then_some(Event::Counted(self.counters)));
         for (key, TaskRecord { mut task, progress }) in self.tasks {

@@ -2,7 +2,7 @@
 
 use muster_config::Settings;
 use muster_protocol::messages::*;
-use muster_protocol::{Code, Refusal, Role, WorkspaceId, cli};
+use muster_protocol::{Code, MachineId, Refusal, Role, WorkspaceId, cli};
 
 use crate::rounds;
 use crate::state::{AgentKind, AgentRecord, Shared, State, TaskRecord, Team};
@@ -100,8 +100,19 @@ pub fn runner_intent(team: &Team, record: &AgentRecord, settings: &Settings) -> 
         process: runner.process,
         slot: agent.task.and_then(|key| pipeline::terms(&team.tasks[&key], &agent.id)),
         package: agent.task.map(|key| team.tasks[&key].task.package.clone()).unwrap_or_default(),
+        may_lack_set_up: agent.task.is_some_and(|key| team.tasks[&key].progress.environment.may_lack_set_up),
+        is_stopped: runner.stop.is_some(),
         wants_copy: access == Access::Inspect && agent.role == Role::reviewer() && runtime.tree.is_some(),
     })
+}
+
+/// The tasks that hold a slot on another machine.
+pub fn placed(state: &State) -> Vec<(MachineId, PlacedTask)> {
+    let live = state.teams.iter().flat_map(|(id, team)| team.live_tasks.iter().map(move |key| (id, &*team.tasks[key])));
+    let placed = live.filter(|(_, record)| record.progress.holds_slot).filter_map(|(id, TaskRecord { task, .. })| {
+        Some((task.machine.clone()?, PlacedTask { workspace: id.clone(), key: task.key, title: task.title.clone() }))
+    });
+    placed.collect()
 }
 
 /// Everything in one workspace that waits for the user.

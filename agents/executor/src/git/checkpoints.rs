@@ -9,6 +9,9 @@ use muster_protocol::messages::Checkpoint;
 use super::record::Record;
 use super::worktree::Worktree;
 
+/// Starts the label of what a machine sent after its task had gone on without it. It is restored only by its number.
+pub const LATE: &str = "late, from";
+
 pub fn reference(record: &Record, number: impl std::fmt::Display) -> String {
     format!("refs/muster/checkpoints/{}/{number}", record.name)
 }

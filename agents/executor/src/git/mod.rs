@@ -6,6 +6,7 @@
 pub mod base;
 pub mod branch_name;
 pub mod build_folders;
+pub mod bundle;
 pub mod cautions;
 pub mod checkpoints;
 pub mod diff;

@@ -56,6 +56,8 @@ pub struct Record {
     pub proved: Option<(String, WithoutChange)>,
     /// The last set-up command that passed in the worktree.
     pub set_up_with: Option<String>,
+    /// The set-up was put off, or the files have since come from another machine.
+    pub owes_set_up: bool,
     /// A digest of the untracked git hooks as they were when the worktree was ready.
     pub hooks: Option<String>,
     /// The commits that Muster has pushed, or tried to.

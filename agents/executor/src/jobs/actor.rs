@@ -83,8 +83,20 @@ async fn perform(
         Work::CleanUp | Work::Restore { .. } | Work::Rewind { .. } => worker_times(bus, workspace, key).await,
         _ => Vec::new(),
     };
+    // What a machine is handing in at this moment must be whole before the job reads it.
+    drop(executor.turn(workspace, Some(key)).await);
+    let elsewhere = executor.elsewhere(workspace, id, job.machine.clone());
     let outcome = executor.run(root, cancel, move |root, shell| {
-        Ok(dispatch::carry_out(JobRequest { root: root.into(), store, task, job, shell, worker_times, tell }))
+        Ok(dispatch::carry_out(JobRequest {
+            root: root.into(),
+            store,
+            task,
+            job,
+            shell,
+            worker_times,
+            tell,
+            elsewhere,
+        }))
     });
     let outcome = outcome.await.unwrap_or_else(|fault| Outcome::Failed { why: fault.to_string() });
 

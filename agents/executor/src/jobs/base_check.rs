@@ -14,7 +14,7 @@ use muster_protocol::{CommitId, WorkspaceId};
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
-use super::context::{open_repository, port_variables};
+use super::context::open_repository;
 use super::restock::restock;
 use super::starting_point::{fetch_base, has_commits, start_commit};
 use crate::executor::Executor;
@@ -24,7 +24,9 @@ use crate::git::record::lock_repository;
 use crate::git::worktree::Worktree;
 use crate::project::checkout;
 use crate::project::decoy::Revision;
-use crate::project::workshop::{Run, Verdict, Workshop};
+use crate::project::run::{Run, Verdict};
+use crate::project::trials::Elsewhere;
+use crate::project::workshop::Workshop;
 use crate::shell::Shell;
 
 /// The ranges of the checks lie below those of the tasks.
@@ -60,7 +62,8 @@ pub async fn run(executor: Executor, mut listener: Listener) {
                 let pool = executor.machine.paths.workspace_dir(&id).checkouts();
                 tokio::spawn(muster_platform::on_thread(move || checkout::free_all(&pool)));
             }
-            let Some(job) = setup.job.filter(|job| latest.is_none_or(|(latest, _)| job.id > *latest)) else { continue };
+            let is_due = |job: &SetupJob| job.wait.is_none() && latest.is_none_or(|(latest, _)| job.id > *latest);
+            let Some(job) = setup.job.filter(is_due) else { continue };
             let cancel = CancellationToken::new();
             started.insert(id.clone(), (job.id, cancel.clone()));
             let executor = executor.clone();
@@ -75,7 +78,9 @@ pub async fn run(executor: Executor, mut listener: Listener) {
 async fn perform(executor: &Executor, id: &WorkspaceId, root: &Path, job: SetupJob, cancel: CancellationToken) {
     tracing::info!("{id}: setting up and testing the base");
     let (store, commands) = (executor.machine.paths.workspace_dir(id), job.commands.clone());
-    let checked = executor.run(root, cancel, move |root, shell| check(root, &store, &shell, commands)).await;
+    let elsewhere = executor.elsewhere(id, job.id, job.machine);
+    let checked =
+        executor.run(root, cancel, move |root, shell| check(root, &store, &shell, commands, elsewhere.as_ref())).await;
     let check = checked.unwrap_or_else(|error| BaseCheck {
         state: SetupState::Failed,
         commands: job.commands,
@@ -87,7 +92,13 @@ async fn perform(executor: &Executor, id: &WorkspaceId, root: &Path, job: SetupJ
     }
 }
 
-fn check(root: &Path, store: &WorkspaceDir, shell: &Shell, commands: Commands) -> Result<BaseCheck> {
+fn check(
+    root: &Path,
+    store: &WorkspaceDir,
+    shell: &Shell,
+    commands: Commands,
+    elsewhere: Option<&Elsewhere>,
+) -> Result<BaseCheck> {
     let settings = &shell.settings;
     let shell = shell.take_turn(&store.checkouts().join("base.turn"))?;
     let main = open_repository(root)?.map(|repo| Worktree::of(root, repo, &shell));
@@ -101,9 +112,17 @@ fn check(root: &Path, store: &WorkspaceDir, shell: &Shell, commands: Commands) -
     let timeout = settings.timeouts.test;
     let range =
         store.0.as_os_str().as_encoded_bytes().iter().fold(0, |sum, &byte| (sum + u16::from(byte)) % PORT_RANGES);
-    let mut env = vec![("MUSTER_TASK", "base".into())];
-    env.extend(port_variables(FIRST_PORT + range * Task::PORTS));
-    let workshop = Workshop { main: &main, pool: store.checkouts(), commands, env, timeout, keeps_installed: false };
+    let port = Some(FIRST_PORT + range * Task::PORTS);
+    let workshop = Workshop {
+        main: &main,
+        pool: store.checkouts(),
+        commands,
+        task: None,
+        port,
+        elsewhere,
+        timeout,
+        keeps_installed: false,
+    };
     let Run { verdict, recipe, mut output } = workshop.test(revision, &store.0.join("base.log"))?;
     let (state, may_need_other_commands) = match verdict {
         Verdict::NotSetUp => (SetupState::Failed, recipe.missing.is_empty()),

@@ -17,7 +17,7 @@ use crate::git::base::{self, contains};
 use crate::git::fast_forward::fast_forward;
 use crate::git::record::{Record, Stage, lock_repository};
 use crate::git::worktree::Worktree;
-use crate::git::{checkpoints, describe, ignored};
+use crate::git::{bundle, checkpoints, describe, ignored};
 
 pub fn clean_up(context: &mut JobContext) -> Result<Outcome> {
     let mut notices = Vec::new();
@@ -96,6 +96,7 @@ pub fn remove_worktree(
         }
         notices.extend(keep(store, key, &path, &ignored::precious(&worktree, record)?)?);
     }
+    bundle::forget(main, record)?;
     record.stage = Stage::Removing;
     record.save(&main.repo)?;
     lock_repository(&main.repo).and_then(|_lock| remove_folder(main, store, &path))?;

@@ -15,6 +15,7 @@ use crate::forge::{self, Forge, destination};
 use crate::git::base::{self, Base};
 use crate::git::record::{Record, lock_repository};
 use crate::git::worktree::Worktree;
+use crate::project::trials::Elsewhere;
 use crate::project::workshop::Workshop;
 use crate::shell::Shell;
 
@@ -26,6 +27,8 @@ pub struct JobContext {
     pub task: Task,
     pub job: u64,
     pub has_own_ok: bool,
+    pub defers_set_up: bool,
+    pub elsewhere: Option<Elsewhere>,
     pub settings: Arc<WorkSettings>,
     pub record: Record,
     pub tell: Box<dyn Fn(ForgeNews) + Send>,
@@ -43,6 +46,24 @@ pub enum ForgeNews {
 pub struct WorktreeLost(PathBuf, TaskKey);
 
 impl JobContext {
+    /// For work on a task between its jobs. The caller holds `Executor::turn`.
+    pub fn between_jobs(root: &Path, store: WorkspaceDir, task: Task, shell: &Shell) -> Result<Self> {
+        let repo = open_repository(root)?.context("The repository is gone.")?;
+        let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo).with_extension("aside"))?;
+        Ok(Self {
+            record: Record::claim(&repo, &task)?,
+            main: Worktree::of(root, repo, &shell),
+            store,
+            task,
+            job: 0,
+            has_own_ok: false,
+            defers_set_up: false,
+            elsewhere: None,
+            settings: shell.settings.clone(),
+            tell: Box::new(drop),
+        })
+    }
+
     pub fn shell(&self) -> &Shell {
         &self.main.shell
     }
@@ -139,7 +160,10 @@ impl JobContext {
 
     /// Runs the commands that the board has given the task. An agent cannot choose them.
     pub fn workshop(&self) -> Workshop<'_> {
-        task_workshop(&self.main, &self.store, &self.task, &self.settings)
+        Workshop {
+            elsewhere: self.elsewhere.as_ref(),
+            ..task_workshop(&self.main, &self.store, &self.task, &self.settings)
+        }
     }
 
     fn unprepared(&self) -> anyhow::Error {
@@ -160,16 +184,19 @@ pub fn task_workshop<'a>(
     task: &Task,
     settings: &WorkSettings,
 ) -> Workshop<'a> {
-    let mut env = vec![("MUSTER_TASK", task.key.to_string())];
-    env.extend(task.port.into_iter().flat_map(port_variables));
     let commands = Commands {
         package: task.package.clone(),
         setup_command: task.setup_command.clone(),
         test_command: task.test_command.clone(),
     };
-    Workshop { main, pool: store.checkouts(), commands, env, timeout: settings.timeouts.test, keeps_installed: true }
-}
-
-pub fn port_variables(port: u16) -> [(&'static str, String); 2] {
-    [("PORT", port.to_string()), ("MUSTER_PORT_RANGE", format!("{port}-{}", port.saturating_add(Task::PORTS - 1)))]
+    Workshop {
+        main,
+        pool: store.checkouts(),
+        commands,
+        task: Some(task.key),
+        port: task.port,
+        elsewhere: None,
+        timeout: settings.timeouts.test,
+        keeps_installed: true,
+    }
 }

@@ -17,6 +17,7 @@ use crate::git::hook_shims::HookRefusal;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, stale_locks};
+use crate::project::trials::Elsewhere;
 use crate::shell::{Cancelled, Shell};
 
 /// A job, and all that it needs from the hub.
@@ -29,6 +30,7 @@ pub struct JobRequest {
     /// From when to when each of the task's workers ran.
     pub worker_times: Vec<[Timestamp; 2]>,
     pub tell: Box<dyn Fn(ForgeNews) + Send>,
+    pub elsewhere: Option<Elsewhere>,
 }
 
 /// Blocks until the job is over.
@@ -60,7 +62,7 @@ pub fn carry_out(request: JobRequest) -> Outcome {
 
 /// `None` if the folder is no repository.
 fn open(request: JobRequest) -> Result<Option<JobContext>> {
-    let JobRequest { root, store, task, job, shell, worker_times, tell } = request;
+    let JobRequest { root, store, task, job, shell, worker_times, tell, elsewhere } = request;
     let Some(repo) = open_repository(&root)? else { return Ok(None) };
     let shell = shell.take_turn(&Record::claim(&repo, &task)?.turn_path(&repo))?;
     // The job before may have written it meanwhile.
@@ -81,6 +83,8 @@ fn open(request: JobRequest) -> Result<Option<JobContext>> {
         task,
         job: job.id,
         has_own_ok: job.has_own_ok,
+        defers_set_up: job.defers_set_up,
+        elsewhere,
         settings: shell.settings.clone(),
         record,
         tell,
@@ -98,6 +102,9 @@ fn run_minding_hooks(context: &mut JobContext, work: &Work) -> Result<Outcome> {
         context.save()?;
     }
     let started = Timestamp::now();
+    if matches!(work, Work::Commit { .. } | Work::Push { .. }) {
+        ready::set_up_for_hooks(context)?;
+    }
     let done = match work {
         Work::Push { .. }
         | Work::OpenPr { .. }

@@ -42,8 +42,10 @@ use muster_bus::listener::Listener;
 use muster_protocol::Refusal;
 use muster_protocol::messages::{ListJobs, ListWorktrees};
 
-pub use self::clean_up::worktrees_dir;
-pub use self::context::port_variables;
+pub use self::clean_up::{remove_folder, remove_worktree, worktrees_dir};
+pub use self::context::JobContext;
+pub use self::inspect::{base_commit, snapshot};
+pub use self::ready::{make_ready, remove_decoy, set_up_if_owed};
 pub use self::review_copy::review_copy;
 use crate::executor::Executor;
 

@@ -11,7 +11,8 @@ use super::context::JobContext;
 use crate::git::cautions::is_test_file;
 use crate::git::describe;
 use crate::project::decoy::Revision;
-use crate::project::workshop::{Verdict, Workshop};
+use crate::project::run::Verdict;
+use crate::project::workshop::Workshop;
 
 /// A test of a fix for a hang hangs without the fix.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);

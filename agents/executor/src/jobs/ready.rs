@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use git2::{Delta, Oid};
+use jiff::Timestamp;
 use muster_platform::disk;
 use muster_protocol::CommitId;
 use muster_protocol::messages::Readiness;
@@ -36,6 +37,11 @@ pub fn make_ready(context: &mut JobContext, worktree: &Worktree, notices: &mut V
         if is_new { worktree.update_submodules(inspect::base_commit(context, worktree)?) } else { Ok(()) }
     });
     let failure = match submodules {
+        Ok(()) if context.defers_set_up => {
+            (context.record.owes_set_up, context.record.set_up_with) =
+                (true, context.workshop().recipe(&worktree.path).setup);
+            None
+        }
         Ok(()) => set_up(context, worktree, notices)?,
         Err(error) => Some(format!("The submodules could not be initialised. {}", describe(&error))),
     };
@@ -49,10 +55,38 @@ pub fn make_ready(context: &mut JobContext, worktree: &Worktree, notices: &mut V
     Ok(failure)
 }
 
+/// Installs the dependencies of a task whose work has so far been done on another machine. Gives the cause and the
+/// output if that fails.
+pub fn set_up_if_owed(context: &mut JobContext) -> Result<Option<String>> {
+    if !context.record.owes_set_up {
+        return Ok(None);
+    }
+    remove_decoy(context)?;
+    let (worktree, started) = (context.worktree()?, Timestamp::now());
+    let hooks_are_known = context.record.hooks == Some(worktree.hooks_digest()?);
+    let failure = set_up(context, &worktree, &mut Vec::new())?;
+    if hooks_are_known {
+        context.record.hooks = Some(worktree.hooks_digest()?);
+    }
+    context.record.tool_times.iter_mut().for_each(|times| _ = times.insert([started, Timestamp::now()]));
+    context.save().map(|()| failure)
+}
+
+/// The user's hooks run at home, and may call the project's own tools. A hook that then lacks one says so itself.
+pub fn set_up_for_hooks(context: &mut JobContext) -> Result<()> {
+    let has_hooks = |worktree: Worktree| COMMIT_HOOKS.iter().any(|name| worktree.hooks_dir().join(name).is_file());
+    if context.record.owes_set_up && context.worktree().is_ok_and(has_hooks) {
+        set_up_if_owed(context)?;
+    }
+    Ok(())
+}
+
 fn set_up(context: &mut JobContext, worktree: &Worktree, notices: &mut Vec<String>) -> Result<Option<String>> {
     let (recipe, log) = (context.workshop().recipe(&worktree.path), context.run_file("setup.log")?);
     if recipe.setup.is_none() {
-        return context.workshop().set_up(&recipe, &worktree.path, &log);
+        let failure = context.workshop().set_up(&recipe, &worktree.path, &log)?;
+        context.record.owes_set_up &= failure.is_some();
+        return Ok(failure);
     }
     // Nobody knows of the folder yet, so whatever appears in it is the set-up's.
     let is_unknown = context.task.worktree.as_ref() != Some(&worktree.path);
@@ -74,6 +108,7 @@ fn set_up(context: &mut JobContext, worktree: &Worktree, notices: &mut Vec<Strin
         context.record.placed.extend(stamps::of_files(&worktree.path, ignored::loose(worktree, &context.record)?));
     }
     let failure = failure?;
+    context.record.owes_set_up &= failure.is_some();
     context.record.set_up_with = recipe.setup.filter(|_| failure.is_none());
     Ok(failure)
 }

@@ -16,7 +16,8 @@ pub fn restore(context: &mut JobContext, wanted: Option<u32>) -> Result<Outcome>
     let is_unfinished = saved.last().is_some_and(|latest| Some(latest.number) == context.record.saved_by_restore);
     let tried = context.record.restoring.filter(|&(job, _)| job == context.job || is_unfinished);
     let chosen_before = tried.map(|(_, number)| number);
-    let number = wanted.or(chosen_before).or(saved.last().map(|latest| latest.number));
+    let latest = saved.iter().rfind(|checkpoint| !checkpoint.label.starts_with(checkpoints::LATE));
+    let number = wanted.or(chosen_before).or(latest.map(|latest| latest.number));
     if let Some(number) = number.filter(|&number| !saved.iter().any(|checkpoint| checkpoint.number == number)) {
         bail!("{key} has no checkpoint {number}. Choose one from its list of checkpoints.");
     }

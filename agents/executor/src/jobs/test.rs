@@ -15,7 +15,8 @@ use super::{inspect, proof};
 use crate::git::worktree::Worktree;
 use crate::git::{describe, ignored};
 use crate::project::decoy::Revision;
-use crate::project::workshop::{Run, Verdict, Workshop};
+use crate::project::run::{Run, Verdict};
+use crate::project::workshop::Workshop;
 
 const MAX_SUSPECTS: usize = 10;
 
@@ -25,6 +26,7 @@ pub fn test(context: &mut JobContext, base_if_red: bool) -> Result<Outcome> {
     let command = context.task.test_command.clone();
     let mut result = TestResult { tree: TreeId::new(tree), command, ..TestResult::default() };
     if result.command.is_some() {
+        result.machine = context.elsewhere.as_ref().map(|elsewhere| elsewhere.machine.clone());
         let revision = Revision { tree, commit: base };
         let (run, status, took) = run_and_repeat(context, revision)?;
         (result.status, result.output, result.setup_failed) = (status, run.output, run.verdict == Verdict::NotSetUp);

@@ -8,6 +8,7 @@ use muster_protocol::{Code, Refusal};
 
 use super::{instructions, nested};
 use crate::machine::{Containment, Machine, Place, Tenant, WITHOUT_SANDBOX, cannot_make, home};
+use crate::project::workshop::port_variables;
 
 /// Also gives notes for the agent's chat: why it runs on its role's fallback, or without a sandbox.
 /// A reviewer that has a `copy` of the change works there.
@@ -16,7 +17,6 @@ pub fn describe(
     intent: &RunnerIntent,
     LaunchSettings { work: settings, role, prompt }: LaunchSettings,
     copy: Option<&Path>,
-    muster: PathBuf,
 ) -> Result<(Launch, Vec<String>), Refusal> {
     let RunnerIntent { agent, root, mode, access, resume, budget, port, slot, package, .. } = intent.clone();
     let skill = prompt + copy.map_or("", |_| skills::IN_COPY);
@@ -38,7 +38,7 @@ pub fn describe(
             .filter(|name| !withheld_keys.contains(name))
             .filter_map(|name| Some((name.clone(), machine.variable(name)?))),
     );
-    env.extend(port.into_iter().flat_map(crate::jobs::port_variables).map(|(name, value)| (name.into(), value)));
+    env.extend(port.into_iter().flat_map(port_variables).map(|(name, value)| (name.into(), value)));
     let store = machine.paths.workspace_dir(&agent.workspace);
     let mut readable = match &agent.run {
         _ if agent.role.is_coordinator() => vec![store.runs(), crate::jobs::worktrees_dir(&store, &settings)],
@@ -101,7 +101,7 @@ pub fn describe(
         readable,
         env,
         withheld_keys,
-        muster,
+        muster: machine.muster.clone(),
         rtk: machine.program("rtk").ok(),
         terminal: intent.terminal.clone(),
         resume,
@@ -109,6 +109,7 @@ pub fn describe(
         silence_secs: slot.as_ref().map_or(settings.timeouts.silence.as_secs(), |slot| slot.idle_secs),
         slot,
         sandbox,
+        hub_folders: None,
     };
     Ok((launch, fallback_note.into_iter().chain(sandbox_note).collect()))
 }

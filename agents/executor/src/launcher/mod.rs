@@ -5,40 +5,42 @@ mod instructions;
 mod launch;
 mod leftovers;
 mod nested;
+pub mod runner;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::path::PathBuf;
-use std::process::Stdio;
+use std::path::Path;
 
 use muster_bus::listener::{Heard, Listener};
 use muster_config::GetLaunchSettings;
-use muster_platform::process::{self, OsProcess};
+use muster_platform::process::OsProcess;
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Code, Refusal, WorkspaceId};
-use tokio::io::AsyncWriteExt;
+use muster_protocol::{AgentId, Refusal, WorkspaceId};
+use tokio_util::sync::CancellationToken;
 
 use crate::executor::Executor;
-use crate::project::checkout::Checkout;
+use crate::jobs::{JobContext, set_up_if_owed};
+use crate::shell::Shell;
 
 #[derive(Clone)]
 struct Launcher {
     executor: Executor,
-    muster: PathBuf,
 }
 
-pub async fn start(executor: Executor, muster: PathBuf) -> Result<(), Refusal> {
+pub async fn start(executor: Executor) -> Result<(), Refusal> {
     let mut listener = Listener::start(&executor.bus).await?;
-    let launcher = Launcher { executor, muster };
+    let launcher = Launcher { executor };
     tokio::spawn(async move {
         let mut attended: HashMap<AgentId, u32> = HashMap::new();
         let mut attending: HashMap<AgentId, tokio::task::JoinHandle<()>> = HashMap::new();
         while let Some(heard) = listener.next().await {
-            let is_new = |agent: &Agent| agent.state.has_runner() && attended.get(&agent.id) != Some(&agent.launch);
+            let is_new = |agent: &Agent| {
+                agent.state.has_runner() && agent.machine.is_none() && attended.get(&agent.id) != Some(&agent.launch)
+            };
             if matches!(&heard, Heard::Event(event) if !matches!(&event.fact, Fact::Agent(agent) if is_new(agent))) {
                 continue;
             }
-            let intents = launcher.executor.bus.insist(&WorkspaceId::all(), &ListRunners {}).await.unwrap_or_default();
+            let intents =
+                launcher.executor.bus.insist(&WorkspaceId::all(), &ListRunners::default()).await.unwrap_or_default();
             attended.retain(|id, _| intents.iter().any(|intent| intent.agent.id == *id));
             attending.retain(|_, attend| !attend.is_finished());
             for intent in intents {
@@ -64,7 +66,7 @@ pub async fn start(executor: Executor, muster: PathBuf) -> Result<(), Refusal> {
 impl Launcher {
     /// Sees one launch through, from its start or from wherever an earlier hub left it.
     async fn attend(self, intent: RunnerIntent) {
-        let Agent { id, workspace, launch, .. } = intent.agent.clone();
+        let Agent { id, workspace, .. } = intent.agent.clone();
         let ran = match intent.process {
             Some(process) => {
                 process.exited().await;
@@ -72,27 +74,13 @@ impl Launcher {
             }
             None => self.run(&intent).await,
         };
-        let unheard = RunnerStatus { launch, ..RunnerStatus::default() };
         let process = ran.as_ref().ok().copied();
-        let status = match ran {
-            Ok(_) => {
-                let status = self.last_status(&id).filter(|status| status.launch == launch).unwrap_or(unheard);
-                if status.ending.is_none() {
-                    self.notice(&intent.agent, "Its process was ended in the middle of its work.".into(), true).await;
-                    leftovers::end(&self.executor.machine.paths, &id).await;
-                    muster_platform::placed_file::remove_all(&self.executor.machine.paths.agent_dir(&id));
-                }
-
-                status
-            }
-            Err(refusal) => {
-                self.notice(&intent.agent, refusal.to_string(), true).await;
-                RunnerStatus { ending: Some(Ending::Unusable { why: refusal.to_string() }), ..unheard }
-            }
-        };
-        if let Err(refusal) =
-            self.executor.bus.insist(&workspace, &RunnerGone { agent: id.clone(), process, status }).await
-        {
+        let (status, notice) = runner::last_status(&self.executor.machine.paths, &intent.agent, ran.err()).await;
+        if let Some(text) = notice {
+            self.notice(&intent.agent, text, true).await;
+        }
+        let gone = RunnerGone { agent: id.clone(), process, status, missing_work: None };
+        if let Err(refusal) = self.executor.bus.insist(&workspace, &gone).await {
             tracing::error!("The board did not take the end of {id}: {refusal}");
         }
         if checkout_watch::has_begun(&self.executor.machine.paths, &intent.agent)
@@ -116,38 +104,38 @@ impl Launcher {
         Ok(())
     }
 
-    /// A checkout of the change, for a reviewer to run checks in.
-    async fn copy_for(&self, intent: &RunnerIntent) -> Option<Checkout> {
-        let agent = &intent.agent;
-        let may_move =
-            muster_harness::built_in(agent.harness.as_str()).is_some_and(|known| known.resumes_in_any_folder);
-        let key = agent.task.filter(|_| intent.wants_copy && may_move)?;
-        let task = self.executor.bus.request(&agent.workspace, &GetTask { key }).await.ok()?;
-        let lent = crate::jobs::review_copy(&self.executor, &agent.workspace, &intent.root, task).await;
-        if let Err(error) = &lent {
-            self.notice(agent, format!("It has no copy to run checks in: {:.500}", format!("{error:#}")), false).await;
+    /// Installs the dependencies that were put off while the task could have gone to another machine.
+    async fn set_up(&self, intent: &RunnerIntent, task: Task) -> Result<(), Refusal> {
+        let (workspace, executor, has_change) = (&intent.agent.workspace, &self.executor, task.has_change());
+        let (_turn, store) =
+            (executor.turn(workspace, Some(task.key)).await, executor.machine.paths.workspace_dir(workspace));
+        let set_up =
+            move |root: &Path, shell: Shell| set_up_if_owed(&mut JobContext::between_jobs(root, store, task, &shell)?);
+        let failure = executor.run(&intent.root, CancellationToken::new(), set_up).await;
+        if let Some(note) = runner::weigh_set_up(failure, has_change)? {
+            self.notice(&intent.agent, note, false).await;
         }
-        lent.ok()
+        Ok(())
     }
 
     /// Starts the runner, and returns when it has exited.
     async fn run(&self, intent: &RunnerIntent) -> Result<Process, Refusal> {
-        let agent = &intent.agent;
-        let (machine, described, muster) = (self.executor.machine.clone(), intent.clone(), self.muster.clone());
-        let (copy_path, copy_lock) = self.copy_for(intent).await.map(|copy| (copy.path, copy.lock)).unzip();
+        let (agent, bus, paths) = (&intent.agent, &self.executor.bus, &self.executor.machine.paths);
+        let task = match agent.task.filter(|_| intent.wants_copy || intent.may_lack_set_up) {
+            Some(key) => bus.insist(&agent.workspace, &GetTask { key }).await.ok(),
+            None => None,
+        };
+        if let Some(task) = task.clone().filter(|_| intent.may_lack_set_up && runner::needs_set_up(intent)) {
+            self.set_up(intent, task).await?;
+        }
         let wanted =
             GetLaunchSettings { root: intent.root.clone(), role: agent.role.clone(), is_slot: agent.seat.is_some() };
-        let settings = self.executor.bus.insist(&WorkspaceId::all(), &wanted).await?;
-        // Finding a program can mean waiting for the user's login shell.
-        let describing = tokio::task::spawn_blocking(move || {
-            launch::describe(&machine, &described, settings, copy_path.as_deref(), muster)
-        });
-        let (launch, notes) = describing.await.map_err(cannot_start)??;
+        let settings = bus.insist(&WorkspaceId::all(), &wanted).await?;
+        let runner::Ready { launch, notes, copy_lock } =
+            runner::get_ready(&self.executor, intent, settings, task).await?;
         for note in notes {
             self.notice(agent, note, false).await;
         }
-        let paths = &self.executor.machine.paths;
-        std::fs::create_dir_all(paths.agent_dir(&agent.id)).map_err(cannot_start)?;
         if launch.sandbox.is_none() && launch.mode == Mode::Job {
             let (paths, intent) = (paths.clone(), intent.clone());
             let begun = tokio::task::spawn_blocking(move || checkout_watch::begin(&paths, &intent)).await;
@@ -155,31 +143,12 @@ impl Launcher {
                 self.notice(agent, format!("Changes to your checkout will go unnoticed: {error:#}"), false).await;
             }
         }
-        let log = File::options().create(true).append(true).open(paths.agent_log(&agent.id)).map_err(cannot_start)?;
-        let mut command = tokio::process::Command::new(&self.muster);
-        command.arg("runner").env_clear().envs(paths.variables()).current_dir("/");
-        // The runner prints nothing. By having the lock open it keeps its copy, also if the hub restarts.
-        command.stdin(Stdio::piped()).stdout(copy_lock.map_or_else(Stdio::null, Stdio::from)).stderr(log);
-        process::mark_as(command.as_std_mut(), leftovers::mark_of(paths, &agent.id));
-        process::detach(command.as_std_mut());
-        let mut child = command.spawn().map_err(cannot_start)?;
-        let process = child.id().and_then(Process::of).ok_or_else(|| cannot_start("it vanished"))?;
-
+        let (mut child, process) = runner::spawn(&launch, copy_lock)?;
         // It does nothing until it has read its launch, so no hub can meet a runner that the journal does not know.
 
         let spawned = RunnerSpawned { agent: agent.id.clone(), launch: agent.launch, process };
-        if let (Some(mut stdin), Ok(_)) =
-            (child.stdin.take(), self.executor.bus.insist(&agent.workspace, &spawned).await)
-        {
-            // A runner that cannot read it exits, and is then reported as lost.
-            let _ = stdin.write_all(&serde_json::to_vec(&launch).map_err(cannot_start)?).await;
-        }
-        child.wait().await.map_err(cannot_start)?;
-        Ok(process)
-    }
-
-    fn last_status(&self, agent: &AgentId) -> Option<RunnerStatus> {
-        serde_json::from_slice(&std::fs::read(self.executor.machine.paths.status_file(agent)).ok()?).ok()
+        let is_known = bus.insist(&agent.workspace, &spawned).await.is_ok();
+        runner::run_to_end(&mut child, is_known.then_some(&launch)).await.map(|()| process)
     }
 
     async fn notice(&self, agent: &Agent, text: String, failure: bool) {
@@ -190,8 +159,4 @@ impl Launcher {
             tracing::warn!("A notice is missing from the chat of {}: {error}", agent.id);
         }
     }
-}
-
-fn cannot_start(cause: impl std::fmt::Display) -> Refusal {
-    Refusal::new(Code::Failed, format!("The agent's runner could not be started: {cause}."), "Try `muster hub stop`.")
 }

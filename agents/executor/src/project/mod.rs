@@ -5,4 +5,6 @@ pub mod decoy;
 mod installed;
 mod listing;
 pub mod recipe;
+pub mod run;
+pub mod trials;
 pub mod workshop;

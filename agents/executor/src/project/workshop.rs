@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use muster_protocol::messages::Commands;
+use muster_protocol::messages::{Commands, Task};
+use muster_protocol::{CommitId, TaskKey, TreeId};
 
 use super::checkout::Checkout;
 use super::decoy::Revision;
 use super::recipe::{self, Recipe};
+use super::run::{Run, Verdict};
+use super::trials::{Elsewhere, Trial};
 use crate::git::worktree::Worktree;
 use crate::machine::Place;
 use crate::machine::Tenant;
@@ -19,7 +22,11 @@ pub struct Workshop<'a> {
     /// The folder of the hub's checkouts.
     pub pool: PathBuf,
     pub commands: Commands,
-    pub env: Vec<(&'static str, String)>,
+    /// `None` for the check of the base.
+    pub task: Option<TaskKey>,
+    pub port: Option<u16>,
+    /// The other machine that runs the tests.
+    pub elsewhere: Option<&'a Elsewhere>,
     /// For each command.
     pub timeout: Duration,
     /// What an earlier run installed from the same manifests may serve again.
@@ -34,26 +41,23 @@ pub struct SetUp {
     pub failure: Option<String>,
 }
 
-/// A set-up and a run of the tests.
-pub struct Run {
-    pub verdict: Verdict,
-    pub recipe: Recipe,
-    pub output: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
-    /// Also if there is no test command.
-    Passed,
-    Failed,
-    /// The tests ran too long, or printed too much.
-    Stopped,
-    NotSetUp,
-}
-
 impl Workshop<'_> {
     /// Sets up and tests a fresh checkout of `revision`. The set-up's output goes beside `log`.
     pub fn test(&self, revision: Revision, log: &Path) -> Result<Run> {
+        if let Some(elsewhere) = self.elsewhere {
+            let Self { commands, task, port, timeout, keeps_installed, .. } = self;
+            let (tree, commit) = (TreeId::new(revision.tree), CommitId::new(revision.commit));
+            let trial = Trial {
+                task: *task,
+                tree,
+                commit,
+                commands: commands.clone(),
+                port: *port,
+                timeout: *timeout,
+                keeps_installed: *keeps_installed,
+            };
+            return elsewhere.test(self.main, trial, log);
+        }
         let SetUp { checkout, recipe, failure } = self.set_up_fresh(revision, &log.with_extension("setup.log"))?;
         let (verdict, output) = match (failure, &recipe.test) {
             (Some(failure), _) => (Verdict::NotSetUp, failure),
@@ -120,8 +124,14 @@ impl Workshop<'_> {
         self.main.shell.unless_cancelled()?;
         let place = Place { root: &self.main.path, folder, package: &self.commands.package };
         let tenant = if folder.starts_with(&self.pool) { Tenant::Checker } else { Tenant::Editor };
-        self.main.shell.project_command(command, (place, tenant), &self.env, self.timeout, log)
+        let mut env = vec![("MUSTER_TASK", self.task.map_or("base".into(), String::from))];
+        env.extend(self.port.into_iter().flat_map(port_variables));
+        self.main.shell.project_command(command, (place, tenant), &env, self.timeout, log)
     }
+}
+
+pub fn port_variables(port: u16) -> [(&'static str, String); 2] {
+    [("PORT", port.to_string()), ("MUSTER_PORT_RANGE", format!("{port}-{}", port.saturating_add(Task::PORTS - 1)))]
 }
 
 /// A bare `pip install` would write to a Python that every tree shares. `.venv/bin` is first on PATH.

@@ -206,6 +206,12 @@ pub fn shut_out_abstract_sockets(command: &mut Command) {
     unsafe { command.pre_exec(restrict) };
 }
 
+/// Over the last minute.
+pub fn load_average() -> f64 {
+    <procfs::LoadAverage as procfs::Current>::current()
+        .map_or(0.0, |load| (f64::from(load.one) * 100.0).round() / 100.0)
+}
+
 /// Differs after each start of the machine.
 pub fn boot_id() -> io::Result<String> {
     Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())

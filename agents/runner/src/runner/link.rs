@@ -11,13 +11,15 @@ use muster_protocol::{Refusal, subject};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::hub_files::localize;
+
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long the last status is offered. After that the hub finds it in the status file.
 const LAST_WORD_WAIT: Duration = Duration::from_secs(5);
 /// Beyond this many unsent live messages, more are dropped. Watchers see the gap and read the file.
 const LIVE_BACKLOG: usize = 128;
 /// Only the hub adds up what all agents spend. Once it is gone, or silent this long, each may use this share of what
-/// was left.
+/// was left, or a smaller one the more slots other machines have.
 const AWAY_AFTER: Duration = Duration::from_secs(10);
 const UNBOOKED_SHARE: u32 = 10;
 
@@ -62,11 +64,12 @@ impl Link {
     pub fn is_over_budget(&self, usage: &Usage) -> bool {
         let booked = self.booked.borrow();
         let budget = &booked.budget;
+        let shares = UNBOOKED_SHARE + budget.remote_slots;
         let share = Budget {
-            cost: budget.cost.map(|cost| (cost - booked.usage.cost) / f64::from(UNBOOKED_SHARE)),
+            cost: budget.cost.map(|cost| (cost - booked.usage.cost) / f64::from(shares)),
             unpriced: budget
                 .unpriced
-                .map(|tokens| tokens.saturating_sub(booked.usage.unpriced).div_ceil(UNBOOKED_SHARE.into())),
+                .map(|tokens| tokens.saturating_sub(booked.usage.unpriced).div_ceil(shares.into())),
             ..*budget
         };
         let hub_is_away =
@@ -104,6 +107,8 @@ impl Link {
         }
         let path = self.launch.paths.chat_file(&self.launch.agent);
         match chat_file::append(&path, ChatEntry { at: Timestamp::now(), item }) {
+            // A joined machine's executor sends each line to the hub, which shows it once it is saved there.
+            Ok(_) if self.launch.hub_folders.is_some() => {}
             Ok(line) => self.show(LiveChat::Line(line)),
             Err(error) => tracing::error!("Cannot write to {}: {error}", path.display()),
         }
@@ -147,7 +152,7 @@ async fn serve(
     let listen = async {
         while let Some(orders) = published.next().await {
             renew(&orders);
-            sink.send(Heard { orders, answers: 0 }).await.ok()?;
+            sink.send(Heard { orders: localize(&bus, &launch, orders).await, answers: 0 }).await.ok()?;
         }
         std::future::pending::<Option<()>>().await
     };
@@ -166,7 +171,9 @@ async fn serve(
                 Ok(orders) => {
                     book.send_modify(|booked| (booked.usage, booked.unanswered_since) = (status.usage, None));
                     renew(&orders);
-                    sink.send(Heard { orders, answers: status.revision }).await.ok()?;
+                    sink.send(Heard { orders: localize(&bus, &launch, orders).await, answers: status.revision })
+                        .await
+                        .ok()?;
                 }
                 Err(refusal) => {
                     tracing::warn!("The status was not taken: {refusal}");

@@ -4,6 +4,7 @@
 
 mod attached;
 mod conversation;
+mod hub_files;
 mod link;
 mod mailbox;
 mod markers;

@@ -6,9 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use async_nats::{Auth, AuthError, ConnectOptions, Event, ReconnectToServer, ServerAddr};
+use async_nats::{
+    Auth, AuthError, ConnectErrorKind, ConnectOptions, Event, ReconnectToServer, ServerAddr, ServerError,
+};
 use muster_protocol::paths::BUS_SOCKET;
-use muster_protocol::{Paths, Refusal};
+use muster_protocol::{Code, Paths, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -17,6 +19,7 @@ use tokio::task::JoinHandle;
 use super::{Bus, Connection, unavailable};
 use crate::login::{Grants, Login, check_socket_paths, dial};
 use crate::ssh::{self, Tunnel};
+use crate::tls::HubAddress;
 
 const SPLICE_BUFFER: usize = 32 * 1024;
 const CONNECT_WAIT: Duration = Duration::from_secs(5);
@@ -28,6 +31,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(30);
 pub enum Route {
     Socket(Paths),
     Ssh(Tunnel),
+    /// From a joined machine.
+    Tls(HubAddress),
     /// The hub's own, to wherever its broker listens now.
     Port(watch::Receiver<Option<SocketAddr>>),
 }
@@ -68,7 +73,7 @@ impl Bus {
         let adapter = Task(tokio::spawn(adapt(listener, route.clone())));
         // The hub spares itself the adapter's hop for as long as its first broker lives.
         let first_address = match &route {
-            Route::Socket(_) | Route::Ssh(_) => adapter_address,
+            Route::Socket(_) | Route::Ssh(_) | Route::Tls(_) => adapter_address,
             Route::Port(address) => address.borrow().unwrap_or(adapter_address),
         };
         let (first, later) = (server_address(first_address), server_address(adapter_address));
@@ -96,13 +101,19 @@ impl Bus {
             .event_callback(report_to(state))
             .connect(pool)
             .await
-            .map_err(unavailable)?;
+            .map_err(|error| match (error.kind(), &route) {
+                (ConnectErrorKind::AuthorizationViolation, Route::Tls(_)) => {
+                    Refusal::new(Code::Forbidden, "The hub does not know this login.", "")
+                }
+                _ => unavailable(error),
+            })?;
         let who = login.user;
         Ok(Self(Arc::new(Connection {
             client,
             grants: Grants::of(&who),
             who,
             route,
+            is_remote: login.is_remote,
             hub_version,
             connected,
             shared: Default::default(),
@@ -141,6 +152,8 @@ fn report_to(state: watch::Sender<bool>) -> impl Fn(Event) -> std::future::Ready
         match event {
             Event::Connected if reconnecting.swap(true, Ordering::Relaxed) => drop(state.send_replace(true)),
             Event::Disconnected => drop(state.send_replace(false)),
+            // A login that has ended is told by what then fails.
+            Event::ServerError(ServerError::AuthorizationViolation) => {}
             Event::ServerError(error) => tracing::warn!("The broker said: {error}"),
             _ => {}
         }
@@ -165,6 +178,7 @@ async fn carry(client: TcpStream, route: Route) -> io::Result<()> {
             let mut line = tunnel.line().await.map_err(io::Error::other)?;
             splice(client, &mut line.stream).await
         }
+        Route::Tls(hub) => splice(client, hub.dial().await?).await,
         Route::Port(address) => {
             let address = address.borrow().ok_or(io::ErrorKind::NotConnected)?;
             client.set_nodelay(true)?;

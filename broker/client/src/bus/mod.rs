@@ -48,6 +48,7 @@ struct Connection {
     client: async_nats::Client,
     who: Who,
     route: Route,
+    is_remote: bool,
     grants: Grants,
     hub_version: watch::Receiver<String>,
     connected: watch::Receiver<bool>,
@@ -145,7 +146,10 @@ impl Bus {
             };
             let deadline = now.checked_add(wait).unwrap_or(Timestamp::MAX);
             headers.insert(wire::ID_HEADER, Uuid::new_v4().simple().to_string());
-            headers.insert(wire::DEADLINE_HEADER, deadline.as_millisecond().to_string());
+            // Another machine's clock may be far from the hub's, and nothing that it sends does harm late.
+            if !self.0.is_remote {
+                headers.insert(wire::DEADLINE_HEADER, deadline.as_millisecond().to_string());
+            }
         }
         let exchange = || async {
             let request = async_nats::Request::new().headers(headers.clone()).payload(body.clone()).timeout(None);

@@ -29,9 +29,15 @@ impl<'a> Router<'a> {
         Self { ban: (!self.incoming.who.is_person()).then(ban), ..self }
     }
 
+    /// The routes after this are for the senders of which `is_allowed` holds.
+    pub fn only_if(self, is_allowed: bool) -> Self {
+        Self { ban: (!is_allowed).then(|| self.incoming.unknown()), ..self }
+    }
+
     /// The routes after this are for the hub's own actors.
     pub fn only_hub(self) -> Self {
-        Self { ban: (self.incoming.who != Who::Hub).then(|| self.incoming.unknown()), ..self }
+        let is_hub = self.incoming.who == Who::Hub;
+        self.only_if(is_hub)
     }
 
     pub fn on<R: Request>(self, handle: impl FnOnce(R) -> Result<R::Reply, Refusal>) -> Self {

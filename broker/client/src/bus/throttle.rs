@@ -34,7 +34,7 @@ impl<C: Clock + Clone> Throttle<C> {
         let (limiter, rate) = match who {
             // They wait for each answer, and what they report must not be lost.
             Who::Hub | Who::Runner(_) => return Ok(()),
-            Who::User => (&self.user, USER_RATE),
+            Who::User | Who::Machine(_) => (&self.user, USER_RATE),
             Who::Agent(_) | Who::Device(_) | Who::Reader => (&self.others, OTHERS_RATE),
         };
         if limiter.len() > REMEMBERED {

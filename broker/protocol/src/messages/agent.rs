@@ -47,6 +47,9 @@ pub struct Agent {
     /// Set for an agent of a pipeline.
     #[serde(default)]
     pub seat: Option<super::Seat>,
+    /// The other machine on which it runs, and which has its conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<crate::MachineId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Category, GitStep, ReportStatus, Severity};
 use crate::TaskKey;
-use crate::{AgentId, Who};
+use crate::{AgentId, MachineId, Who};
 use crate::{CommitId, TreeId};
 
 /// A worktree's content (tracked and unignored files, less Muster's own) against its base.
@@ -136,6 +136,9 @@ pub struct TestResult {
     pub ignored_files: Vec<String>,
     /// How the change's test files do without its other files.
     pub without_change: Option<WithoutChange>,
+    /// The other machine on which they ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<MachineId>,
 }
 
 impl TestResult {
@@ -150,7 +153,8 @@ impl TestResult {
         let without_change =
             self.without_change.map(|result| format!("With its new tests, the suite {}.", result.label()));
         let skipped = self.skipped().map(|count| format!("Skipped tests: {count}."));
-        [flaky, base, ignored, without_change, skipped].into_iter().flatten()
+        let machine = self.machine.as_ref().map(|machine| format!("The tests ran on {machine}."));
+        [flaky, base, ignored, without_change, skipped, machine].into_iter().flatten()
     }
 
     pub fn fails_with_base(&self) -> bool {
@@ -211,6 +215,9 @@ pub struct Review {
     pub summary: String,
     /// Empty for a clean review. The most severe come first.
     pub findings: Vec<Finding>,
+    /// The other machine on which the reviewer ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<MachineId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -18,6 +18,12 @@ pub struct Job {
     /// The user has approved this very change themselves, so its hooks run as them.
     #[serde(default)]
     pub has_own_ok: bool,
+    /// The other machine that runs its tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<crate::MachineId>,
+    /// The task may never be worked on here, so its dependencies are installed only when they are needed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub defers_set_up: bool,
     #[serde(flatten)]
     pub work: Work,
 }

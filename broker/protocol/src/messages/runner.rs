@@ -69,6 +69,9 @@ pub struct Launch {
     /// The runner adds the harness's own state to it.
     #[serde(default)]
     pub sandbox: Option<crate::sandbox::Sandbox>,
+    /// Set on a joined machine: each of the hub's folders that a message may name, and the one that stands for it here.
+    #[serde(default)]
+    pub hub_folders: Option<Vec<(PathBuf, PathBuf)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +110,9 @@ pub struct Budget {
     /// It may go on when a subscription turns to paid overage.
     #[serde(default)]
     pub allows_overage: bool,
+    /// How many agents other machines may run at once. All of them could be cut off from the hub together.
+    #[serde(default)]
+    pub remote_slots: u32,
 }
 
 impl Budget {
@@ -224,7 +230,11 @@ pub enum Ending {
 request!(Ask "runner" "list": ListRunners => Vec<RunnerIntent>);
 /// The runners that should exist, in all workspaces. Only the hub may ask.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ListRunners {}
+pub struct ListRunners {
+    /// Those of this machine, or else those at home.
+    #[serde(default)]
+    pub machine: Option<crate::MachineId>,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunnerIntent {
@@ -245,6 +255,12 @@ pub struct RunnerIntent {
     pub package: String,
     /// It reviews its task's change, and may do so in a throwaway copy.
     pub wants_copy: bool,
+    /// Its task's dependencies may have yet to be installed where it runs.
+    #[serde(default)]
+    pub may_lack_set_up: bool,
+    /// It has been told to stop.
+    #[serde(default)]
+    pub is_stopped: bool,
 }
 
 request!(Cmd "runner" "spawned": RunnerSpawned => super::Ack);
@@ -256,13 +272,16 @@ pub struct RunnerSpawned {
 }
 
 request!(Cmd "runner" "gone": RunnerGone => super::Ack);
-/// The hub's word on a runner that has exited or could not start, with the last status that it left.
+/// An executor's word on a runner that has exited or could not start, with the last status that it left.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunnerGone {
     pub agent: AgentId,
     /// `None` if it could not start.
     pub process: Option<Process>,
     pub status: RunnerStatus,
+    /// Why what it wrote on another machine has not come home.
+    #[serde(default)]
+    pub missing_work: Option<String>,
 }
 
 request!(Cmd "runner" "checkout_changed": CheckoutChanged => super::Ack);

@@ -94,4 +94,10 @@ pub struct SetupJob {
     /// Counts up within the workspace.
     pub id: u64,
     pub commands: Commands,
+    /// The other machine that runs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<crate::MachineId>,
+    /// Why no machine can run it yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Box<super::Wait>>,
 }

@@ -40,6 +40,8 @@ pub struct Task {
     pub base: Option<String>,
     pub branch: Option<String>,
     pub worktree: Option<PathBuf>,
+    /// The other machine on which its agents and tests run, or last ran.
+    pub machine: Option<crate::MachineId>,
     /// The first of the ports that are this task's own.
     pub port: Option<u16>,
     pub test_command: Option<String>,

@@ -31,5 +31,6 @@ write_fields! {
     always: key, title, description, priority, column, rank, created_by, created_at, moved_at;
     if set: details, origin, parent, after, stacked_on, model, effort, waiting, base, branch, worktree, port, test_command,
         setup_command, package, worker, job, attempts, change, tests, review, approval, texts, commit, destination,
-        pull_request, checks, merged, results, assumptions, notices, conflicts, usage, archived, deleted, pipeline
+        pull_request, checks, merged, results, assumptions, notices, conflicts, usage, archived, deleted, pipeline,
+        machine
 }

@@ -118,6 +118,9 @@ pub struct Limit {
     /// The harness would go on at a price, if the user allowed it.
     #[serde(default)]
     pub is_overage: bool,
+    /// The other machine whose login has met it. It holds no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<crate::MachineId>,
 }
 
 request!(Cmd "limit" "lift": LiftLimit => Ack);

@@ -164,6 +164,14 @@ pub enum Wait {
         result: SetupState,
     },
 
+    /// `local_slots` is 0, and no other machine can do the work.
+    NoMachine {
+        why: String,
+    },
+    MachineSlot,
+    MachineCutOff {
+        machine: crate::MachineId,
+    },
     /// The journal could not be written, as on a full disk.
     Unsaved {
         why: String,
@@ -235,6 +243,7 @@ impl Wait {
             Self::Checks { .. } => WaitingOn::Checks,
             Self::ForgeDown { .. } => WaitingOn::Forge,
             Self::BaseCheck | Self::Scout | Self::SetupAnswer => WaitingOn::Setup,
+            Self::MachineSlot | Self::MachineCutOff { .. } => WaitingOn::Machine,
             Self::Migrated { on, .. } => *on,
             _ => WaitingOn::User,
         }
@@ -292,6 +301,8 @@ pub enum WaitingOn {
     Checks,
     /// The forge, which is down or limits its calls.
     Forge,
+    /// A free slot, or a machine that is cut off.
+    Machine,
     /// The hub's first set-up and test of the base.
     Setup,
 }

@@ -42,7 +42,7 @@ impl Wait {
             Self::CannotPublish { why }
             | Self::Failed { why, .. }
             | Self::WorktreeLost { why }
-            | Self::Misconfigured { why }
+            | Self::Misconfigured { why } | Self::NoMachine { why }
             | Self::CoordinatorFailing { why }
             | Self::Migrated { why, .. } => why.clone(),
             Self::NoChangeNeeded { reason } => format!("Its coder found that no change is needed: {reason}"),
@@ -105,6 +105,8 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             }
             Self::Stacked { tasks } => format!("It is built on {}, which must land first.", some_of(tasks)),
             Self::Worktree => "Its worktree is not ready yet.".into(),
+            Self::MachineSlot => "Waiting for a free slot on a machine.".into(),
+            Self::MachineCutOff { machine } => format!("{machine} is cut off. Unless it is back soon, the work goes on elsewhere."),
             Self::UsageLimit { harness, local_time, guessed: true, .. } => {
                 format!("{harness} is at its usage limit and gave no reset time. Muster tries again at {local_time}.")
             }
@@ -219,6 +221,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::SetupProposed { .. } => {
                 format!("`{muster} setup --accept` takes them; `{muster} setup --decline` does not.")
             }
+            Self::NoMachine { .. } => format!("`{muster} machine list` shows the machines."),
             Self::TeamPaused => format!("`{muster} resume` lets it go on."),
             Self::PipelinePaused => format!("{} lets it go on.", pipeline("resume")),
             Self::SetupAnswer => format!("`{muster} setup` shows them."),

@@ -119,7 +119,7 @@ impl Session {
     async fn open(hub: &Hub, holder: &Holder) -> Self {
         let supervisor = &hub.broker.acceptor.supervisor;
         let password = match holder {
-            Holder::Muster(who) => supervisor.login(who.clone()).await.unwrap().password,
+            Holder::Muster(who) | Holder::Remote { who, .. } => supervisor.login(who.clone()).await.unwrap().password,
             Holder::Stock { publish } => supervisor.stock_login(*publish).await.unwrap().password,
         };
         let (session, accepted) =

@@ -4,6 +4,7 @@ mod analyzer;
 mod devices;
 mod doctor;
 mod form;
+mod machines;
 mod mcp_servers;
 mod pipelines;
 mod prompts;
@@ -29,6 +30,7 @@ enum Section {
     Git,
     Team,
     Programs,
+    Machines,
     Phone,
     Appearance,
 }
@@ -53,6 +55,7 @@ pub fn Settings() -> Element {
         ("Git", Section::Git),
         ("Team and budgets", Section::Team),
         ("Programs", Section::Programs),
+        ("Machines", Section::Machines),
         ("Phone", Section::Phone),
         ("Appearance", Section::Appearance),
     ];
@@ -160,6 +163,10 @@ fn Sheet(section: Section, view: SettingsView) -> Element {
                         own_command("desktop.terminal", &view.desktop.terminal, "The command that opens your terminal."),
                     ],
                 }
+            },
+            Section::Machines => rsx! {
+                machines::Machines {}
+                {table("Sharing the work", |key| key.starts_with("machines.") || key == "team.wip_limit")}
             },
             Section::Phone => rsx! {
                 devices::Devices {}

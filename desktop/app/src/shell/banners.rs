@@ -89,8 +89,9 @@ fn WorkspaceBanners(workspace: Workspace) -> Element {
             Note {
                 tone: Tone::Caution,
                 text: format!(
-                    "{} {}. {} {}.",
+                    "{}{} {}. {} {}.",
                     limit.model.as_deref().filter(|model| !model.is_empty()).map_or(words::harness(&limit.harness).to_string(), words::capital),
+                    muster_views::machines::where_limited(limit),
                     if limit.outage.is_some() { "gets no answer from its provider" } else { "is at its usage limit" },
                     if limit.guessed { "Muster tries again at" } else { "It resets at" },
                     words::moment(limit.resets_at),

@@ -1,5 +1,7 @@
 //! What is known about a task's change, the worst first.
 
+use muster_views::evidence::place;
+
 use super::summary::conflict_title;
 use crate::prelude::*;
 use crate::text::{Markdown, PathLink};
@@ -43,7 +45,7 @@ pub fn Evidence(task: Rc<Task>, #[props(default)] in_brief: bool) -> Element {
             }
             match &task.review {
                 Some(review) => rsx! {
-                    ReviewVerdict { findings: review.findings.len(), is_whole: change.unread.is_empty() }
+                    ReviewVerdict { findings: review.findings.len(), is_whole: change.unread.is_empty(), place: place(&review.machine) }
                     div { class: "under muted", Markdown { text: &review.summary } }
                 },
                 None => rsx! { div { class: "verdict faint", Icon { glyph: Glyph::Eye } "Not reviewed yet" } },
@@ -92,16 +94,16 @@ fn FindingPlace(finding: Finding) -> Element {
 }
 
 #[component]
-fn ReviewVerdict(findings: usize, is_whole: bool) -> Element {
+fn ReviewVerdict(findings: usize, is_whole: bool, place: String) -> Element {
     let (tone, verdict) = muster_views::evidence::of_review(findings, is_whole);
-    rsx! { div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Eye } "{verdict}" } }
+    rsx! { div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Eye } "{verdict}{place}" } }
 }
 
 #[component]
 fn Tests(tests: TestResult) -> Element {
     let (tone, verdict) = muster_views::evidence::of_tests(&tests);
     rsx! {
-        div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Flask } "{verdict}" }
+        div { class: "verdict", "data-tone": tone.id(), Icon { glyph: Glyph::Flask } "{verdict}{place(&tests.machine)}" }
         if let Some(result) = tests.without_change {
             div { class: "under muted", "With its new tests, the suite {result.label()}." }
         }

@@ -32,6 +32,10 @@ pub fn Properties(task: Rc<Task>) -> Element {
                 dt { "Branch" }
                 dd { code { "{branch}" } span { class: "faint", "from" } code { "{base}" } }
             }
+            if let Some(machine) = &task.machine {
+                dt { "Machine" }
+                dd { "{machine}" }
+            }
             if let Some(opened) = &task.pull_request {
                 dt { {words::capital(task.forge().request_noun())} }
                 dd { WebLink { address: &opened.url, {task.forge().reference(opened)} } }

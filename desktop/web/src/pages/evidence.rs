@@ -36,7 +36,7 @@ pub fn draw(workspace: &WorkspaceId, task: &Task) -> Markup {
             }
             @if let Some(review) = &task.review {
                 @let (tone, verdict) = evidence::of_review(review.findings.len(), change.unread.is_empty());
-                details #review { summary .verdict data-tone=(tone.id()) { (verdict) } (markdown(workspace, &review.summary)) }
+                details #review { summary .verdict data-tone=(tone.id()) { (verdict) (evidence::place(&review.machine)) } (markdown(workspace, &review.summary)) }
                 @for finding in &review.findings {
                     div .card .finding {
                         span data-tone="bad" { (words::title(finding.severity)) " · " (finding.category) } " "

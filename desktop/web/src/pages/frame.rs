@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, html};
 use muster_protocol::messages::{ListWorkspaces, Workspace};
 use muster_protocol::{Code, Refusal, WorkspaceId};
-use muster_views::{links, words};
+use muster_views::{links, machines, words};
 
 use crate::assets;
 use crate::visitor::Visitor;
@@ -104,10 +104,14 @@ impl Frame {
 }
 
 fn banner(workspace: &Workspace) -> Markup {
-    let limits = workspace
-        .limits
-        .iter()
-        .map(|limit| format!("{} goes on at {}", words::harness(&limit.harness), words::moment(limit.resets_at)));
+    let limits = workspace.limits.iter().map(|limit| {
+        format!(
+            "{}{} goes on at {}",
+            words::harness(&limit.harness),
+            machines::where_limited(limit),
+            words::moment(limit.resets_at)
+        )
+    });
     let paused = workspace.paused.then(|| "The team is paused".into());
     html! {
         @for line in paused.into_iter().chain(limits) {

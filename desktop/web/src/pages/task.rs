@@ -61,7 +61,7 @@ pub async fn page(
     let content = html! {
         section #about {
             h2 .headline { (task.title) }
-            p .faint { (task.column.label()) @if let Some(branch) = &task.branch { " · " (branch) } @if task.usage.tokens() > 0 { " · " (words::spent(&task.usage)) } }
+            p .faint { (task.column.label()) @if let Some(branch) = &task.branch { " · " (branch) } @if let Some(machine) = &task.machine { " · on " (machine) } @if task.usage.tokens() > 0 { " · " (words::spent(&task.usage)) } }
         }
         @if is_outdated {
             (outdated)

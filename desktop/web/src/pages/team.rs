@@ -1,10 +1,11 @@
-//! The team as a whole: what it waits for, pause and away, and what it has spent.
+//! The team as a whole: what it waits for, pause and away, its machines, and what it has spent.
 
 use axum::extract::{Extension, Path};
 use maud::{Markup, html};
+use muster_protocol::WorkspaceId;
 use muster_protocol::messages::*;
 use muster_protocol::words::dollars;
-use muster_views::words;
+use muster_views::{links, machines, words};
 
 use super::frame::{Frame, Tab};
 use super::waits;
@@ -16,6 +17,7 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
     let (frame, here) = Frame::of(&visitor, &workspace).await?;
     let (inbox, _) = visitor.bus.request_all(&here.id, ListInbox::default()).await?;
     let (usage, _) = visitor.bus.request_all(&here.id, ListUsage::default()).await?;
+    let joined = visitor.bus.request(&WorkspaceId::all(), &ListMachines {}).await?;
     let pause = html! {
         h2 { @if here.paused { "The team is paused" } @else { "Pause" } }
         p .faint { "A pause stops every agent where it is, and starts nothing." }
@@ -29,6 +31,7 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
         @for item in inbox.iter().filter(|item| item.task.is_none()) { (waits::of_item(&visitor, item)) }
         section #pause .card { (visitor.form(if here.paused { "resume" } else { "pause" }, &here.id, &[], pause)) }
         section #away .card { (visitor.form(if here.away.is_some() { "back" } else { "away" }, &here.id, &[], away(here.away.as_ref()))) }
+        @if !joined.is_empty() { section #machines { h2 { "Machines" } @for it in &joined { (machine(it)) } } }
         section #usage {
             h2 { "Usage" }
             p { "Today, all teams have spent " b { (words::spent(&here.today)) } "." }
@@ -39,6 +42,17 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
         }
     };
     Ok(frame.draw(Tab::Team, "Team", content))
+}
+
+fn machine(machine: &Machine) -> Markup {
+    html! {
+        div .card {
+            p { b { (machine.name) } " " span data-tone=(machines::tone(machine).id()) { (machine.state.label()) } }
+            p .faint { (machines::summary(machine)) }
+            @for task in &machine.tasks { p { a href=(links::task(&task.workspace, task.key)) { (machines::task(machine, task)) " " (task.title) } } }
+            @if let Some(problem) = &machine.problem { p .note data-tone="caution" { (problem) } }
+        }
+    }
 }
 
 fn away(away: Option<&Away>) -> Markup {

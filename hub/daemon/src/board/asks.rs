@@ -26,10 +26,16 @@ impl Board {
             _ => Ok(()),
         };
         let team = || may_read(&ask.workspace).and_then(|()| views::team(state, &ask.workspace));
-        let record = |key| team()?.tasks.get(&key).ok_or_else(|| views::no_task(key));
+        // Another machine is told only of the tasks that it works on.
+        let remote = asker.and_then(|id| Some(&team().ok()?.agents[id].agent)).filter(|agent| agent.machine.is_some());
+        let may_see = |key| remote.is_none_or(|agent| agent.task == Some(key));
+        let record = |key| match may_see(key) {
+            true => team()?.tasks.get(&key).ok_or_else(|| views::no_task(key)),
+            false => Err(Refusal::new(Code::Forbidden, "A worker on another machine may read only its own task.", "")),
+        };
         let tasks = |from, wanted: &dyn Fn(&Task) -> bool| {
             let all = team()?.tasks.range(TaskKey(from)..).map(|(key, record)| (key.0, &record.task));
-            Ok(page(all.filter(|(_, task)| wanted(task)), team()?.seq))
+            Ok(page(all.filter(|(_, task)| wanted(task) && may_see(task.key)), team()?.seq))
         };
         let live_tasks = |from, wanted: fn(&Task) -> bool| {
             let team = team()?;
@@ -109,13 +115,17 @@ impl Board {
                 Ok(hits)
             })
             .only_hub()
-            .on(|ListRunners {}| {
-                let intents = state.teams.values().filter(|team| !team.live_agents.is_empty()).flat_map(|team| {
-                    let settings = self.host.settings(&team.info.path);
-                    team.live_agents
-                        .iter()
-                        .filter_map(move |id| views::runner_intent(team, &team.agents[id], &settings))
-                });
+            .on(|ListPlaced {}| Ok(views::placed(state)))
+            .on(|ListRunners { machine }| {
+                let agents = state
+                    .teams
+                    .values()
+                    .flat_map(|team| team.live_agents.iter().map(move |id| (team, &team.agents[id])));
+                let intents = agents
+                    .filter(|(_, record)| record.agent.machine == machine && record.runtime.runner.is_some())
+                    .filter_map(|(team, record)| {
+                        views::runner_intent(team, record, &self.host.settings(&team.info.path))
+                    });
                 Ok(intents.collect())
             })
     }

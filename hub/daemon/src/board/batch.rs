@@ -8,7 +8,7 @@ use muster_bus::{Incoming, wire};
 use muster_executor::project::recipe;
 use muster_protocol::messages::{self, Ack, Fact, OpenWorkspace, Orders, PauseTeam};
 use muster_protocol::{AgentId, Code, Refusal, Who, WorkspaceId, subject};
-use muster_rules::state::Event;
+use muster_rules::state::{Event, ProgressField};
 use muster_rules::{self as rules, Command, Decision, Reply, views};
 use muster_store::StoreError;
 
@@ -23,6 +23,8 @@ pub struct Batch {
     agents: BTreeSet<(WorkspaceId, AgentId)>,
     /// Workspaces whose team has just started.
     started: BTreeSet<WorkspaceId>,
+    /// A task of another workspace may be waiting for that slot.
+    pub has_freed_slot: bool,
     replies: Vec<(Incoming, wire::Answer)>,
 }
 
@@ -86,7 +88,10 @@ impl Board {
             Reply::Run(id) => request.encoding().answer(Ok(&team.runs[&id])),
         };
         // A limit or a cap that one team reaches holds the others too.
-        if state.shared.limits != shared.limits || state.shared.spending != shared.spending {
+        if std::mem::take(&mut batch.has_freed_slot)
+            || state.shared.limits != shared.limits
+            || state.shared.spending != shared.spending
+        {
             let others = state.teams.iter().filter(|(id, team)| {
                 **id != workspace
                     && !(team.live_tasks.is_empty() && team.live_agents.is_empty() && team.queue.parked.is_empty())
@@ -186,8 +191,9 @@ impl Board {
             match event {
                 Event::TeamChanged(_) => workspace_changed = true,
                 Event::TaskAdded(task) => facts.push(Fact::Task(task.clone())),
-                Event::TaskChanged { key, task, .. } if !task.is_empty() => {
-                    facts.push(Fact::Task(Box::new(team.tasks[key].task.clone())));
+                Event::TaskChanged { key, task, progress } => {
+                    batch.has_freed_slot |= progress.contains(&ProgressField::holds_slot(false));
+                    facts.extend((!task.is_empty()).then(|| Fact::Task(Box::new(team.tasks[key].task.clone()))));
                 }
                 Event::AgentAdded(agent) => facts.push(Fact::Agent(agent.clone())),
                 Event::AgentChanged { id: agent_id, agent, .. } => {
@@ -209,7 +215,7 @@ impl Board {
     }
 
     pub(super) async fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
-        let Batch { records, events, agents, started, replies } = batch;
+        let Batch { records, events, agents, started, replies, .. } = batch;
         if !records.is_empty()
             && let Err(error) = tokio::task::block_in_place(|| self.store.append(&records))
         {

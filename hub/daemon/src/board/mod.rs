@@ -188,8 +188,13 @@ impl Board {
 
     async fn tick(&mut self) -> Result<(), StoreError> {
         let mut batch = Batch::default();
-        for workspace in self.saved.state.teams.keys().cloned().collect::<Vec<_>>() {
-            self.bring_up_to_date(&mut batch, &workspace);
+        loop {
+            for workspace in self.saved.state.teams.keys().cloned().collect::<Vec<_>>() {
+                self.bring_up_to_date(&mut batch, &workspace);
+            }
+            if !std::mem::take(&mut batch.has_freed_slot) {
+                break;
+            }
         }
         self.commit(batch).await
     }

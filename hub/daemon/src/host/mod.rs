@@ -19,7 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use muster_config::{Layers, Settings, project_file};
+use muster_config::{Fleet, Layers, Lender, Settings, project_file};
+use muster_executor::git::bundle;
 use muster_executor::machine::Machine;
 use muster_protocol::messages::{Check, Scope, SettingsView};
 use muster_protocol::{Harness, Paths};
@@ -46,6 +47,7 @@ pub struct Host {
     installing: tokio::sync::Mutex<()>,
     /// How the web pages and each push service stand, by the name of their check.
     outlets: Arc<Mutex<BTreeMap<&'static str, Check>>>,
+    lenders: Arc<Mutex<Vec<Lender>>>,
     watcher: Arc<Watcher>,
 }
 
@@ -80,7 +82,7 @@ impl Host {
         let (paths, muster) = (self.paths.clone(), self.machine.muster.clone());
         let other = Self::from_parts(paths, muster, variables.clone(), self.files.clone(), self.watcher.clone());
         other.machine.take_environment(variables);
-        Self { outlets: self.outlets.clone(), ..other }
+        Self { outlets: self.outlets.clone(), lenders: self.lenders.clone(), ..other }
     }
 
     fn from_parts(
@@ -104,6 +106,7 @@ impl Host {
             saving: Mutex::default(),
             installing: Default::default(),
             outlets: Arc::default(),
+            lenders: Arc::default(),
         }
     }
 
@@ -157,6 +160,13 @@ impl Host {
         outlets.extend(check.map(|check| (name, Check { name: name.into(), ..check })));
     }
 
+    /// The joined machines from now on.
+    pub fn set_lenders(&self, lenders: Vec<Lender>) {
+        if std::mem::replace(&mut *lock(&self.lenders), lenders.clone()) != lenders {
+            self.watcher.signal();
+        }
+    }
+
     pub fn reported(&self, name: &str) -> Option<Check> {
         lock(&self.outlets).get(name).cloned()
     }
@@ -183,6 +193,7 @@ impl Host {
         let layers = self.defined_layers(root);
         let mut settings = layers.resolve(&|harness| self.is_installed(harness));
         settings.team.worktree_dir = settings.team.worktree_dir.map(|typed| self.typed_path(root, &typed));
+        self.add_lenders(root, &mut settings.fleet);
         for layer in [&layers.project, &layers.user] {
             if let Some(fault) = lock(&self.files).fault(&layer.file) {
                 settings.warnings.insert(0, fault.warning);
@@ -207,8 +218,17 @@ impl Host {
         real.unwrap_or(path).components().collect()
     }
 
+    fn add_lenders(&self, root: Option<&Path>, fleet: &mut Fleet) {
+        fleet.machines.clone_from(&lock(&self.lenders));
+        fleet.missing_at_home = fleet.machines.iter().flat_map(|lender| lender.harnesses.iter().cloned()).collect();
+        fleet.missing_at_home.retain(|harness| self.machine.harness_without_asking(harness).is_err());
+        fleet.why_code_stays = root.filter(|_| !fleet.machines.is_empty()).and_then(bundle::obstacle).map(String::from);
+    }
+
+    /// Here, or on a joined machine.
     fn is_installed(&self, harness: &Harness) -> bool {
         self.machine.harness_without_asking(harness).is_ok()
+            || lock(&self.lenders).iter().any(|lender| lender.harnesses.contains(harness))
     }
 }
 

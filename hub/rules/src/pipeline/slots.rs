@@ -43,7 +43,8 @@ pub(super) fn start(tx: &mut Transaction, slot_ref: SlotRef) -> Option<Wait> {
         Ok(engine) => engine,
         Err(refusal) => return Some(Wait::Misconfigured { why: refusal.to_string() }),
     };
-    let gate = gates::pipeline(tx.task(key)).or_else(|| gates::agent(tx, &engine.harness, &engine.model, Some(key)));
+    let gate = gates::pipeline(tx.task(key))
+        .or_else(|| gates::agent(tx, &slot.role, &engine.harness, &engine.model, Some(key)));
     if gate.is_some() || !tx.progress(key).has_wip_slot {
         return gate;
     }

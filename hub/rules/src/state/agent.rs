@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, Harness, Role, TaskKey, TreeId, Who, WorkspaceId};
+use muster_protocol::{AgentId, Harness, MachineId, Role, TaskKey, TreeId, Who, WorkspaceId};
 use serde::{Deserialize, Serialize};
 
 use super::fields::{Fields, fields};
@@ -68,6 +68,8 @@ fields!(RuntimeField;
         pub question: Option<Prompt>,
         /// Present while a runner exists, or should.
         pub runner: Option<Runner>,
+        /// A launch whose machine was given up, and what was booked for it. The machine may yet report the rest.
+        pub given_up: Option<(u32, Usage)>,
     }
 );
 
@@ -177,4 +179,5 @@ fields!(AgentField of Agent {
     archived: bool,
     launch: u32,
     seat: Option<Seat>,
+    machine: Option<MachineId>,
 });

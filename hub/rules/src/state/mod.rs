@@ -43,7 +43,7 @@ pub struct State {
 pub struct Shared {
     pub last_agent: u64,
     pub last_message: u64,
-    /// By harness, or by `harness/model`.
+    /// By harness, or by `harness/model`. Another machine's have `@machine` after the harness.
     pub limits: BTreeMap<String, Limit>,
     /// Until when the user has allowed paid overage.
     pub overage_until: Option<Timestamp>,

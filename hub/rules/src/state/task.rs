@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use muster_config::Terms;
 use muster_protocol::messages::*;
-use muster_protocol::{AgentId, CommitId, TaskKey, TreeId, Who};
+use muster_protocol::{AgentId, CommitId, MachineId, TaskKey, TreeId, Who};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::fields::{Fields, fields};
@@ -25,6 +25,8 @@ fields!(ProgressField;
         pub phase: Phase,
         /// It counts toward `wip_limit`.
         pub has_wip_slot: bool,
+        /// It takes one of the slots of its `machine`, or of home.
+        pub holds_slot: bool,
         /// The worktree must be read again before anything is concluded from it. This labels the checkpoint.
         pub inspect: Option<String>,
         pub claim: Option<Box<Claim>>,
@@ -151,6 +153,10 @@ fields!(EnvironmentField;
     /// How the task's worktree is set up and tested.
     pub struct Environment {
         pub prepared: bool,
+        /// It has had a slot, so its `machine` says where it is warm.
+        pub was_placed: bool,
+        /// Its worktree at home may lack its dependencies, since its work could go to another machine.
+        pub may_lack_set_up: bool,
         pub readiness: Option<Box<Readiness>>,
         /// The package and the detected test command that the task began with.
         pub began_with: Option<Box<Commands>>,
@@ -236,6 +242,7 @@ fields!(TaskField of Task {
     base: Option<String>,
     branch: Option<String>,
     worktree: Option<PathBuf>,
+    machine: Option<MachineId>,
     port: Option<u16>,
     test_command: Option<String>,
     setup_command: Option<String>,

@@ -131,6 +131,7 @@ fn a_coordinator_that_wakes_late_hears_nothing_that_is_over() {
         outage: None,
         model: None,
         is_overage: false,
+        machine: None,
     };
     let coordinator = bench.coordinator();
     let mut state = bench.state.clone();

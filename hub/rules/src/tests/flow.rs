@@ -137,8 +137,12 @@ fn a_killed_runner_resumes_its_conversation_but_not_for_ever() {
     for launch in 1..=3 {
         assert_eq!((bench.worker(T1), bench.task(T1).attempts), (coder.clone(), 0));
         bench.status(&coder, |_| {});
-        let gone =
-            RunnerGone { process: None, agent: coder.clone(), status: RunnerStatus { launch, ..Default::default() } };
+        let gone = RunnerGone {
+            missing_work: None,
+            process: None,
+            agent: coder.clone(),
+            status: RunnerStatus { launch, ..Default::default() },
+        };
         bench.hub(gone.clone());
         bench.hub(gone);
     }

@@ -7,6 +7,7 @@ mod briefs;
 mod flow;
 mod forge;
 mod git_line;
+mod machines;
 mod money;
 mod night;
 mod pipeline;
@@ -90,7 +91,9 @@ impl Bench {
         decision.events.iter().for_each(|event| self.state.apply(&self.workspace, event.clone()));
         self.journal.extend(decision.events);
         self.announcements.extend(decision.announcements);
-        if let Some(state) = self.base.filter(|_| self.team().info.setup.shown.job.is_some()) {
+        if let Some(state) =
+            self.base.filter(|_| self.team().info.setup.shown.job.as_ref().is_some_and(|job| job.wait.is_none()))
+        {
             self.finish_check(state, false);
         }
         Ok(decision.answer)
@@ -98,7 +101,7 @@ impl Bench {
 
     /// Ends the check of the base, which finds `make test` unless it was given a command or finds none.
     fn finish_check(&mut self, state: SetupState, may_need_other_commands: bool) {
-        let SetupJob { id, mut commands } = self.team().info.setup.shown.job.clone().expect("a check of the base");
+        let SetupJob { id, mut commands, .. } = self.team().info.setup.shown.job.clone().expect("a check of the base");
         commands.test_command = commands.test_command.or((state != SetupState::NoTests).then(|| "make test".into()));
         let (commit, output) = (Some("base".into()), format!("The base's output: {}", state.label()));
         self.hub(FinishSetup {
@@ -233,7 +236,15 @@ impl Bench {
             ..RunnerStatus::default()
         };
         change(&mut status);
-        self.send(&Who::Runner(id.clone()), status).unwrap();
+        let machine = self.agent(id).agent.machine.clone().filter(|_| status.ending.is_some());
+        self.send(&Who::Runner(id.clone()), status.clone()).unwrap();
+        if let Some(machine) = machine {
+            self.send(
+                &Who::Machine(machine),
+                RunnerGone { agent: id.clone(), process: None, status, missing_work: None },
+            )
+            .unwrap();
+        }
     }
 
     #[track_caller]

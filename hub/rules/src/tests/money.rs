@@ -142,7 +142,7 @@ fn spending_is_counted_once_however_often_it_is_reported() {
     for (revision, cost) in [(1, 1.0), (2, 3.0), (2, 3.0), (1, 1.0)] {
         bench.send(&Who::Runner(coder.clone()), status(revision, cost)).unwrap();
     }
-    bench.hub(RunnerGone { process: None, agent: coder, status: status(3, 4.0) });
+    bench.hub(RunnerGone { missing_work: None, process: None, agent: coder, status: status(3, 4.0) });
     let ledger: f64 = bench.team().usage.values().map(|usage| usage.cost).sum();
     assert_eq!([ledger, bench.task(T1).usage.cost, bench.state.shared.spending.usage.cost], [4.0; 3]);
 }

@@ -3,6 +3,7 @@
 //! `MUSTER_SEEDS=100000` runs more seeds, and `MUSTER_SEED=n` repeats one.
 
 mod faults;
+mod machines;
 mod nights;
 mod permissions;
 mod pipelines;
@@ -40,6 +41,8 @@ struct Run {
     has_pipelines: bool,
     /// The user comes and goes, and tasks depend on each other.
     has_nights: bool,
+    /// `None` unless machines come and go.
+    fleet: Option<machines::Fleet>,
 }
 
 #[test]
@@ -84,6 +87,7 @@ impl Run {
             user_is_awake: rng.bool(),
             has_pipelines: false,
             has_nights: false,
+            fleet: None,
             rng,
             truth: Truth::default(),
             outside: Default::default(),
@@ -101,10 +105,12 @@ impl Run {
                 6..=11 => self.a_runner_speaks(),
                 12 => self.bench.pass(SignedDuration::from_mins(self.rng.i64(..).rem_euclid(600))),
                 13 | 14 => self.a_fault_strikes(),
+                15 if self.fleet.is_some() => self.a_machine_comes_or_goes(),
                 _ => self.a_job_ends(),
             }
             self.check(&before);
             self.check_against_outside(&before);
+            self.check_machines();
             reached.extend(self.bench.team().tasks.values().map(|record| record.task.column));
         }
         self.restart();
@@ -276,6 +282,9 @@ impl Run {
         let running: Vec<_> =
             self.bench.team().agents.values().filter(|record| record.runtime.runner.is_some()).collect();
         let Some(AgentRecord { agent, runtime }) = self.rng.choice(running).cloned() else { return };
+        if !self.is_reachable(&agent.machine) {
+            return;
+        }
         let id = &agent.id;
         if let Some(key) =
             agent.task.filter(|_| runtime.verdict.is_none() && self.rng.u8(..12) < if runtime.edits { 11 } else { 1 })
@@ -288,11 +297,11 @@ impl Run {
             0 => self.bench.end(id, Ending::UsageLimit { resets_at }),
             1 => self.bench.end(id, Ending::Unreported),
             2 => self.bench.end(id, Ending::SessionLost),
-            3 => self.bench.hub(RunnerGone {
-                process: None,
-                agent: id.clone(),
-                status: RunnerStatus { launch: agent.launch, ..Default::default() },
-            }),
+            3 => {
+                let status = RunnerStatus { launch: agent.launch, ..Default::default() };
+                let gone = RunnerGone { agent: id.clone(), process: None, status, missing_work: None };
+                self.bench.send(&agent.machine.clone().map_or(Who::Hub, Who::Machine), gone).unwrap();
+            }
             4 => self.bench.status(id, |status| status.prompts = vec![permission("p")]),
             5 => self.bench.status(id, |status| status.usage.cost += 11.0),
             30..38 if agent.seat.is_some() => self.a_slot_signals(id),
@@ -326,6 +335,9 @@ impl Run {
     fn a_job_ends(&mut self) {
         let jobs = self.bench.team().tasks.iter().filter_map(|(key, record)| Some((*key, record.task.job.clone()?)));
         let Some((key, job)) = self.rng.choice(jobs.collect::<Vec<_>>()) else { return };
+        if !job.cancelled && !self.is_reachable(&job.machine) {
+            return;
+        }
         let tree = self.truth.trees.entry(key).or_insert("base".into()).clone();
         let other_tree = format!("tree-{}", self.rng.u32(..));
         let task = self.bench.task(key).clone();

@@ -13,7 +13,9 @@ impl World {
         let mark = format!("MUSTER_DATA_DIR={}", self.data_dir().display());
         let is_ours = |pid: &i32| {
             let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            environment.split(|byte| *byte == 0).any(|variable| variable == mark.as_bytes())
+            environment
+                .split(|byte| *byte == 0)
+                .any(|variable| matches!(variable.strip_prefix(mark.as_bytes()), Some(b"" | b"/machine")))
         };
         let entries = fs::read_dir("/proc").expect("a mounted /proc").flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(is_ours).collect()

@@ -147,8 +147,16 @@ impl Bench {
         let (team, mut task) = (shell.settings.team.clone(), task.clone());
         (task.test_command, task.setup_command) = (team.test_command.or(task.test_command), team.setup_command);
         JobRequest {
+            elsewhere: None,
             // The task's `attempts` stands in for the board's count of jobs.
-            job: Job { id: task.attempts.into(), cancelled: false, has_own_ok: true, work },
+            job: Job {
+                machine: None,
+                defers_set_up: false,
+                id: task.attempts.into(),
+                cancelled: false,
+                has_own_ok: true,
+                work,
+            },
             task,
             shell,
             root,

@@ -26,7 +26,7 @@ const ECOSYSTEMS: [&Ecosystem; 6] =
     [&rust::ECOSYSTEM, &node::ECOSYSTEM, &python::ECOSYSTEM, &go::ECOSYSTEM, &jvm::ECOSYSTEM, &ruby::ECOSYSTEM];
 
 /// Shell lines that run in the package's folder.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Recipe {
     pub setup: Option<String>,
     pub test: Option<String>,

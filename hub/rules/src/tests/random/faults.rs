@@ -93,7 +93,7 @@ impl Run {
     /// The board answers a repeat from the user or an agent before the rules see it. These it passes on.
     fn an_old_message_arrives(&mut self) {
         let latest_first = self.bench.accepted.iter().rev();
-        let repeatable = latest_first.filter(|(who, _)| matches!(who, Who::Hub | Who::Runner(_)));
+        let repeatable = latest_first.filter(|(who, _)| matches!(who, Who::Hub | Who::Runner(_) | Who::Machine(_)));
         let reach = if self.rng.bool() { 4 } else { 60 };
         if let Some((who, command)) = repeatable.take(self.rng.usize(1..reach)).last().cloned() {
             // Any status is answered with the budget as it is now.

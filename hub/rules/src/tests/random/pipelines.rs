@@ -4,18 +4,20 @@ use super::*;
 
 #[test]
 fn no_sequence_of_commands_to_a_pipeline_passes_a_gate_or_strands_a_task() {
-    let reached = play_seeds(50, |run| {
-        run.bench.know_pipelines();
-        for _ in 0..2 {
-            let modes = run.any_modes();
-            run.bench.user(RunPipeline { text: "A task".into(), modes, ..RunPipeline::default() });
-        }
-        run.has_pipelines = true;
-    });
+    let reached = play_seeds(50, Run::start_pipelines);
     assert!(reached.is_none_or(|columns| columns.contains(&Column::ToCommit)));
 }
 
 impl Run {
+    pub(super) fn start_pipelines(&mut self) {
+        self.bench.know_pipelines();
+        for _ in 0..2 {
+            let modes = self.any_modes();
+            self.bench.user(RunPipeline { text: "A task".into(), modes, ..RunPipeline::default() });
+        }
+        self.has_pipelines = true;
+    }
+
     fn any_modes(&mut self) -> Modes {
         Modes { continuous: self.rng.u8(..4) > 0, strict: self.rng.bool(), ..Modes::default() }
     }
