@@ -1,6 +1,6 @@
 //! One board, with its workers and tests on machines in network namespaces of their own.
 
-use muster_kit::step::{bash, report, say, tool};
+use muster_kit::step::{bash, mcp, report, say, tool};
 use muster_kit::{Gate, Machine, json};
 
 use super::shell_team::{ALL_SWITCHES, assert_green, publish, wait_stopped, worktree};
@@ -107,6 +107,11 @@ fn three_machines_take_tasks_to_done_through_a_partition_a_killed_executor_and_a
     }
     assert_eq!(hub.git(&["for-each-ref", "refs/muster/travel/t-1"]), "");
     assert!(!hub.stored("checkouts/1").exists(), "tests ran at home");
+
+    let worktrees = |machine: &Machine| machine.world.sh("ls $MUSTER_DATA_DIR/machine/workspaces/*/worktrees");
+    b.interrupt();
+    b.start(&[]);
+    wait_until("the finished task's worktree to go", || worktrees(&b).is_empty().then_some(()));
 }
 
 #[test]
@@ -210,4 +215,42 @@ fn a_conflict_is_resolved_elsewhere_in_a_shallow_clone_whose_hook_needs_its_set_
     super::shell_team::approve_and_merge(hub, "T-1");
     assert_eq!([hub.origin_file("main", "notes"), hub.origin_file("main", "version")], ["both\n", "v1\n"]);
     assert_eq!(hub.git_in(hub.origin(), &["cat-file", "-s", "main:big"]), "700000");
+}
+
+#[test]
+fn a_scout_and_a_pipeline_run_elsewhere_and_home_takes_what_finds_no_slot() {
+    let hub = &hub("[team]\nwip_limit = 2");
+    let machine = Machine::join(hub, "box", scripted(builder().without_git()));
+    let model = &machine.world.model;
+    hub.sh("git mv Makefile rules.mk");
+    publish(hub, &[]);
+    let proposal = json!({"status": "done", "summary": "From the README.", "test_command": "make -f rules.mk test"});
+    model.script("scout", [mcp("report", proposal)]);
+    let stages =
+        "[[stages]]\nname = 'Plan'\nslots = ['pm']\n[[stages]]\nname = 'Build'\nslots = ['backend', 'frontend']";
+    hub.write(hub.config_dir().join("pipelines/two.toml"), stages);
+    let gate = Gate::new();
+    model.script("pm", [bash("echo plan >plan"), report("done", "Planned.")]);
+    model.script("backend", [bash("cp plan back").held_by(&gate), report("done", "Built.")]);
+    model.on("backend", "other slots are over", |_| vec![mcp("stage_done", json!({"summary": "Both fit."}))]);
+    model.script("frontend", [bash("cp plan front"), report("done", "Drawn.")]);
+
+    hub.muster_json(&["pipeline", "run", "Build it", "--pipeline", "two"]);
+    let is_proposed =
+        || (hub.muster_json(&["workspace", "list"])[0]["setup"]["proposal"]["state"] == "passed").then_some(());
+    wait_until("the scout's proposal", hub.on_change(is_proposed));
+    hub.muster(&["setup", "--accept"]).ok();
+    gate.wait_reached();
+
+    hub.run_role_on_agy("coder", &format!("touch at-home\n{DONE}"));
+    ["reviewer", "git-coder"].iter().for_each(|role| hub.run_role_on_agy(role, DONE));
+    hub.add_config("[machines]\nlocal_slots = 1");
+    let at_home = wait_stopped(hub, &queue_briefed(hub, "Touch a file"));
+    assert_green(&at_home);
+    assert_eq!([&at_home["machine"], &at_home["tests"]["machine"]], [&Value::Null; 2]);
+
+    gate.release();
+    let task = hub.wait_task("T-1", |task| task["tests"].is_object());
+    assert_eq!(super::shell_team::changed_paths(&task), ["back", "front", "plan"]);
+    assert_eq!(task["tests"]["machine"], "box");
 }

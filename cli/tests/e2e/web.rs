@@ -236,3 +236,17 @@ fn with_a_certificate_the_pages_are_served_over_tls() {
     ));
     assert_says(&answer, &["303", "HttpOnly; SameSite=Lax; Secure"]);
 }
+
+#[test]
+fn the_team_page_shows_each_machine_and_its_task() {
+    let hub = &super::machines::shell_hub("");
+    let _machine = super::machines::shell_machine(hub, "build-box", "sleep 600");
+    let key = queue_briefed(hub, "Write two files");
+    hub.wait_task(&key, |task| task["worker"].is_string() && task["machine"].is_string());
+    serve(hub);
+    let browser = paired(hub);
+    browser.tap("Team");
+    browser.see("build-box");
+    assert_says(&browser.text(), &["1 of 1", "Antigravity", "T-1"]);
+    browser.screenshot("machines");
+}

@@ -66,7 +66,9 @@ fn retest(tx: &mut Transaction, key: TaskKey) -> Step {
     if let Some(wait) = gates::team(tx) {
         return Step::Waits(wait);
     }
-    tx.progress_mut(key).phase.shipping_mut().into_iter().for_each(|shipping| shipping.needs_tests = true);
+    if tx.progress(key).phase.shipping().is_some_and(|shipping| !shipping.needs_tests) {
+        tx.progress_mut(key).phase.shipping_mut().into_iter().for_each(|shipping| shipping.needs_tests = true);
+    }
     jobs::test(tx, key)
 }
 
@@ -76,7 +78,7 @@ fn take_turn(tx: &mut Transaction, key: TaskKey) -> Option<Wait> {
     let lands = (consent.route != Route::Forge && *step != GitStep::Commit) || *step == GitStep::Merge;
     let first = tx.live_tasks().into_iter().find(|other| lands && *other != key && has_turn(tx, *other));
     let wait = gates::team(tx).or(first.map(|first| Wait::TurnToLand { first }));
-    if wait.is_none() {
+    if wait.is_none() && has_turn(tx, key) != lands {
         tx.progress_mut(key).phase.shipping_mut()?.consent.has_turn = lands;
     }
     wait

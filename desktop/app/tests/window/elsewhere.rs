@@ -1,6 +1,7 @@
-//! The window on a hub that it reaches through a real sshd, and pairing a phone from it.
+//! The window on a hub that it reaches through a real sshd, and pairing a phone or another machine from it.
 
-use muster_kit::{Sshd, own_loopback, story, wait_until};
+use muster_kit::step::say;
+use muster_kit::{Gate, Machine, Sshd, own_loopback, story, wait_until};
 
 use crate::driver::{self, Window};
 
@@ -59,4 +60,26 @@ fn a_hosts_folders_are_browsed_its_port_is_forwarded_and_a_cut_line_comes_back()
     window.see_none(".pairing");
     window.click(".sheet", "Revoke");
     wait_until("no device", || (world.muster_json(&["web", "devices"]) == muster_kit::json!([])).then_some(()));
+}
+
+#[test]
+fn a_machine_is_invited_shows_its_task_and_is_removed() {
+    let world = &driver::builder().config("[machines]\nlisten = '127.0.0.1:16999'\nlocal_slots = 0").build();
+    let lender = driver::builder().without_git().build();
+    let gate = Gate::new();
+    lender.model.script("coder", [say("Working.").held_by(&gate)]);
+    let mut machine = Machine::join(world, "build-box", lender);
+    world.muster_json(&["task", "create", "Fix the average", "--details", story::DETAILS, "--queue"]);
+    gate.wait_reached();
+
+    let window = Window::open(world, &[world.repo().to_str().unwrap()]);
+    window.click(".sidebar", "Settings");
+    window.click(".sections", "Machines");
+    ["build-box", "Online", "1 of 1", "Claude Code", "T-1"].iter().for_each(|text| window.see(".machine", text));
+    window.fill("The machine's name", "laptop");
+    window.press("Return");
+    window.see(".sheet", "muster machine join muster1_");
+    window.screenshot("machines");
+    window.click(".machine[aria-label=build-box]", "Remove");
+    assert_eq!(machine.wait_for_exit(), Some(1));
 }

@@ -76,14 +76,14 @@ impl Joined {
                 Err(refusal) => return refusal,
             }
         };
-        let (mut connection, mut tidied_at) = (bus.connection(), Instant::now());
+        let (mut connection, mut next_tidying) = (bus.connection(), Instant::now());
         loop {
             if let Ok(work) = bus.request(&WorkspaceId::all(), &ListWork {}).await {
                 self.follow(work.runners);
                 self.trials.follow(&self.mirrors, work.trials);
             }
-            if tidied_at.elapsed() > TIDY_EVERY {
-                tidied_at = Instant::now();
+            if Instant::now() >= next_tidying {
+                next_tidying = Instant::now() + TIDY_EVERY;
                 tokio::spawn(self.launches.clone().remove_cold_worktrees());
             }
             tokio::select! {
