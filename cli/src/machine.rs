@@ -84,7 +84,9 @@ pub async fn run(session: &Session, command: MachineCommand) -> Result<()> {
                 session.request(&AllowMachine { name, code: false, included_files: false }).await?,
                 &session.workspace().await?.name,
             );
-            output.show(&machine, |it| format!("{} gets no more of {project}. It keeps the code that it has.", it.name))
+            output.show(&machine, |it| {
+                format!("{} gets no more of {project}. It keeps the code and files that it has.", it.name)
+            })
         }
         MachineCommand::Remove { name } => output.show(&bus.request(&all, &RemoveMachine { name }).await?, |it| {
             format!("{} is cut off. Its tasks go on elsewhere.", it.name)

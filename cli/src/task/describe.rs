@@ -51,7 +51,8 @@ pub fn in_full(task: &Task) -> String {
             let proof = tests.without_change.map(|result| format!("; {}", result.label())).unwrap_or_default();
             let skipped = tests.skipped().map(|count| format!(", {count} skipped")).unwrap_or_default();
             let repeat = if tests.status == TestStatus::Flaky { ": failed once, then passed" } else { "" };
-            format!("{}{repeat}{skipped} (`{command}`){proof}", tests.status.label())
+            let place = muster_views::evidence::place(&tests.machine);
+            format!("{}{repeat}{skipped} (`{command}`){proof}{place}", tests.status.label())
         }
         None => format!("{}: no test command was found", tests.status.label()),
     });

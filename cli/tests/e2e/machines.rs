@@ -254,3 +254,37 @@ fn a_scout_and_a_pipeline_run_elsewhere_and_home_takes_what_finds_no_slot() {
     assert_eq!(super::shell_team::changed_paths(&task), ["back", "front", "plan"]);
     assert_eq!(task["tests"]["machine"], "box");
 }
+
+#[test]
+fn the_users_edits_and_ignored_files_at_home_outlast_a_worker_that_removes_one_of_them() {
+    let hub = &shell_hub("");
+    publish(hub, &[("kept", "old\n"), ("doomed", "old\n")]);
+    hub.sh("echo local.conf >>.git/info/exclude");
+    let machine = shell_machine(hub, "box", &format!("{CODER}; rm doomed; echo theirs >local.conf"));
+    let folder = worktree(&half_done(hub));
+    ["kept", "doomed", "local.conf"].iter().for_each(|name| hub.write(folder.join(name), "mine\n"));
+    touch(&machine, "go");
+    let task = wait_stopped(hub, "T-1");
+    assert_eq!(super::shell_team::changed_paths(&task), ["doomed", "first-T-1", "kept", "second-T-1"]);
+    assert_eq!(["kept", "local.conf"].map(|name| hub.read(folder.join(name))), ["mine\n"; 2]);
+    assert!(!folder.join("doomed").exists());
+}
+
+#[test]
+fn withdrawn_files_leave_a_machine_and_a_program_that_it_lacks_costs_no_attempt() {
+    let hub = &shell_hub("");
+    publish(hub, &[(".gitignore", ".env\n"), (".worktreeinclude", ".env\n")]);
+    hub.write(".env", "KEY=made-up\n");
+    let machine = shell_machine(hub, "box", "cat .env >seen");
+    hub.muster_json(&["machine", "allow", "box", "--included-files"]);
+    let task = wait_stopped(hub, &queue_briefed(hub, "Read the settings"));
+    assert_eq!(hub.read(worktree(&task).join("seen")), "KEY=made-up\n");
+    assert_says(&hub.muster(&["task", "show", "T-1"]).stdout, &["make test`) (on box)"]);
+
+    hub.muster_json(&["machine", "allow", "box"]);
+    hub.muster_json(&["config", "set", "team.test_command", "only-at-home"]);
+    let lacks_it = |task: &Value| task["waiting"]["why"].as_str().is_some_and(|why| why.contains("not found on box"));
+    assert_eq!(hub.wait_task("T-1", lacks_it)["attempts"], 0);
+    assert_eq!(machine.world.agy_inputs_of("coder").len(), 1);
+    assert_eq!(machine.world.sh("find $MUSTER_DATA_DIR -name .env"), "");
+}

@@ -262,7 +262,7 @@ mod tests {
     #[test]
     fn a_wrong_key_or_value_is_refused_with_its_fix() {
         for (key, value, expected) in [
-            ("team.wip_limit", "17", "from 1 to 16"),
+            ("team.wip_limit", "257", "from 1 to 256"),
             ("team.max_day_cost", "-1", "number of dollars"),
             ("git.auto_psuh", "true", "Did you mean `auto_push`?"),
             ("team.skills.coder.harness", "codx", "Did you mean \"codex\"?"),

@@ -41,12 +41,12 @@ fn lenders<'a>(tx: &'a Transaction) -> impl Iterator<Item = &'a Lender> {
     let fleet = &tx.settings.fleet;
     fleet.machines.iter().filter(|machine| {
         let is_there = matches!(machine.state, MachineState::Online | MachineState::CutOff);
-        is_there && machine.workspaces.contains(tx.workspace) && fleet.why_code_stays.is_none()
+        is_there && machine.workspaces.contains(tx.workspace)
     })
 }
 
 pub fn may_travel(tx: &Transaction) -> bool {
-    lenders(tx).next().is_some() || is_closed(tx, &None)
+    (lenders(tx).next().is_some() && tx.settings.fleet.why_code_stays.is_none()) || is_closed(tx, &None)
 }
 
 /// Whether nothing more may start at `site`.
@@ -69,6 +69,7 @@ fn candidates(tx: &Transaction, need: &Need) -> Vec<Candidate> {
     let fleet = &tx.settings.fleet;
     let harnesses = || need.engines.iter().map(|(harness, _)| *harness);
     let able = lenders(tx).filter(|lender| harnesses().all(|harness| lender.harnesses.contains(harness)));
+    let able = able.filter(|_| fleet.why_code_stays.is_none());
     let others = able.map(|lender| Candidate {
         site: Some(lender.name.clone()),
         slots: lender.slots,

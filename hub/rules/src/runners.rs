@@ -85,7 +85,8 @@ pub fn give_up_if_lost(tx: &mut Transaction, id: &AgentId) {
         && placement::is_given_up(tx, machine)
     {
         let (given_up, task) = ((*launch, runner.booked), *task);
-        let note = format!("{machine} is gone, and {id} with it. What it had sent home is kept.");
+        let note =
+            format!("{machine} no longer works for this project, so {id} has ended. What it had sent home is kept.");
         task.into_iter().for_each(|key| tx.log(key, &Who::Hub, ActivityKind::Unasked, &note));
         tx.runtime_mut(id).given_up = Some(given_up);
     } else if runner.is_some() || !record.has_waking_message() || !placement::has_lost_session(tx, record) {
@@ -136,7 +137,11 @@ fn absorb(tx: &mut Transaction, id: &AgentId, status: RunnerStatus) {
     (runner.revision, runner.compactions) = (status.revision, status.compactions);
     let signals: Vec<_> = status.signals.into_iter().filter(|(number, _)| *number > runner.signalled).collect();
     runner.signalled = signals.last().map_or(runner.signalled, |(number, _)| *number);
-    let spent = status.usage.since(&runner.booked);
+    let mut spent = status.usage.since(&runner.booked);
+    if agent.machine.is_some() {
+        // Another machine cannot take back what is booked, which would lift the caps of all.
+        spent.cost = spent.cost.max(0.0);
+    }
     runner.booked += spent;
     agent.silent = status.silent;
     agent.state = match (status.working, agent.state) {
@@ -188,7 +193,7 @@ fn end_launch(tx: &mut Transaction, id: &AgentId, ending: Ending, last_words: &s
     let ending = limits::take(tx, id, ending);
     if is_reply {
         let is_held = matches!(ending, Ending::UsageLimit { .. } | Ending::Outage { .. }) || is_suspended(tx, id, stop);
-        match is_held && ending != Ending::Completed && stop != Some(Stop::ForGood) {
+        match is_held && !matches!(ending, Ending::Completed | Ending::SessionLost) && stop != Some(Stop::ForGood) {
             true => ask_to_go_on(tx, id),
             false => results::conclude_reply(tx, id, &ending, last_words),
         }

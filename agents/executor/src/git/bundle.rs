@@ -1,6 +1,8 @@
 //! How a tree travels between machines: as a commit in a git bundle, which leaves out what the other side has.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,33 +11,40 @@ use git2::{Oid, Repository, Signature, TreeWalkMode, TreeWalkResult};
 use super::record::Record;
 use super::worktree::Worktree;
 
+const HAS_SUBMODULES: &str = "it has submodules";
 const HAS_FILTER: &str = "its files pass through a git filter, such as Git LFS or git-crypt";
 
 /// Why a machine without the project's remotes and keys could not check it out. It reads no more than a few files.
 pub fn obstacle(root: &Path) -> Option<&'static str> {
     let Ok(repo) = Repository::open(root) else { return Some("it is no git repository") };
-    let attributes = [root.join(".gitattributes"), repo.commondir().join("info/attributes")];
+    let mut attributes = vec![repo.commondir().join("info/attributes")];
+    let tracked = repo.index().into_iter().flat_map(|index| index.iter().map(|entry| entry.path).collect::<Vec<_>>());
+    attributes.extend(
+        tracked.filter(|path| path.ends_with(b".gitattributes")).map(|path| root.join(OsStr::from_bytes(&path))),
+    );
+    attributes.push(root.join(".gitattributes"));
     let is_partial = || {
         let config = repo.config().ok()?;
         config.entries(Some(r"^(remote\..*\.promisor|extensions\.partialclone)$")).ok()?.next().map(drop)
     };
     let obstacles = [
-        (fs::metadata(root.join(".gitmodules")).is_ok_and(|it| it.len() > 0), "it has submodules"),
+        (fs::metadata(root.join(".gitmodules")).is_ok_and(|it| it.len() > 0), HAS_SUBMODULES),
         (attributes.iter().any(|file| fs::read(file).is_ok_and(|text| names_filter(&text))), HAS_FILTER),
         (is_partial().is_some(), "it is a partial clone"),
     ];
     obstacles.into_iter().find_map(|(applies, why)| applies.then_some(why))
 }
 
-/// As `obstacle`, for a filter that any folder of `tree` names.
+/// As `obstacle`, for the files of `tree`.
 pub fn obstacle_in(repo: &Repository, tree: Oid) -> Result<Option<&'static str>> {
-    let mut has_filter = false;
+    let (mut has_filter, mut has_submodule) = (false, false);
     repo.find_tree(tree)?.walk(TreeWalkMode::PreOrder, |_, entry| {
         has_filter |= entry.name_bytes() == b".gitattributes"
             && repo.find_blob(entry.id()).is_ok_and(|it| names_filter(it.content()));
+        has_submodule |= entry.kind() == Some(git2::ObjectType::Commit);
         TreeWalkResult::Ok
     })?;
-    Ok(has_filter.then_some(HAS_FILTER))
+    Ok(has_filter.then_some(HAS_FILTER).or(has_submodule.then_some(HAS_SUBMODULES)))
 }
 
 fn names_filter(attributes: &[u8]) -> bool {

@@ -37,7 +37,8 @@ pub fn make_ready(context: &mut JobContext, worktree: &Worktree, notices: &mut V
         if is_new { worktree.update_submodules(inspect::base_commit(context, worktree)?) } else { Ok(()) }
     });
     let failure = match submodules {
-        Ok(()) if context.defers_set_up => {
+        // Hooks that only the set-up makes, such as husky's, must be there before the first commit.
+        Ok(()) if context.defers_set_up && (has_hooks(worktree) || !has_hooks(&context.main)) => {
             (context.record.owes_set_up, context.record.set_up_with) =
                 (true, context.workshop().recipe(&worktree.path).setup);
             None
@@ -63,7 +64,8 @@ pub fn set_up_if_owed(context: &mut JobContext) -> Result<Option<String>> {
     }
     remove_decoy(context)?;
     let (worktree, started) = (context.worktree()?, Timestamp::now());
-    let hooks_are_known = context.record.hooks == Some(worktree.hooks_digest()?);
+    // A hook that a worker's version of the set-up writes is news to the user.
+    let hooks_are_known = !context.task.has_change() && context.record.hooks == Some(worktree.hooks_digest()?);
     let failure = set_up(context, &worktree, &mut Vec::new())?;
     if hooks_are_known {
         context.record.hooks = Some(worktree.hooks_digest()?);
@@ -74,11 +76,14 @@ pub fn set_up_if_owed(context: &mut JobContext) -> Result<Option<String>> {
 
 /// The user's hooks run at home, and may call the project's own tools. A hook that then lacks one says so itself.
 pub fn set_up_for_hooks(context: &mut JobContext) -> Result<()> {
-    let has_hooks = |worktree: Worktree| COMMIT_HOOKS.iter().any(|name| worktree.hooks_dir().join(name).is_file());
-    if context.record.owes_set_up && context.worktree().is_ok_and(has_hooks) {
+    if context.record.owes_set_up && context.worktree().is_ok_and(|worktree| has_hooks(&worktree)) {
         set_up_if_owed(context)?;
     }
     Ok(())
+}
+
+fn has_hooks(checkout: &Worktree) -> bool {
+    COMMIT_HOOKS.iter().any(|name| checkout.hooks_dir().join(name).is_file())
 }
 
 fn set_up(context: &mut JobContext, worktree: &Worktree, notices: &mut Vec<String>) -> Result<Option<String>> {

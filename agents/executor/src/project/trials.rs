@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use muster_bus::Bus;
 use muster_protocol::messages::{Ack, Commands};
 use muster_protocol::{CommitId, MachineId, TaskKey, TreeId, WorkspaceId, subject};
@@ -106,7 +106,14 @@ impl Elsewhere {
             .and_then(|()| std::fs::write(log, result.log))
             .with_context(|| format!("Cannot write {}", log.display()))?;
         let mut run = result.run.map_err(|why| anyhow!("On {machine}: {why}"))?;
-        if run.verdict == Verdict::NotSetUp {
+        // No coder can mend that, and the same tree may pass on the next machine.
+        if let Some(rest) = run.output.trim_end().strip_suffix("[exit status: 127]") {
+            let line = rest.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+            bail!(
+                "A command was not found on {machine}: {line:.300}\nInstall it there, or run `muster machine deny {machine}`."
+            );
+        }
+        if run.verdict != Verdict::Passed {
             run.output = format!("On {machine}: {}", run.output);
         }
         if run.verdict != Verdict::Passed && !result.had_included_files && !included::for_tests(main)?.is_empty() {

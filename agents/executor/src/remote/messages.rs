@@ -78,6 +78,8 @@ pub struct Snapshot {
     pub base_commit: CommitId,
     /// The repository's `shallow` file, if it has one.
     pub shallow: Option<String>,
+    /// What the user has git ignore, outside the project's own files.
+    pub excludes: String,
 }
 
 request!(Ask "work" "read": ReadParcel => ByteBuf);

@@ -3,6 +3,7 @@
 mod agent;
 mod analyzer;
 mod attach;
+mod base_check;
 mod bus;
 mod chat;
 mod column;
@@ -44,6 +45,7 @@ mod workspace;
 pub use agent::*;
 pub use analyzer::*;
 pub use attach::*;
+pub use base_check::*;
 pub use bus::*;
 pub use chat::*;
 pub use column::*;

@@ -185,7 +185,7 @@ fn each_mistake_gives_one_warning_with_file_key_and_fix_and_changes_nothing() {
         ("[team.coder] | model = 'haiku'", "Did you mean [team.skills.coder]?"),
         ("'team.wip_limit' = 2", "is not a setting"),
         ("'' = 2", "is not a setting"),
-        ("team.wip_limit = 19", "`team.wip_limit` cannot be 19, and is ignored. Use a whole number from 1 to 16."),
+        ("team.wip_limit = 300", "`team.wip_limit` cannot be 300, and is ignored. Use a whole number from 1 to 256."),
         ("team.max_day_cost = -1", "number of dollars"),
         ("team.max_day_cost = nan", "number of dollars"),
         ("team.max_day_cost = '1,000'", "number of dollars"),

@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 use muster_config::{Fleet, Layers, Lender, Settings, project_file};
 use muster_executor::git::bundle;
 use muster_executor::machine::Machine;
+use muster_protocol::Role;
 use muster_protocol::messages::{Check, Scope, SettingsView};
 use muster_protocol::{Harness, Paths};
 use tokio::sync::watch;
@@ -150,7 +151,7 @@ impl Host {
     /// Each value and its source. Without a `root`, the user's own settings alone.
     pub fn view(&self, root: Option<&Path>) -> SettingsView {
         let (layers, settings) = self.resolve(root);
-        layers.view(&|harness| self.is_installed(harness), settings.warnings)
+        layers.view(&|harness| self.is_installed(&layers, harness), settings.warnings)
     }
 
     /// What `doctor` says of the web pages or a push service from now on. `None` for one that is off.
@@ -191,7 +192,11 @@ impl Host {
             tracing::warn!("The project's settings were not copied: {error}");
         }
         let layers = self.defined_layers(root);
-        let mut settings = layers.resolve(&|harness| self.is_installed(harness));
+        let mut settings = layers.resolve(&|harness| self.is_installed(&layers, harness));
+        if !lock(&self.lenders).is_empty() {
+            let mut at_home = layers.resolve(&|harness| self.is_at_home(harness)).roles;
+            settings.roles.extend(at_home.remove_entry(&Role::coordinator()));
+        }
         settings.team.worktree_dir = settings.team.worktree_dir.map(|typed| self.typed_path(root, &typed));
         self.add_lenders(root, &mut settings.fleet);
         for layer in [&layers.project, &layers.user] {
@@ -221,14 +226,21 @@ impl Host {
     fn add_lenders(&self, root: Option<&Path>, fleet: &mut Fleet) {
         fleet.machines.clone_from(&lock(&self.lenders));
         fleet.missing_at_home = fleet.machines.iter().flat_map(|lender| lender.harnesses.iter().cloned()).collect();
-        fleet.missing_at_home.retain(|harness| self.machine.harness_without_asking(harness).is_err());
+        fleet.missing_at_home.retain(|harness| !self.is_at_home(harness));
         fleet.why_code_stays = root.filter(|_| !fleet.machines.is_empty()).and_then(bundle::obstacle).map(String::from);
     }
 
-    /// Here, or on a joined machine.
-    fn is_installed(&self, harness: &Harness) -> bool {
+    fn is_at_home(&self, harness: &Harness) -> bool {
         self.machine.harness_without_asking(harness).is_ok()
-            || lock(&self.lenders).iter().any(|lender| lender.harnesses.contains(harness))
+    }
+
+    /// A role falls back on another machine's harness only if no worker can run here.
+    fn is_installed(&self, layers: &Layers, harness: &Harness) -> bool {
+        let is_lent = || lock(&self.lenders).iter().any(|lender| lender.harnesses.contains(harness));
+        let runs_nothing = || {
+            layers.machines().local_slots == Some(0) || layers.resolve(&|it| self.is_at_home(it)).installed.is_empty()
+        };
+        self.is_at_home(harness) || (is_lent() && runs_nothing())
     }
 }
 

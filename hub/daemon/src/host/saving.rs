@@ -27,7 +27,9 @@ impl Host {
     }
 
     pub fn set_role(&self, root: Option<&Path>, request: &SetRole) -> Result<SettingsView, Refusal> {
-        self.save(root, request.scope, |layers| layers.role_edits(request, &|harness| self.is_installed(harness)))
+        self.save(root, request.scope, |layers| {
+            layers.role_edits(request, &|harness| self.is_installed(layers, harness))
+        })
     }
 
     pub fn set_mcp_server(&self, root: Option<&Path>, request: &SetMcpServer) -> Result<SettingsView, Refusal> {

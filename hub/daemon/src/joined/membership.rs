@@ -56,7 +56,7 @@ impl Membership {
                 Ok(())
             }
             Err(Refusal { code: Code::Forbidden, hint, .. }) if hint.is_empty() => {
-                let hint = format!("Run `muster machine invite {}` at the hub for a new one.", invited.name);
+                let hint = "Each machine needs its own. At the hub, run `muster machine invite NAME` with a new name.";
                 Err(Refusal::new(Code::Forbidden, "The token has been used, or a newer one has replaced it.", hint))
             }
             outcome => outcome.map(drop),

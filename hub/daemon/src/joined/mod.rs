@@ -182,8 +182,6 @@ fn offer(host: &Host, slots: Option<u32>) -> Offer {
 /// The hub says how the work is done. What that work may reach on this machine is for its own user to say.
 fn put_own_settings(host: &Host, settings: &mut WorkSettings) {
     let own = host.settings(&host.paths.data);
-    let of_hub = std::mem::replace(&mut settings.sandbox, own.sandbox.clone());
-    settings.sandbox.test_env.0.extend(of_hub.test_env.0);
-    settings.team.pass_env.0.extend(own.team.pass_env.0.iter().cloned());
+    (settings.sandbox, settings.team.pass_env) = (own.sandbox.clone(), own.team.pass_env.clone());
     settings.team.worktree_dir = None;
 }

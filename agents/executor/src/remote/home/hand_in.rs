@@ -5,9 +5,11 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use git2::{FileFavor, MergeOptions, Oid, Repository};
+use git2::{FileFavor, IndexConflict, IndexEntry, MergeOptions, Oid, Repository};
 use muster_protocol::messages::{Ack, GetTask, ListRunners};
 use muster_protocol::{AgentId, Code, Refusal, WorkspaceId, messages};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 
 use super::access::Access;
 use crate::git::worktree::ScratchIndex;
@@ -58,9 +60,19 @@ pub async fn take(access: &Access<'_>, work: HandIn) -> Result<Ack, Refusal> {
             let label = format!("{} {} on {machine}", checkpoints::LATE, work.agent);
             return checkpoints::save_on(&context.main, &context.record, tree, &[work.head.parse()?], &label);
         }
-        put_in_worktree(context, work.from.parse()?, tree)
+        let (commit, reference) =
+            (work.commit.parse()?, bundle::reference(&context.record, &format!("{machine}.applied")));
+        let from = unanswered(&context.main.repo, &reference, commit).unwrap_or(work.from.parse()?);
+        put_in_worktree(context, from, tree)?;
+        context.main.git(["update-ref", &reference, &work.commit]).run().map(drop)
     };
     access.in_repository(task, take).await.map(|()| Ack {})
+}
+
+/// The tree that was applied last, if `commit` shows that the machine never heard of that.
+fn unanswered(repo: &Repository, reference: &str, commit: Oid) -> Option<Oid> {
+    let applied = repo.find_reference(reference).ok()?.peel_to_commit().ok()?;
+    applied.parent_ids().eq(repo.find_commit(commit).ok()?.parent_ids()).then(|| applied.tree_id())
 }
 
 /// Gives the commit's tree.
@@ -93,7 +105,7 @@ fn put_in_worktree(context: &mut JobContext, from: Oid, theirs: Oid) -> Result<(
     let mut wanted = theirs;
     if present != from {
         checkpoints::save(&worktree, &context.record, present, "edits made here while its worker ran elsewhere")?;
-        wanted = merged(&worktree.repo, [from, present, theirs]).unwrap_or(theirs);
+        wanted = merged(&worktree.repo, [from, present, theirs])?;
     }
     if !std::mem::replace(&mut context.record.owes_set_up, true) {
         context.save()?;
@@ -107,12 +119,20 @@ fn put_in_worktree(context: &mut JobContext, from: Oid, theirs: Oid) -> Result<(
         .context("The files could not be written")
 }
 
-/// Where the user and the worker have edited the same lines, the worker's stand.
-fn merged(repo: &Repository, trees: [Oid; 3]) -> Option<Oid> {
-    let [from, ours, theirs] = trees.map(|tree| repo.find_tree(tree).ok());
+/// Where the user and the worker have edited the same lines, or one has removed what the other edited, the worker's stand.
+fn merged(repo: &Repository, [from, ours, theirs]: [Oid; 3]) -> Result<Oid> {
+    let (ours, theirs) = (repo.find_tree(ours)?, repo.find_tree(theirs)?);
+    // The hub may have forgotten what the machine began with.
+    let Ok(from) = repo.find_tree(from) else { return Ok(theirs.id()) };
     let mut options = MergeOptions::new();
-    repo.merge_trees(&from?, &ours?, &theirs?, Some(options.file_favor(FileFavor::Theirs)))
-        .ok()?
-        .write_tree_to(repo)
-        .ok()
+    options.file_favor(FileFavor::Theirs).find_renames(false);
+    let mut index = repo.merge_trees(&from, &ours, &theirs, Some(&options))?;
+    let conflicts: Vec<_> = index.conflicts()?.collect::<Result<_, _>>()?;
+    for IndexConflict { ancestor, our, their } in conflicts {
+        for entry in [&ancestor, &our, &their].into_iter().flatten() {
+            index.remove_path(Path::new(OsStr::from_bytes(&entry.path)))?;
+        }
+        their.map(|entry| index.add(&IndexEntry { flags: 0, ..entry })).transpose()?;
+    }
+    Ok(index.write_tree_to(repo)?)
 }

@@ -3,12 +3,13 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::git::worktree::Worktree;
 use anyhow::{Context, Result, bail};
 use git2::Oid;
 use muster_config::{GetLaunchSettings, GetWorkSettings};
 use muster_platform::disk;
 use muster_protocol::messages::{GetTask, ListMachines, Task};
-use muster_protocol::{CommitId, Refusal, WorkspaceId};
+use muster_protocol::{Code, CommitId, Refusal, WorkspaceId};
 
 use super::access::Access;
 use super::parcels::Parcels;
@@ -39,7 +40,8 @@ pub async fn pack(access: &Access<'_>, parcels: &Parcels, Pack { work, known }: 
         Assignment::Trial(id) => {
             let open =
                 executor.trials.of(machine).into_iter().find(|open| open.id == id && open.workspace == *workspace);
-            let trial = open.ok_or_else(|| access.not_its_work())?.trial;
+            // After a restart of the hub, its job may not have come to this trial again.
+            let trial = open.ok_or_else(|| Refusal { code: Code::Expired, ..access.not_its_work() })?.trial;
             (trial.task, Content::Trial(trial), None)
         }
         Assignment::Launch(agent) => {
@@ -146,5 +148,27 @@ fn write_bundle(
     bundle::write(main, file, &references, known)?;
     let shallow = std::fs::read_to_string(repo.commondir().join("shallow")).ok();
     let [commit, head, base_commit] = [commit, head, base_commit].map(CommitId::new);
-    Ok(Some(Snapshot { commit, head, merging: merging.map(CommitId::new), base, base_commit, shallow }))
+    Ok(Some(Snapshot {
+        commit,
+        head,
+        merging: merging.map(CommitId::new),
+        base,
+        base_commit,
+        shallow,
+        excludes: excludes(main),
+    }))
+}
+
+/// The patterns by which git ignores files here, apart from the project's own.
+fn excludes(main: &Worktree) -> String {
+    let config =
+        std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".config")));
+    let named = main.git(["config", "--path", "core.excludesFile"]).run().ok().map(|path| main.path.join(path));
+    let files = [named.or(config.map(|it| it.join("git/ignore"))), Some(main.repo.commondir().join("info/exclude"))];
+    files
+        .into_iter()
+        .flatten()
+        .flat_map(std::fs::read)
+        .map(|text| String::from_utf8_lossy(&text).into_owned() + "\n")
+        .collect()
 }

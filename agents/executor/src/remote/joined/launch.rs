@@ -131,10 +131,12 @@ impl Launches {
         let Agent { id, workspace, task: key, .. } = held.intent.agent.clone();
         tracing::info!("{workspace} {}: starting {id}", key.map_or("base".into(), String::from));
         let stopped = || Refusal::new(Code::Conflict, "It was stopped.", "");
+        // A fellow that handed in its files during the fetch would make the parcel stale.
+        let turn = self.mirrors.executor.turn(&workspace, Some(key.unwrap_or_default()));
+        let turn = may_start.run_until_cancelled(turn).await.ok_or_else(stopped)?;
         let fetching = self.mirrors.fetch(&workspace, Assignment::Launch(id.clone()));
         let parcel = *may_start.run_until_cancelled(fetching).await.ok_or_else(stopped)??;
         (held.task, held.settings) = (parcel.task, parcel.settings);
-        let turn = self.mirrors.executor.turn(&workspace, Some(held.task.key)).await;
         let is_in_use = self.at_work().values().any(|place| *place == held.place());
         let (snapshot, needs_set_up) = (parcel.snapshot.filter(|_| !is_in_use), runner::needs_set_up(&held.intent));
         let get_ready = move |context: &mut JobContext| {
@@ -239,7 +241,7 @@ impl Launches {
             return Ok(());
         }
         // A fetch must not lose the commits that it has said it knows.
-        let _turns = (executor.turn(workspace, None).await, executor.turn(workspace, Some(key)).await);
+        let _turns = (executor.turn(workspace, Some(key)).await, executor.turn(workspace, None).await);
         if self.at_work().values().any(|place| *place == (workspace.clone(), key)) || !is_cold().await? {
             return Ok(());
         }

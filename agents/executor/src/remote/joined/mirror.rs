@@ -10,11 +10,13 @@ use jiff::Timestamp;
 use muster_config::WorkSettings;
 use muster_platform::disk;
 use muster_protocol::messages::Task;
+use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{Code, CommitId, Refusal, WorkspaceId};
 use tokio_util::sync::CancellationToken;
 
 use super::transfer;
 use crate::executor::Executor;
+use crate::git::included;
 use crate::git::record::{Record, Stage};
 use crate::git::worktree::{Worktree, exclude_team_dir};
 use crate::git::{base, bundle, checkpoints, describe};
@@ -68,8 +70,8 @@ impl Mirrors {
         // The hub's paths mean nothing here.
         parcel.task.worktree = None;
         let (snapshot, is_launch) = (parcel.snapshot.clone(), parcel.launch.is_some());
-        let (task, run_folder) =
-            (parcel.task.clone(), self.executor.machine.paths.workspace_dir(workspace).run(parcel.task.key));
+        let (task, store) = (parcel.task.clone(), self.executor.machine.paths.workspace_dir(workspace));
+        let may_have_included_files = parcel.has_included_files;
         let unpack = move |root: &Path, shell: Shell| {
             let main = Worktree::open(root, &shell).context("The machine's copy of the project is gone.")?;
             if let Some(snapshot) = &snapshot {
@@ -77,7 +79,10 @@ impl Mirrors {
                     bundle::reference(&Record::claim(&main.repo, &task)?, if is_launch { SENT } else { TESTED });
                 take_commits(&main, snapshot, &folder.path().join(BUNDLE), &reference)?;
             }
-            take_files(root, &run_folder, folder.path())
+            if !may_have_included_files {
+                remove_copies(&included::for_worktree(&main)?, &store)?;
+            }
+            take_files(root, &store.run(task.key), folder.path())
         };
         self.executor
             .under(parcel.settings.clone())
@@ -143,6 +148,9 @@ fn take_commits(main: &Worktree, snapshot: &Snapshot, file: &Path, own: &str) ->
             all.iter().map(|commit| format!("{commit}\n")).collect::<String>(),
         )?;
     }
+    let excludes = main.repo.path().join("info/users-excludes");
+    muster_platform::atomic_file::replace_file(&excludes, &snapshot.excludes)?;
+    git2::Config::open(&main.repo.path().join("config"))?.set_str("core.excludesFile", &excludes.to_string_lossy())?;
     let listed = main.git(["bundle", "unbundle"]).arg(file).run()?;
     let tags =
         listed.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| name.starts_with("refs/tags/"));
@@ -152,6 +160,17 @@ fn take_commits(main: &Worktree, snapshot: &Snapshot, file: &Path, own: &str) ->
     }
     // A checkout's stand-in repository takes the name of its branch from this.
     Ok(git2::Config::open(&main.repo.path().join("config"))?.set_str("init.defaultBranch", &snapshot.base)?)
+}
+
+/// Of included files that the user has withdrawn.
+fn remove_copies(names: &[String], store: &WorkspaceDir) -> Result<()> {
+    let checkouts = disk::entries(&store.checkouts()).into_iter().map(|checkout| checkout.join("project"));
+    for folder in disk::entries(&store.worktrees()).into_iter().chain(checkouts).flat_map(fs::canonicalize) {
+        // A worker may have made a link of a folder on the way.
+        let is_copy = |file: &PathBuf| file.canonicalize().is_ok_and(|real| real == *file);
+        names.iter().map(|name| folder.join(name)).filter(is_copy).try_for_each(fs::remove_file)?;
+    }
+    Ok(())
 }
 
 /// The user's included files lie in the repository's own folder, from where they are copied as they are at home.

@@ -43,7 +43,8 @@ async fn try_to_send(
         let worktree = context.worktree()?;
         let ((agreed, from), tree) =
             (mirror::agreed_content(&worktree, &context.record)?, jobs::snapshot(context, &worktree)?);
-        if tree == from {
+        // A bundle that is still there may have reached the hub, whose answer was lost.
+        if tree == from && !path.exists() {
             return Ok(None);
         }
         let (head, reference) = (worktree.head()?, bundle::reference(&context.record, "outgoing"));
