@@ -85,3 +85,15 @@ need_to_build() {
 need_to_build_desktop() {
   need libwebkit2gtk-4.1-dev libgtk-3-dev libxdo-dev libssl-dev
 }
+
+# Runs a command with loopback as its only network, so that it cannot reach a real service.
+isolated() {
+  # shellcheck disable=SC2016 # The inner shell expands these.
+  local with_loopback=(bash -c 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"' isolated)
+  if ((EUID == 0)); then
+    unshare --net "${with_loopback[@]}" "$@"
+  else
+    # The capabilities are kept only to raise loopback. The command must run as an ordinary user.
+    unshare --net --map-current-user --keep-caps "${with_loopback[@]}" setpriv --inh-caps=-all --ambient-caps=-all "$@"
+  fi
+}

@@ -32,6 +32,15 @@ pub fn world_on_agy() -> World {
     world
 }
 
+pub fn add_files(world: &World) {
+    for number in 0..5_000 {
+        world
+            .write(format!("src/part-{}/file-{number}.txt", number % 100), &format!("Line of {number}.\n").repeat(100));
+    }
+    world.git(&["add", "--all"]);
+    world.git(&["commit", "--message", "Add 5,000 files"]);
+}
+
 fn start_coder() -> StartWorker {
     let (role, text) = (Role::coder(), "Work.".into());
     StartWorker { role, text, task: None, worktree: None, main_worktree: true, cite: None, model: None, effort: None }
@@ -43,12 +52,7 @@ pub fn handover() {
     let note_time = |what: &str| format!(r#"date +%s.%N >"$TMPDIR/{what}-$MUSTER_TASK""#);
     let world = world_on_agy();
     world.add_config(&format!("[team]\ntest_command = '{}'\n", note_time("tests")));
-    for number in 0..5_000 {
-        world
-            .write(format!("src/part-{}/file-{number}.txt", number % 100), &format!("Line of {number}.\n").repeat(100));
-    }
-    world.git(&["add", "--all"]);
-    world.git(&["commit", "--message", "Add 5,000 files"]);
+    add_files(&world);
     // It takes a moment to think and another to report, as a model does.
     let work =
         r#"sleep 1; echo Mended >>src/part-0/file-0.txt; sleep 1; mcp report '{"status":"done","summary":"Mended."}'"#;

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
+use std::ops::Range;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -22,44 +23,56 @@ const EVENTS: u64 = 100_000;
 /// The three take turns, so that each meets the same disk and the same load.
 pub fn create() {
     let hub = Hub::start(world());
-    let (floor, listener) = (Floor::start(&hub.runtime), hub.connect());
-    let [mut appends, mut creates, mut changes] = [(); 3].map(|()| Times(Vec::new()));
+    let floor = Floor::start(&hub.runtime);
+    let [mut appends, mut creates, mut heard] = [(); 3].map(|()| Times(Vec::new()));
     for turn in 0..20 {
         appends.0.extend(Times::of(100, |_| hub.runtime.block_on(floor.append())).0);
         creates.0.extend(Times::of(100, |number| hub.ask(new_task(number))).0);
-        hub.runtime.block_on(async {
-            let mut events = listener.events(Some(&hub.workspace)).await.unwrap();
-            for number in turn * 100..(turn + 1) * 100 {
-                let (change, sent) = (renaming(TaskKey(1), number), Instant::now());
-                let hearing = async {
-                    while !matches!(events.next().await.unwrap().fact, Fact::Task(_)) {}
-                    sent.elapsed()
-                };
-                let (answer, took) = tokio::join!(hub.bus.request(&hub.workspace, &change), hearing);
-                answer.unwrap();
-                changes.0.push(took);
-            }
-            drop(events);
-            listener.flush().await;
-        });
+        heard.0.extend(changes(&hub, turn * 100..(turn + 1) * 100));
     }
     show("The floor", &appends, "");
-    show("Create a task", format!("{creates}; {:.2} x the floor", creates.median() / appends.median()), "1.2 x");
-    show("Change to subscriber", changes, "1 ms");
+    show("Create a task", format!("{creates}; {:.2} x the floor", creates.median() / appends.median()), "");
+    show("Change to subscriber", heard, "");
+}
+
+/// The time from sending each new title until a subscriber has it.
+pub fn changes(hub: &Hub, numbers: Range<u64>) -> Vec<Duration> {
+    let (listener, mut times) = (hub.connect(), Vec::new());
+    hub.runtime.block_on(async {
+        let mut events = listener.events(Some(&hub.workspace)).await.unwrap();
+        for number in numbers {
+            let (change, sent) = (renaming(TaskKey(1), number), Instant::now());
+            let hearing = async {
+                while !matches!(events.next().await.unwrap().fact, Fact::Task(_)) {}
+                sent.elapsed()
+            };
+            let (answer, took) = tokio::join!(hub.bus.request(&hub.workspace, &change), hearing);
+            answer.unwrap();
+            times.push(took);
+        }
+        drop(events);
+        listener.flush().await;
+    });
+    times
+}
+
+/// The time that eight writers take to create `each` tasks.
+pub fn create_together(hub: &Hub, each: u64) -> Duration {
+    let writers = [(); 8].map(|()| hub.connect());
+    let write = async |bus: &muster_bus::Bus| {
+        for number in 0..each {
+            bus.request(&hub.workspace, &new_task(number)).await.unwrap();
+        }
+    };
+    time(|| hub.runtime.block_on(join_all(writers.iter().map(write))))
 }
 
 pub fn writers() {
     const EACH: u64 = 2_500;
     let hub = Hub::start(world());
-    let writers = [(); 8].map(|()| hub.connect());
-    let write = async |bus: &muster_bus::Bus| {
-        for number in 0..EACH {
-            bus.request(&hub.workspace, &new_task(number)).await.unwrap();
-        }
-    };
-    let took = time(|| hub.runtime.block_on(join_all(writers.iter().map(write))));
+    let took = create_together(&hub, EACH);
     assert_eq!(hub.ask(new_task(0)).key, TaskKey(8 * EACH + 1));
-    show("Creates a second, 8 writers", format!("{:.0}", (8 * EACH) as f64 / took.as_secs_f64()), "4,000");
+    show("Creates a second, 8 writers", format!("{:.0}", (8 * EACH) as f64 / took.as_secs_f64()), "");
 }
 
 /// The creates publish 100 MB, well past the point at which nats-server would by default make the hub wait.
@@ -85,7 +98,7 @@ pub fn list() {
         assert_eq!(tasks.len() as u64, TASKS);
         tasks
     });
-    show("List 10,000 tasks", lists, "40 ms");
+    show("List 10,000 tasks", lists, "");
     show("`muster task list` of them", Times::of(10, |_| hub.muster(&["task", "list"])), "");
 }
 
@@ -105,7 +118,7 @@ pub fn idle() {
     let [hub_cpu, broker_cpu] = [0, 1].map(|it| cpu_time(pids[it]).saturating_sub(before[it]));
     let [hub_pss, broker_pss] = pids.map(|pid| memory(pid, "Pss"));
     let sizes = format!("{:.1} MiB PSS (hub {hub_pss:.1}, broker {broker_pss:.1})", hub_pss + broker_pss);
-    show("Hub and broker, 100 tasks", sizes, "23 MiB");
+    show("Hub and broker, 100 tasks", sizes, "");
     show(&format!("CPU in {WATCH:?}"), format!("hub {hub_cpu:.1?}, broker {broker_cpu:.1?}"), "none");
 }
 
@@ -121,7 +134,7 @@ pub fn start() {
         hub.first_answer()
     };
     let after_kills = Times((0..5).map(kill).collect());
-    show("The same, 10,000 tasks and 100,000 events", hub.restarts(9), "60 ms");
+    show("The same, 10,000 tasks and 100,000 events", hub.restarts(9), "");
     show("The same, after kill -9", after_kills, "");
 }
 

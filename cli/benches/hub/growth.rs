@@ -1,4 +1,4 @@
-//! The same commands on a board that grows tenfold, twice.
+//! The same commands on a board of finished tasks that grows tenfold, twice.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -12,10 +12,11 @@ use crate::hub::{Hub, new_task, paths, renaming, world};
 use crate::measure::{Times, disk_use, memory, show};
 
 pub fn growth() {
-    let hub = Hub::start(world());
+    let (hub, mut finished) = (Hub::start(world()), 0);
     for tasks in [1_000, 10_000, 100_000] {
         let (events, lines) = (10 * tasks, 5 * tasks);
         hub.fill(tasks, events);
+        hub.finish(std::mem::replace(&mut finished, tasks) + 1..=tasks);
         let agent = write_chat(&hub, lines);
         let key = |round| TaskKey(1 + round * 7919 % tasks);
         let page =
@@ -28,10 +29,10 @@ pub fn growth() {
             ("`muster task show`", Times::of(50, |_| hub.muster(&["task", "show", "T-1"]))),
         ];
         // Time for the hub to give back what it has freed.
-        sleep(Duration::from_secs(2));
+        sleep(Duration::from_secs(12));
         let pss: f64 = hub.pids().into_iter().map(|pid| memory(pid, "Pss")).sum();
-        let start = hub.restarts(3).median();
-        let [journal, snapshot] = ["journal", "snapshots"].map(|name| disk_use(&hub.world.data_dir().join(name)));
+        let start = hub.restarts(9).median();
+        let [journal, snapshot] = ["journal", "snapshot-pages"].map(|name| disk_use(&hub.world.data_dir().join(name)));
         let times = times.map(|(name, times)| format!("{name} {:.2}", times.median())).join(", ");
         show(&format!("{tasks} tasks, {events} events, {lines} chat lines"), format!("p50 in ms: {times}"), "flat");
         show(

@@ -75,6 +75,10 @@ impl Hub {
         assert!(self.events() >= events);
     }
 
+    pub fn finish(&self, keys: std::ops::RangeInclusive<u64>) {
+        self.send_all(keys.map(|key| MoveTask::to(TaskKey(key), Column::Done)));
+    }
+
     fn events(&self) -> u64 {
         self.ask(ListJobs::default()).seq
     }

@@ -7,11 +7,16 @@ mod growth;
 mod hub;
 mod machines;
 mod measure;
+mod peer;
+mod race;
+mod tokens;
 mod web;
+mod whole;
 
 use std::process::ExitCode;
 
 const ROWS: &[(&str, fn())] = &[
+    ("peer", race::race),
     ("create", board::create),
     ("writers", board::writers),
     ("deaf", board::deaf),
@@ -21,6 +26,8 @@ const ROWS: &[(&str, fn())] = &[
     ("cli", board::cli),
     ("hook", agents::hook),
     ("handover", agents::handover),
+    ("whole", whole::task),
+    ("tokens", tokens::by_role),
     ("runner", agents::runner),
     ("streams", agents::streams),
     ("machines", machines::fleet),

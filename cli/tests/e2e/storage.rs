@@ -261,3 +261,21 @@ fn fixtures() -> PathBuf {
 fn copy(world: &World, from: &Path, to: &Path) {
     run(world.command("cp").arg("-RT").args([from, to])).ok();
 }
+
+#[test]
+fn a_damaged_page_of_the_snapshot_is_rebuilt_when_it_is_first_read() {
+    let world = builder().without_claude().build();
+    world.write("TODO.md", &(1..=200).map(|number| format!("- Chore number {number}\n")).collect::<String>());
+    world.muster(&["task", "import", "TODO.md"]).ok();
+    world.muster(&["hub", "stop"]).ok();
+    let file = world.data_dir().join("snapshot-pages");
+    let mut bytes = std::fs::read(&file).unwrap();
+    let title = bytes.windows(16).position(|it| it == b"Chore number 100").unwrap();
+    bytes[title] = b'X';
+    std::fs::write(&file, bytes).unwrap();
+
+    assert_eq!(world.task("T-200")["title"], "Chore number 200");
+    assert!(!world.hub_log().contains("Rebuilding"), "the start read a page that it did not need");
+    assert_eq!(world.task("T-100")["title"], "Chore number 100");
+    assert_says(&world.hub_log(), &["a page of the snapshot is damaged"]);
+}

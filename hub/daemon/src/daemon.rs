@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use muster_broker::{Broker, Runners};
+use muster_pages::Damaged;
 use muster_protocol::Paths;
 use muster_protocol::messages::{GetHub, HubStatus, StopHub};
 use muster_store::DataDirLock;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinError;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{self, Host};
@@ -73,6 +75,13 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     };
     bus.flush().await;
     broker.shutdown().await;
+    let ended = match ended.map_err(JoinError::try_into_panic) {
+        Err(Ok(panic)) if panic.is::<Damaged>() => {
+            muster_store::discard_snapshot(&paths.data)?;
+            return if stop.is_cancelled() { Ok(()) } else { upgrade::hand_over(&muster, &host) };
+        }
+        ended => ended.ok(),
+    };
     ended.context("The board stopped on a fault of Muster's own. All that it had acknowledged is saved")??;
     if winding_down.is_cancelled() && !stop.is_cancelled() { upgrade::hand_over(&muster, &host) } else { Ok(()) }
 }

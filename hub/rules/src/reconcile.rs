@@ -79,7 +79,7 @@ fn tasks_to_advance(tx: &Transaction) -> BTreeSet<TaskKey> {
 
 /// When time alone will next change something.
 pub fn next_deadline(shared: &Shared, team: &Team, context: &Context) -> Option<Timestamp> {
-    let archiving = team.unarchived_done.first().map(|(done_at, _)| *done_at + ARCHIVE_AFTER);
+    let archiving = team.unarchived_done.keys().next().map(|(done_at, _)| *done_at + ARCHIVE_AFTER);
     let spent_today = shared.spending.day == context.now.date();
     let midnight = context.now.tomorrow().and_then(|day| day.start_of_day()).ok().filter(|_| spent_today);
     let caps = team.live_tasks.iter().filter_map(|key| pipeline::deadline(&team.tasks[key]));
@@ -91,7 +91,7 @@ pub fn next_deadline(shared: &Shared, team: &Team, context: &Context) -> Option<
 
 fn archive_old_tasks(tx: &mut Transaction) {
     let cutoff = tx.now - ARCHIVE_AFTER;
-    for &(done_at, key) in tx.before.unarchived_done.iter().take_while(|(done_at, _)| *done_at <= cutoff) {
+    for &(done_at, key) in tx.before.unarchived_done.keys().take_while(|(done_at, _)| *done_at <= cutoff) {
         if tx.task(key).moved_at == done_at {
             tx.task_mut(key).archived = true;
         }

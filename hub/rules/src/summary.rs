@@ -15,7 +15,8 @@ const MAX_INBOX_BYTES: usize = 200_000;
 pub fn of(id: &WorkspaceId, team: &Team, since: Option<Timestamp>, context: &Context) -> Summary {
     let leaving = team.info.last_leaving.filter(|_| since.is_none());
     let since = since.or(leaving.map(|it| it.at)).unwrap_or(context.now.timestamp() - SignedDuration::from_hours(24));
-    let minute_before = || team.spent_by_minute.range(..since.as_second() / 60).next_back().map(|(_, spent)| *spent);
+    let minute_before =
+        || team.spent_by_minute.iter().rfind(|(minute, _)| **minute < since.as_second() / 60).map(|(_, spent)| *spent);
     let spent_before = leaving.map(|it| it.spent).or_else(minute_before).unwrap_or_default();
 
     let tasks = || team.tasks.values().map(|record| &record.task).filter(|task| !task.deleted);

@@ -26,7 +26,7 @@ fn follow_move(tx: &mut Transaction, former: &Path) {
     let (before, root) = (tx.before, tx.info.path.clone());
     let moved =
         |path: &Path| path.strip_prefix(former).ok().map(|rest| root.join(rest).components().collect::<PathBuf>());
-    for (key, record) in &before.tasks {
+    for (key, record) in before.tasks.iter() {
         if let Some(worktree) = record.task.worktree.as_deref().and_then(moved) {
             tx.task_mut(*key).worktree = Some(worktree);
         }

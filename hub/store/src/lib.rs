@@ -10,7 +10,9 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
+use muster_pages::{Damaged, HasPages, PageFile};
 use std::fs::{File, TryLockError};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,7 +24,7 @@ use self::database::Sled;
 pub use self::error::StoreError;
 use self::journal::Journal;
 pub use self::journal::path as journal_path;
-pub use self::snapshot::path as snapshots_path;
+pub use self::snapshot::{discard as discard_snapshot, path as snapshots_path};
 
 /// A tail shorter than this replays faster than sled opens.
 const MIN_SNAPSHOT_INTERVAL_BYTES: u64 = 1024 * 1024;
@@ -33,6 +35,7 @@ pub struct Store<R, S> {
     journal: Journal,
     apply: fn(&mut S, R),
     sled: Sled,
+    pages: PageFile,
     /// The journal's length when the last snapshot was taken or tried.
     snapshot_at: u64,
     snapshot_bytes: u64,
@@ -52,7 +55,7 @@ impl DataDirLock {
     }
 }
 
-impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default> Store<R, S> {
+impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default + HasPages> Store<R, S> {
     /// Gives the state that all acknowledged records lead to. `muster` is the program that opens sled.
     pub fn open(
         DataDirLock { folder, lock }: DataDirLock,
@@ -69,8 +72,17 @@ impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default>
             Journal::create(&path).map_err(StoreError::io("create", &path))?;
         }
         let (journal, sled) = (migration::bring_up_to_date(Journal::open(path)?)?, Sled(muster));
-        let mut store =
-            Self { folder: data_dir.into(), journal, apply, sled, snapshot_at: 0, snapshot_bytes: 0, _lock: lock };
+        let pages = PageFile::unused(&snapshot::pages_path(data_dir));
+        let mut store = Self {
+            folder: data_dir.into(),
+            journal,
+            apply,
+            sled,
+            pages,
+            snapshot_at: 0,
+            snapshot_bytes: 0,
+            _lock: lock,
+        };
         let state = store.reload()?;
         Ok((store, state))
     }
@@ -85,6 +97,15 @@ impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default>
 
     /// The state as it is on disk, for a caller that applied records and then failed to append them.
     pub fn reload(&mut self) -> Result<S, StoreError> {
+        catch_unwind(AssertUnwindSafe(|| self.load())).unwrap_or_else(|panic| {
+            if !panic.is::<Damaged>() {
+                resume_unwind(panic);
+            }
+            discard_snapshot(&self.folder).and_then(|()| self.load())
+        })
+    }
+
+    fn load(&mut self) -> Result<S, StoreError> {
         let snapshot = snapshot::load::<S>(&self.folder, &self.sled).filter(|snapshot| {
             let belongs = self.journal.holds(snapshot.position);
             if !belongs {
@@ -92,27 +113,27 @@ impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default>
             }
             belongs
         });
-        let (mut state, from, bytes) = match snapshot {
-            Some(snapshot) => (snapshot.state, snapshot.position, snapshot.bytes),
-            None => (S::default(), self.journal.start(), 0),
+        let (mut state, from, pages) = match snapshot {
+            Some(snapshot) => (snapshot.state, snapshot.position, snapshot.pages),
+            None => (S::default(), self.journal.start(), PageFile::unused(&snapshot::pages_path(&self.folder))),
         };
         self.journal.recover(from, |batch| {
             rmp_serde::from_slice::<Vec<R>>(batch)?.into_iter().for_each(|record| (self.apply)(&mut state, record));
             Ok(())
         })?;
-        (self.snapshot_at, self.snapshot_bytes) = (from.offset, bytes);
+        (self.snapshot_at, self.snapshot_bytes, self.pages) = (from.offset, 0, pages);
         Ok(state)
     }
 
-    /// The interval grows with the state, so snapshots cost the same per record however large the board is.
+    /// The interval grows with what the last one wrote, so snapshots cost the same per record however large the board is.
     pub fn snapshot_due(&self) -> bool {
         self.journal.end().offset - self.snapshot_at >= MIN_SNAPSHOT_INTERVAL_BYTES.max(self.snapshot_bytes / 2)
     }
 
     /// `state` must be the result of exactly the records appended so far. A failure loses nothing.
-    pub fn snapshot(&mut self, state: &S) -> Result<(), StoreError> {
+    pub fn snapshot(&mut self, state: &mut S) -> Result<(), StoreError> {
         self.snapshot_at = self.journal.end().offset;
-        self.snapshot_bytes = snapshot::save(&self.folder, &self.sled, self.journal.end(), state)?;
+        self.snapshot_bytes = snapshot::save(&self.folder, &self.sled, &mut self.pages, self.journal.end(), state)?;
         Ok(())
     }
 

@@ -16,6 +16,8 @@ struct Words {
     replayed: usize,
 }
 
+impl muster_pages::HasPages for Words {}
+
 type WordStore = Store<String, Words>;
 
 fn open(folder: &Path) -> Result<(WordStore, Words), StoreError> {
@@ -37,8 +39,8 @@ fn append(folder: &Path, text: &str) -> usize {
 }
 
 fn take_snapshot(folder: &Path) {
-    let (mut store, state) = open(folder).unwrap();
-    store.snapshot(&state).unwrap();
+    let (mut store, mut state) = open(folder).unwrap();
+    store.snapshot(&mut state).unwrap();
 }
 
 #[test]
@@ -99,8 +101,8 @@ fn only_the_tail_after_a_snapshot_is_replayed() {
     assert!(!store.snapshot_due());
     store.append(&["x".repeat(1 << 20)]).unwrap();
     assert!(store.snapshot_due());
-    let state = store.reload().unwrap();
-    store.snapshot(&state).unwrap();
+    let mut state = store.reload().unwrap();
+    store.snapshot(&mut state).unwrap();
     assert!(!store.snapshot_due());
     store.append(&["tail".into()]).unwrap();
     drop(store);
@@ -182,8 +184,7 @@ fn a_newer_format_and_unknown_records_are_refused_by_name() {
     let folder = tempdir().unwrap();
     let (folder, path) = (folder.path(), journal::path(folder.path()));
     append(folder, "a");
-    let as_numbers =
-        Store::<u32, u32>::open(DataDirLock::take(folder).unwrap(), |sum, number| *sum += number, built_muster());
+    let as_numbers = Store::<u32, Vec<u32>>::open(DataDirLock::take(folder).unwrap(), Vec::push, built_muster());
     assert!(matches!(as_numbers, Err(StoreError::Unreadable { offset: 32, .. })));
 
     let mut bytes = fs::read(&path).unwrap();

@@ -33,15 +33,12 @@ impl Board {
             true => team()?.tasks.get(&key).ok_or_else(|| views::no_task(key)),
             false => Err(Refusal::new(Code::Forbidden, "A worker on another machine may read only its own task.", "")),
         };
-        let tasks = |from, wanted: &dyn Fn(&Task) -> bool| {
-            let all = team()?.tasks.range(TaskKey(from)..).map(|(key, record)| (key.0, &record.task));
-            Ok(page(all.filter(|(_, task)| wanted(task) && may_see(task.key)), team()?.seq))
-        };
-        let live_tasks = |from, wanted: fn(&Task) -> bool| {
+        let tasks = |keys: &mut dyn Iterator<Item = &TaskKey>, wanted: fn(&Task) -> bool| {
             let team = team()?;
-            let live = team.live_tasks.range(TaskKey(from)..).map(|key| (key.0, &team.tasks[key].task));
-            Ok(page(live.filter(|(_, task)| wanted(task)), team.seq))
+            let all = keys.filter(|key| may_see(**key)).map(|key| (key.0, &team.tasks[key].task));
+            Ok(page(all.filter(|(_, task)| wanted(task)), team.seq))
         };
+        let live_tasks = |from, wanted| tasks(&mut team()?.live_tasks.range(TaskKey(from)..), wanted);
         let agents = |from, wanted: &dyn Fn(&Agent) -> bool| {
             let mut agents: Vec<_> = team()?.agents.values().map(|record| &record.agent).collect();
             agents.sort_by_key(|agent| agent.started_at);
@@ -78,8 +75,13 @@ impl Board {
                 task if task.deleted && ask.who != Who::Hub => Err(views::deleted(key)),
                 task => Ok(task.clone()),
             })
-            .on_page(|ListTasks { all, from }| tasks(from, &|task| !task.deleted && (all || !task.archived)))
-            .on_page(|ListWorktrees { from }| tasks(from, &|task| task.worktree.is_some() && !task.archived))
+            .on_page(|ListTasks { all, from }| match all {
+                true => tasks(&mut team()?.tasks.iter_from(TaskKey(from)).map(|(key, _)| key), |task| !task.deleted),
+                false => tasks(&mut team()?.tasks_on_board.iter_from(TaskKey(from)).map(|(key, _)| key), |_| true),
+            })
+            .on_page(|ListWorktrees { from }| {
+                tasks(&mut team()?.tasks_with_worktree.range(TaskKey(from)..), |task| !task.archived)
+            })
             .on_page(|ListJobs { from }| live_tasks(from, |task| task.job.is_some()))
             .on_page(|ListPipelines { from }| live_tasks(from, |task| task.pipeline.is_some() && !task.deleted))
             .on(|GetLog { key, from }| {

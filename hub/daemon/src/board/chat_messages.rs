@@ -19,7 +19,7 @@ impl Board {
     /// The last hub may have died between saving a message and writing it to the chat.
     pub(super) fn mend_chats(&self) {
         let teams = self.saved.state.teams.values();
-        for record in teams.flat_map(|team| team.agents.values()).filter(|record| !record.runtime.mailbox.is_empty()) {
+        for record in teams.flat_map(|team| team.agents_with_mail.iter().map(|id| &team.agents[id])) {
             let file = self.host.paths.chat_file(&record.agent.id);
             let mended = last_message(&file).and_then(|last| {
                 record.runtime.mailbox.iter().filter(|queued| queued.message.id > last).try_for_each(|queued| {

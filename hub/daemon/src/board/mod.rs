@@ -21,6 +21,7 @@ use jiff::{Timestamp, Zoned};
 use muster_broker::Runners;
 use muster_bus::{Bus, Incoming};
 use muster_config::Settings;
+use muster_pages::{HasPages, Pages};
 use muster_protocol::messages::{Orders, Process};
 use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{AgentId, Kind, Refusal, WorkspaceId};
@@ -41,6 +42,8 @@ const MAX_BATCH: usize = 256;
 const RETRY_AFTER: Duration = Duration::from_secs(20);
 /// After this long without a request, the memory that the last ones used goes back to the system.
 const QUIET: Duration = Duration::from_secs(1);
+/// A quiet hub that holds more than these takes a snapshot, to be rid of them.
+const MAX_UNSAVED_PAGES: usize = 32;
 /// Timers stand still while a laptop sleeps, so the clock is read at least this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(900);
 
@@ -57,6 +60,12 @@ struct Record {
 struct Saved {
     state: State,
     answered: Answered,
+}
+
+impl HasPages for Saved {
+    fn maps(&mut self) -> Vec<&mut dyn Pages> {
+        self.state.maps()
+    }
 }
 
 impl Saved {
@@ -148,6 +157,10 @@ impl Board {
         loop {
             tokio::select! {
                 () = tokio::time::sleep(QUIET), if !has_rested => {
+                    if self.saved.forget_saved_pages() > MAX_UNSAVED_PAGES {
+                        self.snapshot();
+                        self.saved.forget_saved_pages();
+                    }
                     muster_platform::memory::give_back();
                     has_rested = true;
                 }
@@ -207,7 +220,7 @@ impl Board {
 
     fn snapshot(&mut self) {
         self.saved.answered.forget_old(Timestamp::now());
-        if let Err(error) = tokio::task::block_in_place(|| self.store.snapshot(&self.saved)) {
+        if let Err(error) = tokio::task::block_in_place(|| self.store.snapshot(&mut self.saved)) {
             tracing::warn!("No snapshot was saved, which only slows the next start: {error}");
         }
     }

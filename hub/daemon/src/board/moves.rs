@@ -51,7 +51,7 @@ impl Board {
             tracing::warn!("The settings in {} will have to be trusted again: {error}", root.display());
         }
         let Ok(repository) = git2::Repository::open(root) else { return };
-        for worktree in team.tasks.values().filter_map(|record| record.task.worktree.as_ref()) {
+        for worktree in team.tasks_with_worktree.iter().filter_map(|key| team.tasks[key].task.worktree.as_ref()) {
             let worktree = worktree.strip_prefix(former).map_or(worktree.clone(), |inside| root.join(inside));
             links::repair(repository.commondir(), &worktree);
         }

@@ -99,9 +99,10 @@ impl State {
             Event::RunChanged(run) => {
                 team.runs.insert(run.id.clone(), run);
             }
-            Event::Logged { key, activity } => team.logs.entry(key).or_default().push(activity),
+            Event::Logged { key, activity } => team.logs.page_mut(&key).entry(key).or_default().push(activity),
             Event::Spent(UsageRow { day, task, role, harness, usage }) => {
-                *team.usage.entry((day, task, role, harness)).or_default() += usage;
+                let key = (day, task, role, harness);
+                *team.usage.page_mut(&key).entry(key).or_default() += usage;
             }
             Event::UserSaid(message) => {
                 if team.said.len() == CITABLE_MESSAGES {
@@ -117,11 +118,17 @@ impl State {
 impl Team {
     fn change_task(&mut self, key: TaskKey, task: Vec<TaskField>, progress: Vec<ProgressField>) {
         let record = self.tasks.get_mut(&key).expect("a task is added before it changes");
-        self.unarchived_done.remove(&(record.task.moved_at, key));
+        let moved_before = record.task.moved_at;
         self.queue.remove(&record.task);
         task.into_iter().for_each(|field| record.task.set(field));
         progress.into_iter().for_each(|field| record.progress.set(field));
-        index(&mut self.unarchived_done, (record.task.moved_at, key), record.awaits_archiving());
+        let Task { moved_at, archived, deleted, worktree, .. } = &record.task;
+        if moved_before != *moved_at {
+            self.unarchived_done.remove(&(moved_before, key));
+        }
+        self.unarchived_done.set_member((*moved_at, key), record.awaits_archiving());
+        self.tasks_on_board.set_member(key, !archived && !deleted);
+        index(&mut self.tasks_with_worktree, key, worktree.is_some());
         index(&mut self.live_tasks, key, record.is_live());
         self.queue.insert(record);
     }
@@ -130,6 +137,7 @@ impl Team {
         let record = self.agents.get_mut(&id).expect("an agent is added before it changes");
         agent.into_iter().for_each(|field| record.agent.set(field));
         runtime.into_iter().for_each(|field| record.runtime.set(field));
+        index(&mut self.agents_with_mail, id.clone(), !record.runtime.mailbox.is_empty());
         index(&mut self.live_agents, id, record.is_live());
     }
 }

@@ -11,6 +11,7 @@ mod setup;
 mod task;
 
 use jiff::Zoned;
+use muster_pages::{HasPages, PagedMap, Pages};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 
@@ -80,22 +81,39 @@ pub struct Team {
     pub info: TeamInfo,
     pub counters: Counters,
     /// Boxed, since a map that grows at its end stays half empty.
-    pub tasks: BTreeMap<TaskKey, Box<TaskRecord>>,
-    pub agents: BTreeMap<AgentId, AgentRecord>,
-    pub runs: BTreeMap<String, Run>,
-    pub logs: BTreeMap<TaskKey, Log>,
-    pub usage: BTreeMap<(Date, Option<TaskKey>, Role, Harness), Usage>,
+    pub tasks: PagedMap<TaskKey, Box<TaskRecord>>,
+    pub agents: PagedMap<AgentId, AgentRecord>,
+    pub runs: PagedMap<String, Run>,
+    pub logs: PagedMap<TaskKey, Log>,
+    pub usage: PagedMap<(Date, Option<TaskKey>, Role, Harness), Usage>,
     /// `Counters::spent` at the end of each minute in which it grew.
-    pub spent_by_minute: BTreeMap<i64, Usage>,
+    pub spent_by_minute: PagedMap<i64, Usage>,
     /// The user's latest messages, which the Coordinator may cite.
     pub said: VecDeque<Message>,
     /// The number of the last event published.
     pub seq: u64,
-    /// These four spare each command a walk over the whole board.
+    /// The rest are indexes, which spare each command a walk over the whole board.
     pub queue: QueueIndex,
     pub live_tasks: BTreeSet<TaskKey>,
     pub live_agents: BTreeSet<AgentId>,
-    pub unarchived_done: BTreeSet<(Timestamp, TaskKey)>,
+    pub unarchived_done: PagedMap<(Timestamp, TaskKey), ()>,
+    /// Neither archived nor deleted.
+    pub tasks_on_board: PagedMap<TaskKey, ()>,
+    pub tasks_with_worktree: BTreeSet<TaskKey>,
+    pub agents_with_mail: BTreeSet<AgentId>,
+}
+
+impl HasPages for State {
+    fn maps(&mut self) -> Vec<&mut dyn Pages> {
+        self.teams.values_mut().flat_map(Team::maps).collect()
+    }
+}
+
+impl Team {
+    fn maps(&mut self) -> [&mut dyn Pages; 8] {
+        let Self { tasks, agents, runs, logs, usage, spent_by_minute, unarchived_done, tasks_on_board, .. } = self;
+        [tasks, agents, runs, logs, usage, spent_by_minute, unarchived_done, tasks_on_board]
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

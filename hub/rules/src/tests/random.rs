@@ -139,7 +139,7 @@ impl Run {
         let (key, other) = (self.any_key(), self.any_key());
         let rng = &mut self.rng;
         let cite = rng.bool().then(|| self.bench.state.shared.last_message.saturating_sub(rng.u64(..6)));
-        let agent = rng.choice(self.bench.team().agents.keys()).unwrap().clone();
+        let agent = rng.choice(self.bench.team().agents.keys().collect::<Vec<_>>()).unwrap().clone();
         let task = CreateTask { title: "A task".into(), details: "Do it.".into(), ..Default::default() };
         let worker = by_hand(rng.choice(Role::built_in()).unwrap());
         match rng.u8(..25) {
@@ -219,7 +219,7 @@ impl Run {
     }
 
     fn an_agent_tries_anything(&mut self) {
-        let anyone = self.rng.choice(self.bench.team().agents.keys()).unwrap().clone();
+        let anyone = self.rng.choice(self.bench.team().agents.keys().collect::<Vec<_>>()).unwrap().clone();
         let who = Who::Agent(if self.rng.u8(..4) == 0 { anyone } else { self.bench.coordinator() });
         let forged =
             FinishJob { key: self.any_key(), job: self.rng.u64(..8), outcome: tested("forged", TestStatus::Passed) };
@@ -228,7 +228,7 @@ impl Run {
         let latest_word = self.bench.team().said.back().map(|message| message.id);
         let cites_it = matches!(&command, Command::MoveTask(it) if it.cite.is_some() && it.cite == latest_word);
         self.send(&who, command);
-        for (key, record) in &self.bench.team().tasks {
+        for (key, record) in self.bench.team().tasks.iter() {
             let (task, was) = (&record.task, before.get(key).map(|record| &record.task));
             let from = was.map_or(Column::Backlog, |task| task.column);
             assert!(from < Column::ToCommit || task.column >= from, "{who} moved {key} back from {from}");
@@ -439,7 +439,7 @@ impl Run {
         assert_eq!(self.bench.team().tasks, once);
     }
 
-    fn check(&self, before: &BTreeMap<TaskKey, Box<crate::state::TaskRecord>>) {
+    fn check(&self, before: &muster_pages::PagedMap<TaskKey, Box<crate::state::TaskRecord>>) {
         let (team, settings) = (self.bench.team(), &self.bench.settings);
         let workers = || team.agents.values().filter(|record| !record.agent.role.is_coordinator());
         let is_headless = |record: &AgentRecord| record.runtime.runner.as_ref().is_some_and(|it| it.terminal.is_none());
@@ -449,7 +449,7 @@ impl Run {
         assert!(team.tasks.values().filter(|record| record.progress.has_wip_slot).count() <= settings.team.wip_limit);
         let lands = |job: &&Job| !job.cancelled && matches!(job.work, Work::Merge { .. } | Work::Land { .. });
         assert!(team.tasks.values().flat_map(|record| &record.task.job).filter(lands).count() <= 1);
-        for (key, record) in &team.tasks {
+        for (key, record) in team.tasks.iter() {
             let task = &record.task;
             assert_eq!(task.column, record.progress.phase.column(), "{key}");
             let at_work = workers().filter(|it| it.agent.task == Some(*key) && it.runtime.verdict.is_none());

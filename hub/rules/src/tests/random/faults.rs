@@ -113,7 +113,7 @@ impl Run {
         assert!(caused.0.is_empty() && caused.1.is_empty(), "{command:?} caused {caused:?}");
     }
 
-    pub(super) fn check_against_outside(&mut self, before: &BTreeMap<TaskKey, Box<TaskRecord>>) {
+    pub(super) fn check_against_outside(&mut self, before: &muster_pages::PagedMap<TaskKey, Box<TaskRecord>>) {
         let (team, outside) = (self.bench.team(), &mut self.outside);
         let coordinators = || team.agents.values().filter(|record| record.agent.role.is_coordinator());
         let queued = || coordinators().flat_map(|it| it.runtime.mailbox.iter().map(|queued| (&it.agent.id, queued)));
@@ -145,7 +145,7 @@ impl Run {
         for (key, comments) in &outside.comments {
             assert_eq!(team.logs[key].iter().filter(|entry| entry.text == COMMENT).count(), *comments, "{key}");
         }
-        for (key, record) in &team.tasks {
+        for (key, record) in team.tasks.iter() {
             let TaskRecord { task, progress } = &**record;
             if outside.queued.contains(key) && !crate::jobs::is_active(task) && !task.has_workers() {
                 let is_awaited = task.waiting.as_ref().is_some_and(|it| {

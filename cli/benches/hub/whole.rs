@@ -1,0 +1,55 @@
+//! A whole task, from Queue to Done, beside the bare git commands that it needs.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use muster_kit::wait_until;
+use muster_protocol::messages::*;
+
+use crate::agents::{add_files, world_on_agy};
+use crate::hub::{Hub, new_task};
+use crate::measure::{Times, run, show, time};
+
+/// A worktree for the coder, its diff for the reviewer, a fresh checkout for the tests, the commit and the merge. As
+/// with Muster, removing the folders afterwards is not timed.
+const BARE: &str = "
+git worktree add -q -b bare ../bare && cd ../bare && date +%N >>src/part-0/file-0.txt
+git add --all && git diff --cached >/dev/null && git checkout-index --all --prefix=../fresh/
+git commit -qm 'Mend it' && cd - >/dev/null && git merge -q --ff-only bare";
+
+pub fn task() {
+    const DONE: &str = r#"mcp report '{"status":"done","summary":"Done.","commit_message":"Mend it"}'"#;
+    let world = world_on_agy();
+    world.add_config("[team]\ntest_command = 'true'");
+    add_files(&world);
+    world.run_role_on_agy("coder", &format!("date +%N >>src/part-0/file-0.txt\n{DONE}"));
+    ["reviewer", "git-coder"].iter().for_each(|role| world.run_role_on_agy(role, DONE));
+    let hub = Hub::start(world);
+    hub.muster(&["setup"]);
+    let ours = async |number| {
+        let mut events = hub.bus.events(Some(&hub.workspace)).await.unwrap();
+        let create = CreateTask { details: "Mend it.".into(), queue: true, ..new_task(number) };
+        let key = hub.bus.request(&hub.workspace, &create).await.unwrap().key;
+        let mut wait_for = async |is_so: fn(&Task) -> bool| {
+            while !matches!(events.next().await.unwrap().fact, Fact::Task(task) if task.key == key && is_so(&task)) {}
+        };
+        wait_for(|task| task.waiting.as_ref().is_some_and(|it| matches!(it.cause, Wait::Approval { .. }))).await;
+        hub.bus
+            .request(&hub.workspace, &LandTask { key, tree: None, override_alarms: false, commit_message: None })
+            .await
+            .unwrap();
+        wait_for(|task| task.column == Column::Done).await;
+    };
+    let [mut muster, mut bare] = [(); 2].map(|()| Times(Vec::new()));
+    for number in 0..7 {
+        sleep(Duration::from_secs(3));
+        muster.0.push(time(|| hub.runtime.block_on(ours(number))));
+        wait_until("the clean-up", || hub.ask(ListWorktrees::default()).items.is_empty().then_some(()));
+        sleep(Duration::from_secs(3));
+        bare.0.push(time(|| run(hub.world.command("sh").args(["-ec", BARE]), "")));
+        hub.world.sh("git worktree remove ../bare; git branch -d bare; rm -r ../fresh");
+    }
+    show("Bare git", &bare, "");
+    show("Queue to Done", format!("{muster}; {:.2} x", muster.median() / bare.median()), "1.5 x");
+}
