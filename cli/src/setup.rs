@@ -93,7 +93,10 @@ pub fn describe(setup: &Setup) -> String {
             page += "\nNo coder starts. Mend the cause and run `muster setup` again. `muster config set --project \
                 team.setup_command …` names another command, and `muster setup --propose` has a worker find one.";
         }
-        (None, SetupState::Red) => page += "\nCoders still start, and are shown this output.",
+        (None, SetupState::Red) => {
+page += "\nCoders still start, and are shown this output. If the command is wrong, `muster config set --project \
+                team.test_command …` names another, and `muster setup --propose` has a worker find one.";
+}
         (None, SetupState::Checking) => page += "\nThe first coder waits for that. `muster setup` shows the result.",
         (None, _) => {}
     }

@@ -2,6 +2,7 @@
 //! leave on it.
 
 pub mod contained;
+pub mod digest;
 mod executor;
 mod files;
 pub mod forge;

@@ -92,6 +92,12 @@ pub fn hub_lock(data: &Path) -> PathBuf {
     data.join("hub.lock")
 }
 
+/// `typed`, with `home` in the place of a leading `~` or `$HOME`.
+pub fn expand_home(typed: impl AsRef<Path>, home: Option<impl AsRef<Path>>) -> PathBuf {
+    let rest = ["~", "$HOME"].iter().find_map(|name| typed.as_ref().strip_prefix(name).ok());
+    rest.zip(home).map_or_else(|| typed.as_ref().into(), |(rest, home)| home.as_ref().join(rest))
+}
+
 /// Creates a folder, and any missing above it, for this user alone.
 pub fn create_private_dir(path: &Path) -> std::io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path)

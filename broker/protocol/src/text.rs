@@ -27,14 +27,17 @@ pub fn one_line(text: &str, max: usize) -> String {
     start.split_whitespace().collect::<Vec<_>>().join(" ") + more
 }
 
+/// Controls other than tab and newline, zero-width spaces, overrides of the writing direction, and tags.
+pub fn is_hidden(c: char) -> bool {
+    (c.is_control() && !"\n\t".contains(c))
+        || matches!(c, '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}')
+}
+
 /// Without what a model would read and the user would not see, and with one kind of line end.
 pub fn visible(text: &str) -> String {
     let shown = |c| match c {
         '\n' | '\r' | '\u{b}' | '\u{c}' | '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
-        '\t' => Some(c),
-        // Zero-width spaces, overrides of the writing direction, and tags.
-        '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}' => None,
-        _ => Some(c).filter(|c| !c.is_control()),
+        _ => Some(c).filter(|c| !is_hidden(*c)),
     };
     text.replace("\r\n", "\n").chars().filter_map(shown).collect()
 }

@@ -1,10 +1,12 @@
 //! The manual against the product.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use muster_kit::run;
+use muster_kit::{run, sample, step};
 use regex::Regex;
 
 use super::*;
@@ -84,20 +86,87 @@ fn the_bus_pages_actor_works() {
     actor.wait().unwrap();
 }
 
-#[test]
-fn the_first_task_of_getting_started_can_be_followed() {
-    let world = scripted(builder().without_origin());
-    let page = read("docs/getting-started.md");
-    let section = page.split("\n## ").find(|section| section.starts_with("A first task")).unwrap();
-    let commands: Vec<_> = section.lines().filter(|line| line.starts_with("muster ")).collect();
+/// The lines of a page's `sh` blocks, without their comments.
+fn commands_of(page: &str) -> Vec<String> {
+    let page = read(page);
+    let blocks = page.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    blocks.flat_map(str::lines).map(|line| line.split(" #").next().unwrap().trim().into()).collect()
+}
+
+/// Types the page's commands in a project at `~/my-app`, and waits where a reader would.
+fn follow(world: &World, commands: Vec<String>) {
+    std::os::unix::fs::symlink(world.repo(), world.home().join("my-app")).unwrap();
     for command in commands {
-        if command.starts_with("muster inbox") {
-            wait_for_user(&world, "T-1", "to_commit");
+        if command == "muster inbox" || command == "muster back" {
+            let is_settled = |task: &Value| task["column"] == "done" || task["waiting"]["on"] == "user";
+            let look = || items(world.muster_json(&["task", "list"])).iter().all(is_settled).then_some(());
+            wait_until("the team's work", world.on_change(look));
         }
-        run(world.command("bash").args(["-c", command])).ok();
+        run(world.command("bash").args(["-c", &command])).ok();
     }
+}
+
+#[test]
+fn getting_started_can_be_followed() {
+    let world = scripted(builder().without_origin());
+    world.write("TODO.md", "- Add a median\n- Add a mode\n- Add a range\n");
+    for number in 2..=4 {
+        let work = [step::write(format!("part-{number}"), "Done.\n"), step::report("done", "Done.")];
+        world.model.script_when("coder", &format!("Do T-{number}:"), work);
+    }
+    world.model.script_when("coder", "keep the old name", [step::say("Thinking.").held_by(&muster_kit::Gate::new())]);
+    follow(&world, commands_of("docs/getting-started.md"));
+    assert_eq!(world.task("T-1")["column"], "done");
+    assert_eq!(world.read(sample::SOURCE_FILE), sample::FIXED_SOURCE);
+    assert_eq!(world.task("T-4")["column"], "to_commit");
+}
+
+#[test]
+fn the_readme_can_be_followed() {
+    let (scripts, commands): (Vec<_>, Vec<_>) =
+        commands_of("README.md").into_iter().partition(|it| it.starts_with("ops/"));
+    assert_eq!(scripts, ["ops/run --demo", "ops/run ~/my-app", "ops/test"]);
+    assert!(read(".ci/run").contains("ops/test"), "CI runs the last of them, and so this test");
+    let world = scripted(builder());
+    world.github.set_checks(muster_kit::Checks::Passed);
+    follow(&world, commands);
     world.wait_column("T-1", "done");
-    assert_eq!(world.read(muster_kit::sample::SOURCE_FILE), muster_kit::sample::FIXED_SOURCE);
+    assert_eq!(world.origin_file("main", sample::SOURCE_FILE), sample::FIXED_SOURCE);
+
+    world.muster(&["hub", "stop"]).ok();
+    world.link_system_tool("dirname");
+    let opened = run(ops_run(&world, world.env()["PATH"].clone()).arg(world.home().join("my-app"))).ok();
+    assert_says(&opened.stderr, &["There is no display", "muster chat"]);
+    assert_eq!(items(world.muster_json(&["workspace", "list"])).len(), 1);
+}
+
+/// `ops/run`, with the programs that are already built.
+fn ops_run(world: &World, path: OsString) -> Command {
+    let (target, built) = (world.root().join("target"), Path::new(env!("CARGO_BIN_EXE_muster")).parent().unwrap());
+    world.write_script(target.join("cargo"), "#!/bin/sh\n");
+    std::os::unix::fs::symlink(built, target.join("quick")).unwrap();
+    let mut command = world.command(checkout().join("ops/run"));
+    command.env("PATH", format!("{}:{}", target.display(), path.display())).env("CARGO_TARGET_DIR", target);
+    command.envs(std::env::var_os("MUSTER_TOOLS").map(|tools| ("MUSTER_TOOLS", tools)));
+    command
+}
+
+#[test]
+fn the_demo_plays_a_night_and_its_morning() {
+    let world = builder().without_claude().build();
+    let said = world.root().join("demo.log");
+    // The demo makes a world of its own, from the system's tools.
+    let mut demo = ops_run(&world, std::env::var_os("PATH").unwrap());
+    let mut demo = demo.args(["--demo", "--no-window"]).stdout(fs::File::create(&said).unwrap()).spawn().unwrap();
+    let process = muster_protocol::messages::Process::of(demo.id()).unwrap();
+    let launcher = Regex::new(r"(\S+) task diff T-1").unwrap();
+    let morning = world.wait_for_text(&said, "Ctrl-C ends");
+    let muster = |arguments: &[&str]| run(world.command(&launcher.captures(&morning).unwrap()[1]).args(arguments)).ok();
+    assert_says(&morning, &["What should an empty list give", "T-1", "T-2", "T-3"]);
+    assert_says(&muster(&["task", "log", "T-2"]).stdout, &["npm test", "the tests failed"]);
+    assert_says(&muster(&["task", "diff", "T-3"]).stdout, &["split(',')"]);
+    process.signal(muster_platform::process::Signal::INT).unwrap();
+    assert!(demo.wait().unwrap().success());
 }
 
 fn checkout() -> PathBuf {

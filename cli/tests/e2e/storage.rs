@@ -153,6 +153,22 @@ async fn a_full_disk_refuses_changes_and_the_work_goes_on_once_there_is_room() {
 }
 
 #[test]
+fn what_an_agent_says_while_the_disk_is_full_is_saved_once_there_is_room() {
+    let world = stand_in_team();
+    world.run_role_on_agy("coder", "stop_at before; say 'While full.'; stop_at after; say 'Later.'; sleep 600");
+    run(world.command("sh").args(["-c", "trap '' XFSZ; exec muster hub start"])).ok();
+    queue_briefed(&world, "Fix the average");
+    world.wait_any_stop(&["before".into()]);
+    world.set_disk_full(true);
+    world.pass_stop("before");
+    world.wait_any_stop(&["after".into()]);
+    world.set_disk_full(false);
+    world.pass_stop("after");
+    let chat = world.wait_for_text(world.data_dir().join("agents/coder-1/chat.jsonl"), "Later.");
+    assert_eq!(chat.matches("While full.").count(), 1);
+}
+
+#[test]
 fn a_full_disk_does_not_keep_an_agent_from_being_stopped() {
     let world = stand_in_team();
     run(world.command("sh").args(["-c", "trap '' XFSZ; exec muster hub start"])).ok();

@@ -11,6 +11,7 @@ use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
 use muster_broker::DeviceLogins;
 use muster_config::WebSettings;
+use muster_protocol::paths::expand_home;
 use tokio::task::JoinHandle;
 
 use crate::devices::Devices;
@@ -65,7 +66,8 @@ impl Server {
 }
 
 fn from_home(typed: &Path) -> PathBuf {
-    std::env::home_dir().unwrap_or_default().join(typed.strip_prefix("~").unwrap_or(typed))
+    let home = std::env::home_dir().unwrap_or_default();
+    home.join(expand_home(typed, Some(&home)))
 }
 
 fn routes(gate: Arc<Gate>) -> Router {

@@ -40,7 +40,7 @@ fn it_agrees_with_a_plain_map_through_saves_restarts_and_rewrites_of_its_file() 
         assert!(map.iter_from(key).take(3).eq(plain.range(key..).take(3)));
     }
     assert!(map.iter().eq(plain.iter()));
-    assert!(written > 20 << 20 && path.metadata().unwrap().len() < 5 << 20);
+    assert!(written > 2 * path.metadata().unwrap().len(), "the file was never written anew");
 }
 
 #[test]

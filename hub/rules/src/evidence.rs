@@ -7,6 +7,8 @@ use crate::state::{Consent, Route, Shipping, TaskRecord, Trigger};
 use crate::transaction::Transaction;
 use crate::{Reply, away, briefs, jobs, life, mailbox, text};
 
+const BASE_IS_RED: &str = "The tests fail on the base too, without this change";
+
 /// Takes a new reading of the worktree. If its tree is another, all that was known of the old one is void.
 pub fn take_change(tx: &mut Transaction, key: TaskKey, change: Change) {
     let TaskRecord { task, progress } = tx.edit_task(key);
@@ -167,6 +169,9 @@ pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
         }
     };
     task.tests = Some(result.clone());
+    if result.base_red != Some(true) {
+        task.notices.retain(|notice| !notice.starts_with(BASE_IS_RED));
+    }
     let place = result.machine.as_ref().map(|machine| format!(", on {machine}")).unwrap_or_default();
     tx.log(key, &Who::Hub, ActivityKind::Tests, format!("{verdict} (tree {}{place})", text::short_id(&result.tree)));
     if result.status != TestStatus::Failed {
@@ -174,7 +179,7 @@ pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
     }
     if result.base_red == Some(true) && !base_was_known {
         let output = text::test_gist(&result.base_output);
-        tx.notice(key, format!("The tests fail on the base too, without this change:\n{output}"));
+        tx.notice(key, format!("{BASE_IS_RED}:\n{output}"));
     }
     // A base that broke overnight is not for each ready task's coder to mend. The task waits for the next one.
     if result.fails_with_base()

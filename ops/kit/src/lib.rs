@@ -14,6 +14,7 @@ mod http;
 mod machine;
 mod mcp_server;
 pub mod model;
+pub mod night_story;
 mod run;
 pub mod sample;
 mod screen;

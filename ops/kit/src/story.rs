@@ -1,6 +1,6 @@
 //! The main job as a script: from "the average is off by one" to the texts of its pull request.
 //!
-//! The demo and the end-to-end tests share it. Whatever a person might read is marked as scripted.
+//! The end-to-end tests and the benchmark share it. Whatever a person might read is marked as scripted.
 
 use serde_json::json;
 
@@ -30,7 +30,7 @@ pub const PR_TITLE: &str = "Fix the off-by-one in average";
 pub const PR_BODY: &str = "[scripted] `average` now divides by the number of values, and a test covers it.";
 
 /// The words by which the hub's message about a queued task is known.
-const QUEUED: &str = "was queued";
+pub(crate) const QUEUED: &str = "was queued";
 
 /// Makes every role play its part, any number of times. Scripts that a test queues go first, so it
 /// need only write down where it departs from the story.
@@ -90,7 +90,7 @@ pub fn task_keys(text: &str) -> Vec<String> {
 }
 
 /// The first key on each line that says "was queued". Other lines may speak of other tasks.
-fn queued_keys(message: &str) -> Vec<String> {
+pub(crate) fn queued_keys(message: &str) -> Vec<String> {
     message.lines().filter(|line| line.contains(QUEUED)).filter_map(|line| task_keys(line).into_iter().next()).collect()
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::model::Issue;
 use anyhow::{Context, Result, anyhow, bail};
 use muster_protocol::secrets;
 use muster_protocol::text::one_line;
@@ -197,6 +198,16 @@ pub fn text(value: &Value) -> String {
 
 pub fn number(value: &Value) -> Result<u64> {
     value.as_u64().context("The forge's answer lacks a number that it should have.")
+}
+
+/// As GitHub and Gitea both give it.
+pub fn issue(raw: &Value) -> Result<Issue> {
+    Ok(Issue {
+        number: number(&raw["number"])?,
+        title: text(&raw["title"]),
+        body: text(&raw["body"]),
+        url: text(&raw["html_url"]),
+    })
 }
 
 pub fn items(value: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {

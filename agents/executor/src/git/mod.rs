@@ -41,10 +41,6 @@ pub fn describe(error: &anyhow::Error) -> String {
     joined.unwrap_or_default()
 }
 
-pub fn digest(bytes: impl AsRef<[u8]>) -> anyhow::Result<String> {
-    Ok(git2::Oid::hash_object(git2::ObjectType::Blob, bytes.as_ref())?.to_string())
-}
-
 /// Whether `folder` is the top of a checkout. A killed Codex leaves empty `.git` folders behind, as in `/tmp`.
 pub fn is_checkout(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()

@@ -9,9 +9,10 @@ use muster_protocol::messages::{Checks, Column, Outcome};
 
 use super::context::{ForgeNews, JobContext};
 use super::{outage, pull_request};
+use crate::digest::digest;
 use crate::git::base::contains;
+use crate::git::describe;
 use crate::git::record::state_dir;
-use crate::git::{describe, digest};
 
 /// Only another try shows whether a refusal still holds.
 const POLLS_AFTER_REFUSAL: u32 = 10;
@@ -96,7 +97,7 @@ fn look_at_base(context: &JobContext) -> Result<Option<Outcome>> {
 /// All the tasks that watch one base share one fetch.
 fn fetch_unless_fresh(context: &JobContext) -> Result<()> {
     let base = context.base()?;
-    let stamp = state_dir(&context.main.repo).join(format!("fetched-{}", digest(&base.name)?));
+    let stamp = state_dir(&context.main.repo).join(format!("fetched-{}", digest(&base.name)));
     let _lock = context.lock_repository()?;
     let age = stamp.metadata().and_then(|stamp| stamp.modified()).ok().and_then(|at| at.elapsed().ok());
     if age.is_some_and(|age| age < context.settings.timeouts.pr_poll) {

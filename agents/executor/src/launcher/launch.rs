@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use muster_config::{BYPASS, LaunchSettings, skills};
 use muster_protocol::messages::{Access, Launch, Mode, RunnerIntent};
+use muster_protocol::paths::expand_home;
 use muster_protocol::{Code, Refusal};
 
 use super::{instructions, nested};
@@ -64,12 +65,7 @@ pub fn describe(
         let typed =
             role.mcp_servers.values().flat_map(|server| shell_words::split(&server.command).unwrap_or_default());
         let words = typed.chain(program.acp_arguments.iter().flatten().cloned());
-        let servers = words.filter_map(|word| {
-            Some(match word.strip_prefix("~/") {
-                Some(rest) => Path::new(env.get("HOME")?).join(rest),
-                None => Some(PathBuf::from(word)).filter(|path| path.is_absolute())?,
-            })
-        });
+        let servers = words.map(|word| expand_home(word, env.get("HOME"))).filter(|path| path.is_absolute());
         servers.chain([program.path.clone()]).for_each(|program| home::show_program(sandbox, &program));
         if tenant == Tenant::Reader && folder != root {
             instructions::hide_ignored(machine, sandbox, &folder).map_err(cannot_make)?;

@@ -1,6 +1,6 @@
 //! The user's environment, their login shell's PATH, and what of it a child or a harness may have.
 
-use super::keys;
+use super::keys::{self, is_listed};
 use std::collections::BTreeMap;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -37,10 +37,6 @@ const FORGES: [(&str, &str); 3] = [
 pub fn forge_variables() -> impl Iterator<Item = &'static str> {
     let own = FORGES.into_iter().flat_map(<[_; 2]>::from);
     own.chain(["GH_TOKEN GITHUB_TOKEN GH_REPO SSL_CERT_FILE SSL_CERT_DIR"]).flat_map(str::split_whitespace)
-}
-
-fn is_listed(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == name)
 }
 
 pub struct Environment {

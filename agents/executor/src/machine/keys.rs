@@ -26,7 +26,7 @@ const PROVIDERS: [(&str, &str, bool); 3] = [
     ("GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_API_KEY GOOGLE_API_KEY", false),
 ];
 
-fn is_listed(list: &str, name: &str) -> bool {
+pub(super) fn is_listed(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed == name)
 }
 

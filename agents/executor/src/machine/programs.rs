@@ -1,5 +1,6 @@
 //! Finds the programs that Muster runs: `[commands]`, then PATH, then the login shell's PATH, then `~/.local/bin`.
 
+use muster_protocol::paths::expand_home;
 use std::path::{Path, PathBuf};
 
 use muster_harness::BUILT_IN;
@@ -110,11 +111,7 @@ impl Machine {
     /// A bare name is looked for on PATH. A relative path starts at the folder of the user's configuration.
     pub fn locate(&self, program: &str) -> Option<PathBuf> {
         let environment = self.environment();
-        let in_home = ["~/", "$HOME/"].iter().find_map(|home| program.strip_prefix(home));
-        let program = match in_home {
-            Some(rest) => Path::new(environment.get("HOME")?).join(rest),
-            None => program.into(),
-        };
+        let program = expand_home(program, environment.get("HOME"));
         let is_bare = program.components().count() == 1;
         which::which_in(program, is_bare.then(|| environment.search_path().join(":")), &self.paths.config).ok()
     }

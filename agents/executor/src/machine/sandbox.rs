@@ -1,11 +1,12 @@
 //! What an agent or a project's command may see and write.
 
+use crate::digest::digest;
+use muster_protocol::paths::expand_home;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use git2::{ObjectType, Oid};
 use muster_config::SandboxSettings;
 use muster_platform::sandbox::{Mount, Sandbox};
 use muster_platform::{atomic_file, disk, process};
@@ -118,10 +119,7 @@ impl Machine {
             sandbox.allow(temporary);
         }
 
-        let typed = |path: &String| {
-            let in_home = ["~", "$HOME"].iter().find_map(|home| Path::new(path).strip_prefix(home).ok());
-            in_home.zip(named("HOME")).map_or_else(|| root.join(path), |(rest, home)| home.join(rest))
-        };
+        let typed = |path: &String| root.join(expand_home(path, named("HOME")));
         for path in settings.readable.iter().map(typed) {
             let is_closed =
                 path.canonicalize().is_ok_and(|real| !matches!(sandbox.mount_of(&real), Some((_, Mount::Writable))));
@@ -266,10 +264,6 @@ pub fn cannot_make(cause: io::Error) -> Refusal {
         format!("The sandbox could not be made: {cause}."),
         "Check that the data folder has room.",
     )
-}
-
-fn digest(bytes: &[u8]) -> String {
-    Oid::hash_object(ObjectType::Blob, bytes).expect("any bytes can be hashed").to_string()
 }
 
 /// No search upwards may lead to other code.

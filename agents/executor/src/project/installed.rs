@@ -1,5 +1,6 @@
 //! What may stay in a checkout from one run to the next: installed dependencies, and Cargo's builds of them.
 
+use crate::digest::digest;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -9,8 +10,6 @@ use std::time::SystemTime;
 use anyhow::Result;
 use muster_platform::disk;
 use serde::{Deserialize, Serialize};
-
-use crate::git::digest;
 
 /// What a set-up command left in a checkout.
 #[derive(Serialize, Deserialize)]
@@ -46,7 +45,7 @@ fn fingerprint(checkout: &Path, paths: &[PathBuf], remove_after: Option<SystemTi
             writeln!(listing, "{path:?} {} {:o} {}.{}", about.len(), about.mode(), about.mtime(), about.mtime_nsec())?;
         }
     }
-    digest(listing)
+    Ok(digest(listing))
 }
 
 pub fn is_cargo_target(folder: &Path) -> bool {

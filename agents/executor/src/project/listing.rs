@@ -8,7 +8,7 @@ use anyhow::Result;
 use git2::Oid;
 
 use super::recipe::{is_manifest, is_requirements_file};
-use crate::git::digest;
+use crate::digest::digest;
 use crate::git::worktree::Worktree;
 
 const PYTHON_MANIFESTS: [&str; 3] = ["pyproject.toml", "setup.py", "setup.cfg"];
@@ -57,7 +57,7 @@ impl Listing {
                 deciding.extend(path.bytes());
             }
         }
-        Ok(Self { digest: digest(deciding)?, ..listing })
+        Ok(Self { digest: digest(deciding), ..listing })
     }
 }
 

@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use super::run::{Run, Verdict};
+use crate::digest::digest;
+use crate::git::included;
 use crate::git::worktree::Worktree;
-use crate::git::{digest, included};
 
 /// One set-up and one run of the tests, in a fresh checkout of `tree` on `commit`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,7 +86,7 @@ impl Elsewhere {
     /// Blocks until the machine answers, or the job is cancelled.
     pub fn test(&self, main: &Worktree, trial: Trial, log: &Path) -> Result<Run> {
         let Self { machine, workspace, job, .. } = self;
-        let id = digest(format!("{machine} {job} {log:?} {:?}", Trial { timeout: Duration::ZERO, ..trial.clone() }))?;
+        let id = digest(format!("{machine} {job} {log:?} {:?}", Trial { timeout: Duration::ZERO, ..trial.clone() }));
         let open = OpenTrial {
             id: id.clone(),
             machine: machine.clone(),

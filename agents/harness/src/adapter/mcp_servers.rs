@@ -3,6 +3,7 @@
 //! A secret is passed by its variable's name wherever the words end up in a file or on a command line.
 
 use muster_protocol::messages::Launch;
+use muster_protocol::paths::expand_home;
 use serde_json::{Map, Value, json};
 
 use super::Port;
@@ -20,10 +21,10 @@ pub fn of(launch: &Launch) -> impl Iterator<Item = (&str, Server<'_>)> {
             let token_variable = Some(server.token_env.as_str()).filter(is_set);
             return Some((name.as_str(), Server::Remote { url: &server.url, token_variable }));
         }
-        let mut words = shell_words::split(&server.command).ok()?.into_iter().map(|word| {
-            let in_home = word.strip_prefix("~/").zip(launch.env.get("HOME"));
-            in_home.map(|(rest, home)| format!("{home}/{rest}")).unwrap_or(word)
-        });
+        let mut words = shell_words::split(&server.command)
+            .ok()?
+            .into_iter()
+            .map(|word| expand_home(word, launch.env.get("HOME")).display().to_string());
         let variables = server.env.iter().map(String::as_str).filter(is_set).collect();
         Some((name.as_str(), Server::Local { program: words.next()?, arguments: words.collect(), variables }))
     })

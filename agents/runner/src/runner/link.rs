@@ -1,6 +1,8 @@
 //! The runner's side of the bus. Nothing here makes the runner wait, so work goes on while the hub is away.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -18,6 +20,9 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const LAST_WORD_WAIT: Duration = Duration::from_secs(5);
 /// Beyond this many unsent live messages, more are dropped. Watchers see the gap and read the file.
 const LIVE_BACKLOG: usize = 128;
+/// While the disk is full a runner holds this many chat lines, and outlives its harness this long to save them.
+const MAX_UNSAVED_LINES: usize = 2_000;
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(600);
 /// Only the hub adds up what all agents spend. Once it is gone, or silent this long, each may use this share of what
 /// was left, or a smaller one the more slots other machines have.
 const AWAY_AFTER: Duration = Duration::from_secs(10);
@@ -27,6 +32,8 @@ pub struct Link {
     launch: Arc<Launch>,
     status: watch::Sender<RunnerStatus>,
     live: mpsc::Sender<LiveChat>,
+/// Chat lines for which the disk had no room.
+unsaved: Mutex<VecDeque<ChatEntry>>,
     booked: watch::Receiver<Booked>,
     pub heard: mpsc::Receiver<Heard>,
 }
@@ -57,7 +64,7 @@ impl Link {
             ..Booked::default()
         });
         tokio::spawn(serve(launch.clone(), statuses, backlog, book, sink));
-        Self { launch, status, live, booked, heard }
+        Self { launch, status, live, unsaved: Mutex::default(), booked, heard }
     }
 
     /// Whether a launch that has spent `usage` must stop.
@@ -79,6 +86,7 @@ impl Link {
 
     /// Saves and sends the status if it has changed.
     pub fn report(&self, status: &mut RunnerStatus) {
+self.save_chat();
         if *self.status.borrow() != *status {
             status.revision += 1;
             let path = self.launch.paths.status_file(&self.launch.agent);
@@ -93,6 +101,10 @@ impl Link {
 
     /// Reports the last status and waits a little for the hub to take it.
     pub async fn close(mut self, status: &mut RunnerStatus) {
+        let patience = Instant::now() + WAIT_FOR_ROOM;
+        while !self.save_chat() && Instant::now() < patience {
+            sleep(RETRY_PAUSE).await;
+        }
         self.report(status);
         let answered = async { while self.heard.recv().await.is_some_and(|heard| heard.answers < status.revision) {} };
         if timeout(LAST_WORD_WAIT, answered).await.is_err() {
@@ -101,17 +113,30 @@ impl Link {
     }
 
     pub fn chat(&self, item: ChatItem) {
+        
+        let mut unsaved = self.unsaved.lock().expect("no panic under this lock");
+        if unsaved.len() < MAX_UNSAVED_LINES {
+            unsaved.push_back(ChatEntry { at: Timestamp::now(), item });
+        }
+        drop(unsaved);
+        self.save_chat();
+    }
+
+    /// Tells whether no line is left that waits for room on the disk.
+    fn save_chat(&self) -> bool {
+        let (path, mut unsaved) = (self.launch.paths.chat_file(&self.launch.agent), self.unsaved.lock().expect("no panic under this lock"));
         // Appending would make the folder again, and its absence is what tells the runner to go.
-        if self.is_orphaned() {
-            return;
+while let Some(entry) = unsaved.front().filter(|_| !self.is_orphaned()) {
+            match chat_file::append(&path, entry.clone()) {
+                // A joined machine's executor sends each line to the hub, which shows it once it is saved there.
+                Ok(_) if self.launch.hub_folders.is_some() => {}
+                Ok(line) => self.show(LiveChat::Line(line)),
+                Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge) => return false,
+                Err(error) => tracing::error!("Cannot write to {}: {error}", path.display()),
+            }
+            unsaved.pop_front();
         }
-        let path = self.launch.paths.chat_file(&self.launch.agent);
-        match chat_file::append(&path, ChatEntry { at: Timestamp::now(), item }) {
-            // A joined machine's executor sends each line to the hub, which shows it once it is saved there.
-            Ok(_) if self.launch.hub_folders.is_some() => {}
-            Ok(line) => self.show(LiveChat::Line(line)),
-            Err(error) => tracing::error!("Cannot write to {}: {error}", path.display()),
-        }
+        true
     }
 
     pub fn show(&self, live: LiveChat) {

@@ -123,7 +123,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::WorkspaceRemoved => "The workspace is removed.".into(),
             Self::Checks { checks } => format!("The merge waits for: {}.", some_of(checks)),
             Self::BaseCheck => "The hub first sets up and tests the base, once.".into(),
-            Self::Scout => "The base could not be set up and tested. A scout is finding the commands for that.".into(),
+            Self::Scout => "The set-up or the tests fail on the base. A scout is looking for other commands.".into(),
             Self::SetupAnswer => "Commands to set up and test the project await your answer.".into(),
         }
     }

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use muster_protocol::WorkspaceId;
+use muster_protocol::text::is_hidden;
 use muster_protocol::text::tail;
 use muster_views::links;
 use muster_views::outline::{self, Node, Shape};
@@ -18,10 +19,6 @@ pub fn output(text: &str) -> Markup {
 
 /// Code that is to be judged. A character that would hide or reorder some of it is spelled out.
 pub fn exact(text: &str) -> String {
-    let is_hidden = |c: char| {
-        (c.is_control() && !"\n\t".contains(c))
-            || matches!(c, '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e01ef}')
-    };
     text.chars().fold(String::with_capacity(text.len()), |mut shown, c| {
         if is_hidden(c) {
             shown.extend(c.escape_unicode())

@@ -1,5 +1,6 @@
 //! Finds the file that llama.cpp loads: a GGUF file of the user's, or a blob in Ollama's folder.
 
+use muster_protocol::paths::expand_home;
 use std::path::{Path, PathBuf};
 
 use muster_executor::machine::Machine;
@@ -80,8 +81,5 @@ fn in_folder(folder: &Path) -> Vec<StoredModel> {
 
 /// As for programs, a relative path starts at the folder of the user's configuration.
 fn users_path(machine: &Machine, typed: &str) -> PathBuf {
-    match ["~/", "$HOME/"].iter().find_map(|home| typed.strip_prefix(home)).zip(machine.variable("HOME")) {
-        Some((rest, home)) => Path::new(&home).join(rest),
-        None => machine.paths.config.join(typed),
-    }
+    machine.paths.config.join(expand_home(typed, machine.variable("HOME")))
 }

@@ -24,6 +24,7 @@ use muster_executor::git::bundle;
 use muster_executor::machine::Machine;
 use muster_protocol::Role;
 use muster_protocol::messages::{Check, Scope, SettingsView};
+use muster_protocol::paths::expand_home;
 use muster_protocol::{Harness, Paths};
 use tokio::sync::watch;
 
@@ -214,11 +215,7 @@ impl Host {
 
     /// A path as people type it in their settings: from `/`, from `~`, or from the project's folder.
     fn typed_path(&self, root: Option<&Path>, typed: &Path) -> PathBuf {
-        let in_home = ["~", "$HOME"].iter().find_map(|home| typed.strip_prefix(home).ok());
-        let path = match in_home.zip(self.machine.variable("HOME")) {
-            Some((rest, home)) => Path::new(&home).join(rest),
-            None => root.unwrap_or(Path::new("")).join(typed),
-        };
+        let path = root.unwrap_or(Path::new("")).join(expand_home(typed, self.machine.variable("HOME")));
         let real = path.ancestors().find_map(|up| Some(up.canonicalize().ok()?.join(path.strip_prefix(up).ok()?)));
         real.unwrap_or(path).components().collect()
     }

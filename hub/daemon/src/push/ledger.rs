@@ -1,5 +1,6 @@
 //! What one service has been told. It is kept on disk, so a restart of the hub repeats nothing.
 
+use muster_executor::digest::digest;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -28,10 +29,6 @@ pub fn wait_of(item: &InboxItem) -> String {
         Some(prompt) => format!("{} {}", item.id, prompt.id),
         None => format!("{} {:?} {}", item.id, item.since, inbox::discreetly(&item.cause)),
     }
-}
-
-pub fn digest(text: &str) -> String {
-    git2::Oid::hash_object(git2::ObjectType::Blob, text.as_bytes()).map(|it| it.to_string()).unwrap_or_default()
 }
 
 impl Ledger {

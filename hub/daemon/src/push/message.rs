@@ -1,5 +1,6 @@
 //! What a push message says. It passes through other people's servers, so it holds titles and Muster's own words only.
 
+use muster_executor::digest::digest;
 use muster_protocol::messages::{InboxItem, Summary, Workspace};
 use muster_protocol::text::{one_line, visible};
 use muster_protocol::words::count;
@@ -7,7 +8,7 @@ use muster_protocol::{TaskKey, WorkspaceId, secrets};
 use muster_views::{inbox, links, words};
 use serde::Serialize;
 
-use super::ledger::{digest, wait_of};
+use super::ledger::wait_of;
 
 const MAX_LINES: usize = 8;
 const MAX_ITEMS: usize = 100;
@@ -73,7 +74,7 @@ impl Message {
                 Self::new("waiting", title, text, site.map(|site| format!("{site}/")))
             }
         };
-        Self { id: digest(&waiting.iter().map(|item| wait_of(item)).collect::<String>()), items, ..message }
+        Self { id: digest(waiting.iter().map(|item| wait_of(item)).collect::<String>()), items, ..message }
     }
 
     /// `None` if there was no work.
@@ -87,7 +88,7 @@ impl Message {
         let parts = parts.iter().filter(|(number, _)| *number > 0);
         let parts: Vec<_> = parts.map(|(number, how)| format!("{} {how}", count(*number, "task"))).collect();
         let text = format!("{}. Spent: {}.", parts.join(", "), words::spent(&summary.usage));
-        let id = digest(&format!("{} {} {text}", workspace.id, summary.since));
+        let id = digest(format!("{} {} {text}", workspace.id, summary.since));
         let url = site.map(|site| format!("{site}{}", links::summary(&workspace.id)));
         let title = format!("{}: the team has done what it can", one_line(&workspace.name, 80));
         (!parts.is_empty()).then(|| Self { id, ..Self::new("summary", title, text, url) })

@@ -38,6 +38,11 @@ fn a_red_base_is_tested_once_and_told_to_the_next_coder() {
     assert_says(&bench.messages(&bench.worker(T1)), "Report `blocked` unless that failure is this task's to fix");
     bench.carry(T1, Column::Testing, "b");
     assert_eq!(bench.work(T1), Some(&Work::Test { base_if_red: false }));
+
+    bench.settings.team.test_command = Some("make other".into());
+    bench.hub(Command::Tick);
+    bench.run_jobs(T1, "b");
+    assert_eq!(bench.task(T1).notices, [""; 0], "that was said of another command");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `muster-demo`: the whole job in a scratch world, for someone without a login. Start it with `ops/run --demo`.
+//! `muster-demo`: a night and its morning in a scratch world, for someone without a login. Start it with `ops/run --demo`.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use muster_kit::{Checks, World, story};
+use muster_kit::{Checks, Value, World, night_story};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 const PAUSE_PER_WORD: Duration = Duration::from_millis(50);
@@ -50,24 +50,31 @@ fn demo(with_window: bool) -> Result<(), String> {
     let desktop = with_window.then(|| built_program("muster-desktop")).transpose()?;
 
     let world = World::builder().muster(&muster).build();
-    story::play(&world.model);
+    night_story::lay_out(&world);
+    night_story::play(&world.model);
     world.model.set_pace(PAUSE_PER_WORD);
     world.github.set_checks(Checks::Passed);
     let started = world.muster(&["start"]);
     if !started.status.success() {
         return Err(format!("The demo's team did not start. {started}"));
     }
-    explain(&world, &write_launcher(&world, &muster), with_window);
+    let launcher = write_launcher(&world, &muster);
+    begin_night(&world);
 
     let mut window = desktop.map(|desktop| open_window(&world, &desktop)).transpose()?;
+    let mut is_night = true;
     while !interrupted.load(Ordering::Relaxed) {
+        if is_night && is_all_settled(&world) {
+            is_night = false;
+            begin_morning(&world, &launcher, with_window);
+        }
         match window.as_mut().and_then(|window| window.try_wait().ok().flatten()) {
             // Ctrl-C reaches the window too.
             Some(status) if status.success() || interrupted.load(Ordering::Relaxed) => break,
             Some(status) => {
                 return Err(format!("The window ended with {status}.\nHint: Try ops/run --demo --no-window."));
             }
-            None => std::thread::sleep(Duration::from_millis(100)),
+            None => std::thread::sleep(Duration::from_millis(300)),
         }
     }
     Ok(())
@@ -97,29 +104,42 @@ fn open_window(world: &World, desktop: &Path) -> Result<Child, String> {
     command.arg(world.repo()).spawn().map_err(|error| format!("The window did not start: {error}"))
 }
 
-fn explain(world: &World, launcher: &Path, with_window: bool) {
-    let (repo, muster, message) = (world.repo(), launcher.display(), story::USER_MESSAGE);
+/// Runs a command as the user would, and shows it with what it prints.
+fn show(world: &World, arguments: &[&str]) {
+    println!("$ muster {}\n{}", shell_words::join(arguments), world.muster(arguments).stdout);
+}
+
+fn begin_night(world: &World) {
     println!(
-        "This is a demo. Muster, Claude Code, git and gh are real; the model is a script and GitHub is a fake.\n\
+        "This is a demo. Muster, Claude Code, npm, git and gh are real; the model is a script and GitHub is a fake.\n\
          Each scripted answer is marked [scripted]. No account is used. The sample project is {}.\n",
-        repo.display()
+        world.repo().display()
     );
-    if with_window {
-        println!(
-            "1. Write to the Coordinator: {message}\n\
-             2. Queue T-1 and watch the team.\n\
-             3. Approve the four git steps.\n\n\
-             The demo's command line is {muster}. Closing the window ends the demo and removes its files."
-        );
-    } else {
-        println!(
-            "In another terminal:\n\n  \
-             {muster} say \"{message}\"\n  \
-             {muster} task move T-1 queue\n  \
-             {muster} task show T-1      # until it waits in To commit\n  \
-             {muster} task approve T-1   # once for each of the four git steps\n  \
-             {muster} task log T-1\n\n\
+    world.add_config("[team]\nwip_limit = 2");
+    night_story::TITLES.iter().for_each(|title| show(world, &["task", "create", title, "--queue"]));
+    show(world, &["away", "--budget", "5"]);
+    println!("The team now works alone, for about a minute.\n");
+}
+
+fn is_all_settled(world: &World) -> bool {
+    let is_settled = |task: &Value| task["waiting"]["on"] == "user" || task["column"] == "done";
+    let tasks = serde_json::from_str::<Vec<Value>>(&world.muster(&["task", "list", "--json"]).stdout);
+    tasks.is_ok_and(|tasks| tasks.iter().all(is_settled))
+}
+
+fn begin_morning(world: &World, launcher: &Path, with_window: bool) {
+    show(world, &["back"]);
+    let muster = launcher.display();
+    match with_window {
+        true => println!(
+            "Good morning. Settle the inbox in the window, or with {muster}. Closing the window ends the demo."
+        ),
+        false => println!(
+            "Good morning. In another terminal:\n\n  \
+             {muster} task diff T-1\n  \
+             {muster} task approve --ready --through merge\n  \
+             {muster} task comment T-4 'An error'\n\n\
              Ctrl-C ends the demo and removes its files."
-        );
+        ),
     }
 }

@@ -99,15 +99,11 @@ impl Forge for Gitea {
             items(&raw["labels"]).any(|own| text(&own["name"]).to_lowercase() == label.to_lowercase())
         };
         let path = format!("{}/issues?state=open&type=issues", self.repository);
-        let read = |raw: &Value| {
-            Ok(Issue {
-                number: number(&raw["number"])?,
-                title: text(&raw["title"]),
-                body: text(&raw["body"]),
-                url: text(&raw["html_url"]),
-            })
-        };
-        self.http.list(&path, limit, &|raw| labels.iter().all(|label| has(raw, label)))?.iter().map(read).collect()
+        self.http
+            .list(&path, limit, &|raw| labels.iter().all(|label| has(raw, label)))?
+            .iter()
+            .map(super::api::issue)
+            .collect()
     }
 
     /// Asking by branch can give an old closed one in place of the open one.

@@ -78,15 +78,7 @@ impl Forge for GitHub<'_> {
 
     fn open_issues(&self, labels: &[String], limit: usize) -> Result<Vec<Issue>> {
         let path = format!("{}/issues?state=open&labels={}", self.repository, encode(&labels.join(",")));
-        let read = |raw: &Value| {
-            Ok(Issue {
-                number: number(&raw["number"])?,
-                title: text(&raw["title"]),
-                body: text(&raw["body"]),
-                url: text(&raw["html_url"]),
-            })
-        };
-        self.gh.list(&path, limit, &|raw| raw["pull_request"].is_null())?.iter().map(read).collect()
+        self.gh.list(&path, limit, &|raw| raw["pull_request"].is_null())?.iter().map(super::api::issue).collect()
     }
 
     fn find(&self, branch: &str) -> Result<Option<Pull>> {

@@ -9,7 +9,7 @@ use git2::{Oid, Repository, TreeWalkMode, TreeWalkResult};
 use muster_platform::disk;
 
 use super::{git_in_home, try_lock};
-use crate::git::digest;
+use crate::digest::digest;
 use crate::git::worktree::Worktree;
 
 /// Its folder among the hub's checkouts.
@@ -37,7 +37,7 @@ fn conversions(repo: &Repository, tree: Oid) -> Result<Option<String>> {
     for key in ["core.autocrlf", "core.eol", "core.symlinks", "core.attributesFile"] {
         deciding.extend(format!("{:?}", config.get_string(key).ok()).bytes());
     }
-    (files >= LEAST_FILES && !has_filter).then(|| digest(deciding)).transpose()
+    Ok((files >= LEAST_FILES && !has_filter).then(|| digest(deciding)))
 }
 
 /// Writes `tree` there, unless a spare that will do is there already.
