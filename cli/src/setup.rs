@@ -94,9 +94,9 @@ pub fn describe(setup: &Setup) -> String {
                 team.setup_command …` names another command, and `muster setup --propose` has a worker find one.";
         }
         (None, SetupState::Red) => {
-page += "\nCoders still start, and are shown this output. If the command is wrong, `muster config set --project \
+            page += "\nCoders still start, and are shown this output. If the command is wrong, `muster config set --project \
                 team.test_command …` names another, and `muster setup --propose` has a worker find one.";
-}
+        }
         (None, SetupState::Checking) => page += "\nThe first coder waits for that. `muster setup` shows the result.",
         (None, _) => {}
     }

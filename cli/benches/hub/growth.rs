@@ -28,16 +28,20 @@ pub fn growth() {
             ("chat page", Times::of(100, page)),
             ("`muster task show`", Times::of(50, |_| hub.muster(&["task", "show", "T-1"]))),
         ];
-        // Time for the hub to give back what it has freed.
-        sleep(Duration::from_secs(12));
-        let pss: f64 = hub.pids().into_iter().map(|pid| memory(pid, "Pss")).sum();
-        let start = hub.restarts(9).median();
+        let at_rest = || {
+            // Time for the hub to give back what it has freed.
+            sleep(Duration::from_secs(12));
+            hub.pids().into_iter().map(|pid| memory(pid, "Pss")).sum::<f64>()
+        };
+        let (after_filling, start, pss) = (at_rest(), hub.restarts(9).median(), at_rest());
         let [journal, snapshot] = ["journal", "snapshot-pages"].map(|name| disk_use(&hub.world.data_dir().join(name)));
         let times = times.map(|(name, times)| format!("{name} {:.2}", times.median())).join(", ");
         show(&format!("{tasks} tasks, {events} events, {lines} chat lines"), format!("p50 in ms: {times}"), "flat");
         show(
             "  start",
-            format!("{start:.0} ms; PSS {pss:.1} MiB; journal {journal:.1} MiB, snapshot {snapshot:.1} MiB"),
+            format!(
+                "{start:.0} ms; in MiB: PSS {pss:.1} ({after_filling:.1} before the restart), journal {journal:.1}, snapshot {snapshot:.1}"
+            ),
             "",
         );
     }

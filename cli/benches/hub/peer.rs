@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
-use std::time::Duration;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use muster_kit::{DEADLINE, Value, World, json};
 use serde::Deserialize;
@@ -57,7 +58,7 @@ fn send(request: ureq::RequestBuilder<ureq::typestate::WithBody>, body: Value) -
 fn serve(world: &World, path: &str) -> Child {
     let mut command = world.command(std::env::var_os(PROGRAM_VARIABLE).unwrap());
     let server = command.env("PORT", PORT.to_string()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let (client, began) = (client(), std::time::Instant::now());
+    let (client, began) = (client(), Instant::now());
     while client.get(url(path)).call().is_err() {
         assert!(began.elapsed() < DEADLINE, "The peer did not start.");
         std::thread::sleep(Duration::from_millis(1));
@@ -80,9 +81,10 @@ impl Peer {
         self.server.id()
     }
 
-    /// One client's way to create a task.
+    /// One connected client's way to create a task.
     pub fn creator(&self) -> impl Fn(u64) -> String + Send + use<> {
         let (client, project) = (client(), self.project.clone());
+        client.get(url("health")).call().unwrap().body_mut().read_to_string().unwrap();
         move |number| {
             let task = new_task(number);
             send(
@@ -92,27 +94,19 @@ impl Peer {
         }
     }
 
-    /// The time from sending each new title until a subscriber has it.
+    /// The time from sending each new title until a subscriber hears of an update.
     pub fn changes(&self, titles: impl Iterator<Item = String>) -> Vec<Duration> {
         let events = client().get(url("events")).call().unwrap().into_body().into_reader();
-        let (mut lines, client) = (BufReader::new(events).lines(), client());
-        let rename =
-            |title: &str| send(client.put(url(&format!("tasks/{}", self.first_task))), json!({"title": title}));
+        let ((hear, heard), client) = (mpsc::channel(), client());
+        let updates =
+            BufReader::new(events).lines().map_while(Result::ok).filter(|line| line.contains(r#""db_op":"update""#));
+        std::thread::spawn(move || updates.map(|_| Instant::now()).try_for_each(|at| hear.send(at)));
         // A new subscriber first gets all that has happened.
-        let mark = jiff::Timestamp::now().to_string();
-        rename(&mark);
-        lines.find(|line| line.as_ref().unwrap().contains(&mark));
+        while heard.recv_timeout(Duration::from_millis(500)).is_ok() {}
         let change = |title: String| {
-            std::thread::scope(|scope| {
-                let quoted = format!("\"{title}\"");
-                let lines = &mut lines;
-                let heard = scope.spawn(move || {
-                    lines.find(|line| line.as_ref().unwrap().contains(&quoted)).map(|_| std::time::Instant::now())
-                });
-                let sent = std::time::Instant::now();
-                rename(&title);
-                heard.join().unwrap().unwrap() - sent
-            })
+            let sent = Instant::now();
+            send(client.put(url(&format!("tasks/{}", self.first_task))), json!({"title": title}));
+            heard.recv_timeout(DEADLINE).unwrap() - sent
         };
         titles.map(change).collect()
     }

@@ -7,9 +7,9 @@ use crate::measure::show;
 /// The rule of thumb for English, as no Claude tokenizer is public.
 const BYTES_A_TOKEN: usize = 4;
 
-/// Of its prompt, its tools' schemas, and all messages to it.
+/// Of its prompt, its tools' schemas, and the messages to it.
 fn bytes_added(request: &Request) -> [usize; 3] {
-    let prompt = request.system.find("Muster role:").map_or(0, |start| request.system.len() - start);
+    let prompt = request.system.find("Muster role:").map(|start| request.system.len() - start).expect("its prompt");
     let tools = request.body["tools"].as_array().into_iter().flatten();
     let own_tools = tools.filter(|tool| tool["name"].as_str().is_some_and(|name| name.starts_with("mcp__muster")));
     let messages = request.user_texts().into_iter().filter(|text| !text.trim_start().starts_with("<system-reminder>"));
@@ -24,7 +24,7 @@ pub fn by_role() {
     world.wait_task("T-1", |task| task["waiting"]["cause"]["kind"] == "approval");
     world.muster(&["task", "land", "T-1"]).ok();
     for role in ["coordinator", "coder", "reviewer", "git-coder"] {
-        let Some(last) = world.model.requests_of(role).pop() else { continue };
+        let last = world.model.requests_of(role).pop().expect(role);
         let [prompt, tools, messages] = bytes_added(&last).map(|bytes| bytes / BYTES_A_TOKEN);
         let (all, turns) = (last.body.to_string().len() / BYTES_A_TOKEN, world.model.turns_of(role).len());
         show(

@@ -11,11 +11,12 @@ use crate::agents::{add_files, world_on_agy};
 use crate::hub::{Hub, new_task};
 use crate::measure::{Times, run, show, time};
 
-/// A worktree for the coder, its diff for the reviewer, a fresh checkout for the tests, the commit and the merge. As
-/// with Muster, removing the folders afterwards is not timed.
-const BARE: &str = "
-git worktree add -q -b bare ../bare && cd ../bare && date +%N >>src/part-0/file-0.txt
-git add --all && git diff --cached >/dev/null && git checkout-index --all --prefix=../fresh/
+/// A worktree for the coder, and a checkout for the tests. On neither side is their removal timed.
+const FOLDERS: &str = "git worktree add -q -b bare ../bare && git checkout-index --all --prefix=../fresh/";
+/// The edit, its diff for the reviewer and its copy for the tests, the commit and the merge.
+const REST: &str = "
+cd ../bare && date +%N >>src/part-0/file-0.txt && git add --all && git diff --cached >/dev/null
+git checkout-index --force --prefix=../fresh/ src/part-0/file-0.txt
 git commit -qm 'Mend it' && cd - >/dev/null && git merge -q --ff-only bare";
 
 pub fn task() {
@@ -41,15 +42,19 @@ pub fn task() {
             .unwrap();
         wait_for(|task| task.column == Column::Done).await;
     };
-    let [mut muster, mut bare] = [(); 2].map(|()| Times(Vec::new()));
+    let [mut muster, mut bare, mut warm] = [(); 3].map(|()| Times(Vec::new()));
     for number in 0..7 {
         sleep(Duration::from_secs(3));
         muster.0.push(time(|| hub.runtime.block_on(ours(number))));
         wait_until("the clean-up", || hub.ask(ListWorktrees::default()).items.is_empty().then_some(()));
         sleep(Duration::from_secs(3));
-        bare.0.push(time(|| run(hub.world.command("sh").args(["-ec", BARE]), "")));
+        let [folders, rest] =
+            [FOLDERS, REST].map(|script| time(|| run(hub.world.command("sh").args(["-ec", script]), "")));
+        bare.0.push(folders + rest);
+        warm.0.push(rest);
         hub.world.sh("git worktree remove ../bare; git branch -d bare; rm -r ../fresh");
     }
     show("Bare git", &bare, "");
+    show("The same, with both folders made beforehand, as Muster does", &warm, "");
     show("Queue to Done", format!("{muster}; {:.2} x", muster.median() / bare.median()), "1.5 x");
 }

@@ -279,6 +279,17 @@ fn copy(world: &World, from: &Path, to: &Path) {
 }
 
 #[test]
+fn a_hub_starts_though_the_page_of_a_running_agent_is_damaged() {
+    let world = stand_in_team();
+    queue_briefed(&world, "Fix the average");
+    world.wait_any_stop(&["coder-working".into()]);
+    world.muster(&["hub", "stop"]).ok();
+    let file = world.data_dir().join("snapshot-pages");
+    std::fs::write(&file, vec![0; file.metadata().unwrap().len() as usize]).unwrap();
+    assert_eq!(world.task("T-1")["worker"], "coder-1");
+}
+
+#[test]
 fn a_damaged_page_of_the_snapshot_is_rebuilt_when_it_is_first_read() {
     let world = builder().without_claude().build();
     world.write("TODO.md", &(1..=200).map(|number| format!("- Chore number {number}\n")).collect::<String>());

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -87,7 +87,8 @@ impl PageFile {
             }
             _ => {
                 let draft = self.path.with_extension("new");
-                let file = File::options().read(true).write(true).create(true).truncate(true).open(&draft)?;
+                let file =
+                    File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
                 let written = append(&file, 0, &maps, false).and_then(|it| fs::rename(&draft, &self.path).map(|()| it));
                 (Arc::new(file), 0, written.inspect_err(|_| drop(fs::remove_file(&draft)))?)
             }

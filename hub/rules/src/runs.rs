@@ -70,7 +70,7 @@ pub fn start(tx: &mut Transaction, StartRun { task, request }: StartRun) -> Resu
 }
 
 pub fn finish(tx: &mut Transaction, FinishRun { run }: FinishRun) -> Result<Reply, Refusal> {
-    let open: Vec<_> = tx.before.runs.values().filter(|run| run.finished_at.is_none()).map(|run| &run.id).collect();
+    let open: Vec<_> = tx.before.open_runs.iter().collect();
     let typed = run.map(|typed| typed.parse::<TaskKey>().map_or(typed.trim().to_lowercase(), |key| key.to_string()));
     let only = (open.len() == 1).then(|| open[0].clone());
     let Some(id) = typed.or(tx.info.open_run.clone()).or(only).filter(|id| open.contains(&id)) else {

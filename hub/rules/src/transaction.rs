@@ -176,10 +176,9 @@ impl<'a> Transaction<'a> {
         self.before.live_agents.iter().chain(self.agents.keys()).cloned().collect()
     }
 
-    /// This walks them all.
     pub fn agents_of_run(&self, run: &str) -> BTreeSet<AgentId> {
-        let all = self.before.agents.iter().chain(&self.agents);
-        all.filter(|(_, record)| record.agent.run.as_deref() == Some(run)).map(|(id, _)| id.clone()).collect()
+        let known = self.before.agents_by_run.get(run).into_iter().flatten().chain(self.agents.keys());
+        known.filter(|id| self.agent(id).run.as_deref() == Some(run)).cloned().collect()
     }
 
     pub fn run(&self, id: &str) -> Option<&Run> {

@@ -15,7 +15,7 @@ use muster_platform::process;
 pub const COMMAND: &str = "snapshot-io";
 /// Another release may fold the same records into another state, so it finds nothing under its own key. The last number
 /// counts the layouts of the state.
-const KEY: &str = concat!("state/", env!("CARGO_PKG_VERSION"), "/4");
+const KEY: &str = concat!("state/", env!("CARGO_PKG_VERSION"), "/5");
 
 /// The program that runs sled.
 pub(super) struct Sled(pub PathBuf);

@@ -101,8 +101,13 @@ impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default 
             if !panic.is::<Damaged>() {
                 resume_unwind(panic);
             }
-            discard_snapshot(&self.folder).and_then(|()| self.load())
+            self.rebuild()
         })
+    }
+
+    /// The state from the journal alone, for when a page of the snapshot has proved damaged.
+    pub fn rebuild(&mut self) -> Result<S, StoreError> {
+        discard_snapshot(&self.folder).and_then(|()| self.load())
     }
 
     fn load(&mut self) -> Result<S, StoreError> {

@@ -21,10 +21,11 @@ pub fn of(launch: &Launch) -> impl Iterator<Item = (&str, Server<'_>)> {
             let token_variable = Some(server.token_env.as_str()).filter(is_set);
             return Some((name.as_str(), Server::Remote { url: &server.url, token_variable }));
         }
-        let mut words = shell_words::split(&server.command)
-            .ok()?
-            .into_iter()
-            .map(|word| expand_home(word, launch.env.get("HOME")).display().to_string());
+        let mut words =
+            shell_words::split(&server.command).ok()?.into_iter().map(|word| match word.starts_with("~/") {
+                true => expand_home(word, launch.env.get("HOME")).display().to_string(),
+                false => word,
+            });
         let variables = server.env.iter().map(String::as_str).filter(is_set).collect();
         Some((name.as_str(), Server::Local { program: words.next()?, arguments: words.collect(), variables }))
     })

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use jiff::Timestamp;
 use muster_bus::{Bus, Subscription, chat_file};
-use muster_protocol::messages::{Budget, ChatEntry, ChatItem, Launch, LiveChat, Orders, RunnerStatus, Usage};
+use muster_protocol::messages::{Budget, ChatEntry, ChatItem, Ending, Launch, LiveChat, Orders, RunnerStatus, Usage};
 use muster_protocol::{Refusal, subject};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -32,8 +32,8 @@ pub struct Link {
     launch: Arc<Launch>,
     status: watch::Sender<RunnerStatus>,
     live: mpsc::Sender<LiveChat>,
-/// Chat lines for which the disk had no room.
-unsaved: Mutex<VecDeque<ChatEntry>>,
+    /// Chat lines for which the disk had no room.
+    unsaved: Mutex<VecDeque<ChatEntry>>,
     booked: watch::Receiver<Booked>,
     pub heard: mpsc::Receiver<Heard>,
 }
@@ -86,7 +86,7 @@ impl Link {
 
     /// Saves and sends the status if it has changed.
     pub fn report(&self, status: &mut RunnerStatus) {
-self.save_chat();
+        self.save_chat();
         if *self.status.borrow() != *status {
             status.revision += 1;
             let path = self.launch.paths.status_file(&self.launch.agent);
@@ -101,7 +101,9 @@ self.save_chat();
 
     /// Reports the last status and waits a little for the hub to take it.
     pub async fn close(mut self, status: &mut RunnerStatus) {
-        let patience = Instant::now() + WAIT_FOR_ROOM;
+        // Whoever stopped it is waiting for its end.
+        let patience =
+            Instant::now() + if status.ending == Some(Ending::Stopped) { LAST_WORD_WAIT } else { WAIT_FOR_ROOM };
         while !self.save_chat() && Instant::now() < patience {
             sleep(RETRY_PAUSE).await;
         }
@@ -113,10 +115,11 @@ self.save_chat();
     }
 
     pub fn chat(&self, item: ChatItem) {
-        
         let mut unsaved = self.unsaved.lock().expect("no panic under this lock");
         if unsaved.len() < MAX_UNSAVED_LINES {
             unsaved.push_back(ChatEntry { at: Timestamp::now(), item });
+        } else {
+            tracing::error!("The disk is full, and a line of the chat is lost.");
         }
         drop(unsaved);
         self.save_chat();
@@ -124,9 +127,10 @@ self.save_chat();
 
     /// Tells whether no line is left that waits for room on the disk.
     fn save_chat(&self) -> bool {
-        let (path, mut unsaved) = (self.launch.paths.chat_file(&self.launch.agent), self.unsaved.lock().expect("no panic under this lock"));
+        let (path, mut unsaved) =
+            (self.launch.paths.chat_file(&self.launch.agent), self.unsaved.lock().expect("no panic under this lock"));
         // Appending would make the folder again, and its absence is what tells the runner to go.
-while let Some(entry) = unsaved.front().filter(|_| !self.is_orphaned()) {
+        while let Some(entry) = unsaved.front().filter(|_| !self.is_orphaned()) {
             match chat_file::append(&path, entry.clone()) {
                 // A joined machine's executor sends each line to the hub, which shows it once it is saved there.
                 Ok(_) if self.launch.hub_folders.is_some() => {}

@@ -41,6 +41,9 @@ request!(Ask "run" "list": ListRuns => [Run]);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ListRuns {
+    /// Only the open ones, and the last few hundred that have finished.
+    #[serde(default)]
+    pub recent: bool,
     pub from: u64,
 }
 

@@ -38,7 +38,9 @@ fn FirstLaunch() -> Element {
         }
         // If the check cannot run now, the next launch makes it.
         let Ok(checks) = app.ask_patiently(RunDoctor::default(), RunDoctor::WAIT).await else { return };
-        let needed = checks.into_iter().filter(crate::settings::is_needed);
+        let has_no_forge = checks.iter().any(|check| check.name == "forge" && check.address.is_none());
+        let needed =
+            checks.into_iter().filter(crate::settings::is_needed).filter(|it| !(has_no_forge && it.name == "gh"));
         missing.set(needed.filter_map(|check| check.problem).collect());
         if missing.is_empty() {
             app.remember(|memory| memory.checked = true);

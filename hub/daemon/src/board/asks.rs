@@ -1,9 +1,11 @@
 //! Answers the questions on the board's topics.
 
+use std::collections::BTreeSet;
+
 use muster_bus::{Incoming, Router};
 use muster_protocol::messages::*;
-use muster_protocol::{Code, Page, Refusal, TaskKey, Who, WorkspaceId};
-use muster_rules::state::Log;
+use muster_protocol::{AgentId, Code, Page, Refusal, TaskKey, Who, WorkspaceId};
+use muster_rules::state::{Log, Team};
 use muster_rules::{summary, views};
 use serde::Serialize;
 
@@ -39,10 +41,11 @@ impl Board {
             Ok(page(all.filter(|(_, task)| wanted(task)), team.seq))
         };
         let live_tasks = |from, wanted| tasks(&mut team()?.live_tasks.range(TaskKey(from)..), wanted);
-        let agents = |from, wanted: &dyn Fn(&Agent) -> bool| {
-            let mut agents: Vec<_> = team()?.agents.values().map(|record| &record.agent).collect();
+        let agents = |ids: &mut dyn Iterator<Item = &AgentId>, from, wanted: &dyn Fn(&Agent) -> bool| {
+            let team = team()?;
+            let mut agents: Vec<_> = ids.map(|id| &team.agents[id].agent).collect();
             agents.sort_by_key(|agent| agent.started_at);
-            Ok(page(counted(agents, from).filter(|(_, agent)| wanted(agent)), team()?.seq))
+            Ok(page(counted(agents, from).filter(|(_, agent)| wanted(agent)), team.seq))
         };
 
         ask.route()
@@ -91,12 +94,26 @@ impl Board {
             .on(|GetAgent { agent }| {
                 team()?.agents.get(&agent).map(|record| record.agent.clone()).ok_or_else(|| views::no_agent(&agent))
             })
-            .on_page(|ListAgents { all, from }| {
-                agents(from, &|agent| all || !agent.archived || agent.state.has_runner())
+            .on_page(|ListAgents { all, from }| match (all, team()?) {
+                (true, team) => agents(&mut team.agents.keys(), from, &|_| true),
+                (false, team) => agents(&mut team.unarchived_agents.union(&team.live_agents), from, &|agent| {
+                    !agent.archived || agent.state.has_runner()
+                }),
             })
-            .on_page(|ListRunWorkers { run, from }| agents(from, &|agent| agent.run.as_ref() == Some(&run)))
-            .on_page(|ListRuns { from }| {
-                let mut runs: Vec<_> = team()?.runs.values().collect();
+            .on_page(|ListRunWorkers { run, from }| {
+                agents(&mut team()?.agents_by_run.get(&run).into_iter().flatten(), from, &|agent| {
+                    agent.run.as_ref() == Some(&run)
+                })
+            })
+            .on_page(|ListRuns { recent, from }| {
+                let Team { runs, open_runs, recent_runs, .. } = team()?;
+                let mut runs: Vec<_> = match recent {
+                    true => BTreeSet::from_iter(open_runs.iter().chain(recent_runs))
+                        .into_iter()
+                        .map(|id| &runs[id])
+                        .collect(),
+                    false => runs.values().collect(),
+                };
                 runs.sort_by_key(|run| run.started_at);
                 Ok(page(counted(runs, from), team()?.seq))
             })

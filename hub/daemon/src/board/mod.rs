@@ -12,6 +12,7 @@ mod place;
 mod workspaces;
 
 use std::collections::{BTreeMap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +70,12 @@ impl HasPages for Saved {
 }
 
 impl Saved {
+    fn runners(&self) -> impl Iterator<Item = (Process, AgentId)> {
+        let teams = self.state.teams.values();
+        let agents = teams.flat_map(|team| team.live_agents.iter().map(|id| &team.agents[id]));
+        agents.filter_map(|record| Some((record.runtime.runner.as_ref()?.process?, record.agent.id.clone())))
+    }
+
     fn replay(&mut self, record: Record) {
         record.events.into_iter().for_each(|event| self.state.apply(&record.workspace, event));
         if let Some(answer) = record.answer {
@@ -90,15 +97,17 @@ pub struct Opened {
 
 impl Opened {
     pub fn open(data: DataDirLock) -> Result<Self, StoreError> {
-        Store::open(data, Saved::replay, muster_platform::process::THIS_PROGRAM.into())
-            .map(|(store, saved)| Self { store, saved })
+        let (mut store, mut saved) = Store::open(data, Saved::replay, muster_platform::process::THIS_PROGRAM.into())?;
+        // `runners` reads these pages before anyone could start the hub again.
+        if catch_unwind(AssertUnwindSafe(|| saved.runners().count())).is_err() {
+            saved = store.rebuild()?;
+        }
+        Ok(Self { store, saved })
     }
 
     /// The runners that an earlier hub started.
     pub fn runners(&self) -> impl Iterator<Item = (Process, AgentId)> {
-        let teams = self.saved.state.teams.values();
-        let agents = teams.flat_map(|team| team.live_agents.iter().map(|id| &team.agents[id]));
-        agents.filter_map(|record| Some((record.runtime.runner.as_ref()?.process?, record.agent.id.clone())))
+        self.saved.runners()
     }
 
     /// Subscribes, and gives the actor to run. It ends on `stop`, or when the journal can no longer be trusted.
@@ -118,6 +127,7 @@ impl Opened {
             host,
             runners,
             unsaved: None,
+            has_snapshot_failed: false,
             settings: HashMap::new(),
             orders: HashMap::new(),
             alarms: BTreeMap::new(),
@@ -135,6 +145,8 @@ struct Board {
     runners: Runners,
     /// Why the last change could not be saved.
     unsaved: Option<String>,
+    /// The next one then waits until it is due.
+    has_snapshot_failed: bool,
     /// What each workspace was last decided under, to notice a change.
     settings: HashMap<WorkspaceId, Arc<Settings>>,
     /// What each runner was last told.
@@ -157,7 +169,7 @@ impl Board {
         loop {
             tokio::select! {
                 () = tokio::time::sleep(QUIET), if !has_rested => {
-                    if self.saved.forget_saved_pages() > MAX_UNSAVED_PAGES {
+                    if self.saved.forget_saved_pages() > MAX_UNSAVED_PAGES && !self.has_snapshot_failed {
                         self.snapshot();
                         self.saved.forget_saved_pages();
                     }
@@ -220,7 +232,9 @@ impl Board {
 
     fn snapshot(&mut self) {
         self.saved.answered.forget_old(Timestamp::now());
-        if let Err(error) = tokio::task::block_in_place(|| self.store.snapshot(&mut self.saved)) {
+        let saved = tokio::task::block_in_place(|| self.store.snapshot(&mut self.saved));
+        self.has_snapshot_failed = saved.is_err();
+        if let Err(error) = saved {
             tracing::warn!("No snapshot was saved, which only slows the next start: {error}");
         }
     }

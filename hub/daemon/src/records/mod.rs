@@ -76,7 +76,7 @@ impl Recorder {
             if let Err(error) = link_records(path, &self.paths.workspace_dir(id)) {
                 tracing::warn!("The records in {} were not moved: {error:#}", path.display());
             }
-            let runs = self.bus.request_all(id, ListRuns::default()).await?.0;
+            let runs = self.bus.request_all(id, ListRuns { recent: true, from: 0 }).await?.0;
             // A folder that the user removed stays removed.
             let is_due = |run: &&Run| {
                 run.finished_at.is_none() || (run.folder.is_dir() && !run.folder.join(FINAL_REPORT).exists())

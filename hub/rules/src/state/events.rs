@@ -12,6 +12,7 @@ use super::{
 };
 
 const CITABLE_MESSAGES: usize = 50;
+const RECENT_RUNS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -86,7 +87,9 @@ impl State {
             }
             Event::TaskChanged { key, task, progress } => team.change_task(key, task, progress),
             Event::AgentAdded(agent) => {
-                team.agents.insert(agent.id.clone(), AgentRecord { agent: *agent, runtime: Runtime::default() });
+                let id = agent.id.clone();
+                team.agents.insert(id.clone(), AgentRecord { agent: *agent, runtime: Runtime::default() });
+                team.change_agent(id, Vec::new(), Vec::new());
             }
             Event::AgentChanged { id, agent, runtime } => team.change_agent(id, agent, runtime),
             Event::MailboxChanged { id, removed, added } => {
@@ -97,6 +100,11 @@ impl State {
                 team.change_agent(id, Vec::new(), Vec::new());
             }
             Event::RunChanged(run) => {
+                index(&mut team.open_runs, run.id.clone(), run.finished_at.is_none());
+                if run.finished_at.is_some() {
+                    team.recent_runs.push_front(run.id.clone());
+                    team.recent_runs.truncate(RECENT_RUNS);
+                }
                 team.runs.insert(run.id.clone(), run);
             }
             Event::Logged { key, activity } => team.logs.page_mut(&key).entry(key).or_default().push(activity),
@@ -137,6 +145,12 @@ impl Team {
         let record = self.agents.get_mut(&id).expect("an agent is added before it changes");
         agent.into_iter().for_each(|field| record.agent.set(field));
         runtime.into_iter().for_each(|field| record.runtime.set(field));
+        if let Some(run) = &record.agent.run
+            && self.agents_by_run.get(run).is_none_or(|agents| !agents.contains(&id))
+        {
+            self.agents_by_run.page_mut(run).entry(run.clone()).or_default().insert(id.clone());
+        }
+        index(&mut self.unarchived_agents, id.clone(), !record.agent.archived);
         index(&mut self.agents_with_mail, id.clone(), !record.runtime.mailbox.is_empty());
         index(&mut self.live_agents, id, record.is_live());
     }

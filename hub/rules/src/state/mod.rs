@@ -101,6 +101,11 @@ pub struct Team {
     pub tasks_on_board: PagedMap<TaskKey, ()>,
     pub tasks_with_worktree: BTreeSet<TaskKey>,
     pub agents_with_mail: BTreeSet<AgentId>,
+    pub unarchived_agents: BTreeSet<AgentId>,
+    pub agents_by_run: PagedMap<String, BTreeSet<AgentId>>,
+    pub open_runs: BTreeSet<String>,
+    /// The last to have finished, whose records a crash may have left unwritten.
+    pub recent_runs: VecDeque<String>,
 }
 
 impl HasPages for State {
@@ -110,9 +115,20 @@ impl HasPages for State {
 }
 
 impl Team {
-    fn maps(&mut self) -> [&mut dyn Pages; 8] {
-        let Self { tasks, agents, runs, logs, usage, spent_by_minute, unarchived_done, tasks_on_board, .. } = self;
-        [tasks, agents, runs, logs, usage, spent_by_minute, unarchived_done, tasks_on_board]
+    fn maps(&mut self) -> [&mut dyn Pages; 9] {
+        let Self {
+            tasks,
+            agents,
+            runs,
+            logs,
+            usage,
+            spent_by_minute,
+            unarchived_done,
+            tasks_on_board,
+            agents_by_run,
+            ..
+        } = self;
+        [tasks, agents, runs, logs, usage, spent_by_minute, unarchived_done, tasks_on_board, agents_by_run]
     }
 }
 
