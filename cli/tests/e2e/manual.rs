@@ -134,7 +134,6 @@ fn the_readme_can_be_followed() {
     assert_eq!(world.origin_file("main", sample::SOURCE_FILE), sample::FIXED_SOURCE);
 
     world.muster(&["hub", "stop"]).ok();
-    world.link_system_tool("dirname");
     let opened = run(ops_run(&world, world.env()["PATH"].clone()).arg(world.home().join("my-app"))).ok();
     assert_says(&opened.stderr, &["There is no display", "muster chat"]);
     assert_eq!(items(world.muster_json(&["workspace", "list"])).len(), 1);
@@ -162,11 +161,12 @@ fn the_demo_plays_a_night_and_its_morning() {
     let launcher = Regex::new(r"(\S+) task diff T-1").unwrap();
     let morning = world.wait_for_text(&said, "Ctrl-C ends");
     let muster = |arguments: &[&str]| run(world.command(&launcher.captures(&morning).unwrap()[1]).args(arguments)).ok();
-    assert_says(&morning, &["What should an empty list give", "T-1", "T-2", "T-3"]);
-    assert_says(&muster(&["task", "log", "T-2"]).stdout, &["npm test", "the tests failed"]);
-    assert_says(&muster(&["task", "diff", "T-3"]).stdout, &["split(',')"]);
+    let [log, diff] = [["task", "log", "T-2"], ["task", "diff", "T-3"]].map(|arguments| muster(&arguments).stdout);
     process.signal(muster_platform::process::Signal::INT).unwrap();
     assert!(demo.wait().unwrap().success());
+    assert_says(&morning, &["Ready to ship", "(3)", "What should an empty list give", "Fixed without asking"]);
+    assert_says(&log, &["`npm test` failed", "`npm test` passed"]);
+    assert_says(&diff, &["split(',')"]);
 }
 
 fn checkout() -> PathBuf {

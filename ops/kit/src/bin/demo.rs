@@ -138,7 +138,7 @@ fn begin_morning(world: &World, launcher: &Path, with_window: bool) {
             "Good morning. In another terminal:\n\n  \
              {muster} task diff T-1\n  \
              {muster} task approve --ready --through merge\n  \
-             {muster} task comment T-4 'An error'\n\n\
+             {muster} task retry T-4 'An error'\n\n\
              Ctrl-C ends the demo and removes its files."
         ),
     }
