@@ -111,7 +111,7 @@ cat >/dev/null
 exec 3<> <(:)
 echo '{"event":"init","conversation_id":"stream"}'
 touch "$TMPDIR/ready/$MUSTER_AGENT"
-until [[ -e $HOME/go ]]; do read -rt 0.1 -u 3; done
+until [[ -e $TMPDIR/go ]]; do read -rt 0.1 -u 3; done
 for ((line = 0; line < LINES; line++)); do
   echo '{"event":"step_update","step_update":{"state":"DONE","step_type":"agent_response","text_delta":"'$line'"}}'
   read -rt 0.05 -u 3
@@ -139,7 +139,7 @@ pub fn streams() {
     let began = Instant::now();
     hub.runtime.block_on(async {
         let mut live = hub.bus.tap("muster.live.*.chat.*".into()).await.unwrap();
-        hub.world.write(hub.world.home().join("go"), "");
+        hub.world.write(hub.world.root().join("tmp/go"), "");
         while delays.0.len() < AGENTS * LINES {
             let next = tokio::time::timeout(Duration::from_secs(10), live.next()).await;
             let (subject, payload) = next.unwrap_or_else(|_| panic!("Only {} lines came.", delays.0.len())).unwrap();
