@@ -110,6 +110,10 @@ impl<'a> Window<'a> {
         &self.screen
     }
 
+    pub fn start_script(&self, script: &str) {
+        self.inspector.borrow_mut().start(script);
+    }
+
     pub fn evaluate(&self, expression: &str) -> Value {
         self.inspector.borrow_mut().evaluate(expression)
     }

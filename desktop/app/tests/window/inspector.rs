@@ -29,13 +29,18 @@ impl Inspector {
         Some(inspector)
     }
 
-    pub fn evaluate(&mut self, expression: &str) -> Value {
+    /// Waits for no answer, since the expression may end the window before one is sent.
+    pub fn start(&mut self, expression: &str) {
         self.sent += 1;
         let parameters = json!({"expression": expression, "returnByValue": true});
         let inner = json!({"id": self.sent, "method": "Runtime.evaluate", "params": parameters});
         let parameters = json!({"targetId": self.target, "message": inner.to_string()});
         let outer = json!({"id": self.sent, "method": "Target.sendMessageToTarget", "params": parameters});
         self.socket.send(Message::text(outer.to_string())).expect("a living window");
+    }
+
+    pub fn evaluate(&mut self, expression: &str) -> Value {
+        self.start(expression);
         loop {
             let message = self.receive();
             assert!(message["error"].is_null(), "{message}");

@@ -11,7 +11,7 @@ fn see_saved(world: &World, line: &str) {
 /// Types a message and presses Ctrl and `key` before the page can draw again, as happens on a busy machine.
 fn type_and_leave_at_once(window: &Window, text: &str, key: char) {
     window.see_focused(".composer textarea");
-    window.evaluate(&format!(
+    window.start_script(&format!(
         "setTimeout(() => {{
             const field = document.activeElement;
             field.select();
