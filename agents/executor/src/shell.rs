@@ -373,8 +373,16 @@ impl Call<'_> {
         command.args(&self.args).envs(self.env.clone()).current_dir(&self.dir);
         if let Some(worktree) = &self.sandboxed_in {
             let mut inner = std::process::Command::new(shell.find(self.program)?);
-            inner.args(&self.args).envs(self.env).current_dir(&self.dir);
-            let mut contained = shell.contain(worktree)?.command(inner);
+            inner.args(&self.args).envs(self.env.clone()).current_dir(&self.dir);
+            let mut containment = shell.contain(worktree)?;
+            // A scratch index lies among the hub's temporary files.
+            let index = self.env.iter().find(|(name, _)| *name == "GIT_INDEX_FILE");
+            if let Some((sandbox, folder)) =
+                containment.sandbox.as_mut().zip(index.and_then(|(_, it)| Path::new(it).parent()))
+            {
+                sandbox.allow(folder);
+            }
+            let mut contained = containment.command(inner);
             muster_platform::process::mark(contained.stdin(std::process::Stdio::null()));
             command = contained.into();
         }

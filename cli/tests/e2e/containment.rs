@@ -83,6 +83,25 @@ fn each_role_and_command_writes_only_what_is_its_own() {
 }
 
 #[test]
+fn temporary_files_are_private_to_each_sandbox_and_a_databases_socket_is_not() {
+    let world = builder().without_shared_root().build();
+    let users = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    let database =
+        tempfile::Builder::new().prefix(".s.PGSQL.").make_in("/tmp", |path| UnixListener::bind(path)).unwrap();
+    let (users, database) = (users.path().display(), database.path().display());
+    let planted = format!("{users}.planted /var{users}.planted $TMPDIR/planted");
+    let test = format!("test -S {database} && for file in {users} {planted}; do test ! -e $file || exit 1; done");
+    world.add_config(&format!("[team]\ntest_command = '{test}'"));
+    let work = format!("rm -f {users}; touch {planted} && echo new > new.txt");
+    world.model.script("coder", [bash(&work), report("done", "Done.")]);
+    world.model.script("reviewer", [report("done", "Clean.")]);
+
+    queue_briefed(&world, "Plant a file");
+    assert_eq!(wait_for_user(&world, "T-1", "to_commit")["tests"]["status"], "passed");
+    assert_eq!(world.sh(&format!("ls {users} {planted} 2>/dev/null || true")), format!("{users}\n"));
+}
+
+#[test]
 fn the_coordinators_checkout_is_read_only_even_to_the_projects_hooks() {
     let world = scripted(builder());
     let hook = json!({"type": "command", "command": "touch made; touch $TMPDIR/hook-ran"});

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 const READ_ONLY: &str = "`[sandbox] writable` lets it write in more places.";
-const HIDDEN: &str = "The home folder is hidden there, and `[sandbox] readable` shows a part of it.";
+const HIDDEN: &str = "The home folder is hidden there, as is /tmp. `[sandbox] readable` shows a part of either.";
 const PRIVATE: &str = "Your credentials are withheld there. For a private registry, name the file that holds its login in \
     `[sandbox] readable`, or its variable in `[sandbox] test_env`.";
 const REFUSED_LOGIN: [&str; 10] = [
@@ -25,7 +25,8 @@ pub fn for_failure(output: &str, home: &str) -> Option<&'static str> {
     let names_hidden_file = |line: &str| {
         let words = line.split(|c: char| c.is_whitespace() || "'\"`:,()".contains(c));
         let paths = words.map(|word| word.strip_prefix('~').map_or(word.into(), |rest| format!("{home}{rest}")));
-        let mut outside = paths.filter(|path| path.starts_with(home));
+        let mut outside =
+            paths.filter(|path| [home, "/tmp/", "/var/tmp/"].iter().any(|hidden| path.starts_with(hidden)));
         outside.any(|path| Path::new(&path).exists() && !path.contains("/checkouts/") && !path.contains("/worktrees/"))
     };
     let is_hidden =
@@ -50,6 +51,8 @@ mod tests {
         let home = home.path().to_str().unwrap();
         let remedy = |output: &str| for_failure(output, home);
         assert_eq!(remedy(&format!("ENOENT: no such file or directory, open '{home}/data.csv'")), Some(HIDDEN));
+        let temporary = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+        assert_eq!(remedy(&format!("cat: {}: No such file", temporary.path().display())), Some(HIDDEN));
         assert_eq!(remedy("npm error code E401"), Some(PRIVATE));
         assert_eq!(remedy("mkdir: Read-only file system"), Some(READ_ONLY));
         assert_eq!([remedy("cat: ~/other.csv: No such file or directory"), remedy("1 test failed")], [None, None]);

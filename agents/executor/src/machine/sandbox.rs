@@ -4,6 +4,7 @@ use crate::digest::digest;
 use muster_protocol::paths::expand_home;
 use std::collections::BTreeMap;
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -24,6 +25,8 @@ const SESSION_VARIABLES: [&str; 7] =
 /// The sockets of the system bus and of container engines, each of which would run a command outside.
 const SERVICES: &str = "/run/dbus /run/docker.sock /run/docker /run/containerd /run/podman /run/libvirt /run/snapd.socket \
     /run/systemd/private /run/screen /var/lib/lxd /var/lib/incus /var/snap/lxd/common/lxd";
+/// How the names of local databases' sockets in `/tmp` begin. Tests reach them as they would over loopback.
+const DATABASE_SOCKETS: [&str; 4] = [".s.PGSQL.", "mysql", "mongodb-", "redis"];
 
 /// Who runs in a sandbox. Each has caches of its own, so that a coder cannot plant code there for the tests.
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +89,10 @@ impl Machine {
     ) -> io::Result<()> {
         let Place { root, folder, .. } = place;
         let named = |name: &str| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        ["/tmp", "/var/tmp"].iter().for_each(|temporary| sandbox.allow(temporary));
+        let typed = |path: &String| root.join(expand_home(path, named("HOME")));
+        let is_given = |path: &PathBuf| settings.writable.iter().any(|open| path.starts_with(typed(open)));
+        let temporary = named("TMPDIR").filter(|path| !is_given(path));
+        hide_temporary_files(sandbox, temporary.as_deref());
         hide_session(sandbox, variables);
         home::hide(sandbox, variables);
         home::show_toolchains(sandbox, variables, folder);
@@ -115,11 +121,11 @@ impl Machine {
             sandbox.show(folder.with_file_name("modules"));
         }
         self.set_programs().for_each(|program| home::show_program(sandbox, &program));
-        if let Some(temporary) = named("TMPDIR").filter(|it| sandbox.own_mount(it).is_none()) {
-            sandbox.allow(temporary);
+        // It may lie in a folder that has been hidden since.
+        if let Some(temporary) = temporary.filter(|it| sandbox.own_mount(it).is_none()) {
+            sandbox.set(temporary, Mount::Hidden);
         }
 
-        let typed = |path: &String| root.join(expand_home(path, named("HOME")));
         for path in settings.readable.iter().map(typed) {
             let is_closed =
                 path.canonicalize().is_ok_and(|real| !matches!(sandbox.mount_of(&real), Some((_, Mount::Writable))));
@@ -264,6 +270,19 @@ pub fn cannot_make(cause: io::Error) -> Refusal {
         format!("The sandbox could not be made: {cause}."),
         "Check that the data folder has room.",
     )
+}
+
+/// Shared ones would let a coder's file make the tests pass, and hold the user's files and Kerberos tickets.
+fn hide_temporary_files(sandbox: &mut Sandbox, named: Option<&Path>) {
+    for folder in ["/tmp", "/var/tmp"].map(Path::new).into_iter().chain(named) {
+        sandbox.set(folder, Mount::Hidden);
+    }
+    let is_of_database = |socket: &PathBuf| {
+        let name = socket.file_name().unwrap_or_default().to_string_lossy();
+        DATABASE_SOCKETS.iter().any(|start| name.starts_with(start))
+            && socket.symlink_metadata().is_ok_and(|about| about.file_type().is_socket())
+    };
+    disk::entries(Path::new("/tmp")).into_iter().filter(is_of_database).for_each(|socket| sandbox.show(socket));
 }
 
 /// No search upwards may lead to other code.

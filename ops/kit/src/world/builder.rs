@@ -18,6 +18,7 @@ pub struct WorldBuilder {
     login: Login,
     harnesses: Vec<Harness>,
     config: Vec<String>,
+    shares_root: bool,
 }
 
 #[derive(PartialEq)]
@@ -36,6 +37,7 @@ impl Default for WorldBuilder {
             login: Login::Subscriber,
             harnesses: vec![Harness::ClaudeCode],
             config: Vec::new(),
+            shares_root: true,
         }
     }
 }
@@ -75,6 +77,11 @@ impl WorldBuilder {
         self
     }
 
+    /// Sandboxes see no more of the world than they would of a user's machine. Otherwise they can write in its root.
+    pub fn without_shared_root(self) -> Self {
+        Self { shares_root: false, ..self }
+    }
+
     /// See [`World::add_config`].
     pub fn config(mut self, toml: &str) -> Self {
         self.config.push(toml.into());
@@ -99,6 +106,9 @@ impl WorldBuilder {
         world.set_login(self.login);
         for toml in &self.config {
             world.add_config(toml);
+        }
+        if self.shares_root {
+            world.allow_writing(world.root());
         }
 
         world.create_project(&self.default_branch);

@@ -134,7 +134,7 @@ impl World {
         fs::rename(draft, self.config_file()).expect("a writable scratch folder");
     }
 
-    /// Makes a folder, and adds it to what the sandbox may write. [`Self::root`] is writable already, as all of `/tmp`.
+    /// Makes a folder, and adds it to what the sandbox may write. [`Self::root`] is among that already.
     #[track_caller]
     pub fn allow_writing(&self, folder: impl AsRef<Path>) {
         fs::create_dir_all(&folder).expect("a writable scratch folder");
