@@ -70,8 +70,9 @@ fn run_hook(
     }
     if !passed {
         eprintln!(
-            "[The hook ran in Muster's sandbox. If it needs a file of yours, add that to `[sandbox] readable`. The hooks \
-             of a change that you approve yourself run as you.]"
+            "[The hook ran in Muster's sandbox. If it needs a file of yours, add that to `[sandbox] readable`. A hook \
+             runs as you only after your own OK, and only if no ignored file has been written since the set-up: \
+             `git clean -ndX` in the worktree lists those.]"
         );
     }
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -11,7 +11,7 @@ fn a_file_that_came_and_went_leaves_nothing_and_gc_frees_what_a_worker_built() {
     WORKER_STOPS.iter().for_each(|stop| world.pass_stop(stop));
     world.commit("Ignore", &[(".gitignore", "build/\n*.local\n")]);
     world.git(&["push"]);
-    let coder = r#"seq 99999 >download.bin; stop_at downloaded; rm download.bin; mkdir build; seq 99999 >build/app
+    let coder = r#"seq 99999 >download.bin; stop_at downloaded; rm download.bin; mkdir build; cp /bin/sh build/app
         echo key >notes.local; echo Notes >NOTES.md; mcp report '{"status":"done","summary":"Written."}'"#;
     world.run_role_on_agy("coder", coder);
     queue_briefed(&world, "Write notes");

@@ -1,6 +1,7 @@
 //! The ignored files of a worktree, and which of them must not go with it.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,15 +19,27 @@ use super::worktree::Worktree;
 /// Nothing in these is of use to a person.
 const CACHE_FOLDERS: &[&str] =
     &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".gradle", ".turbo", ".parcel-cache"];
+/// The same, directly in `node_modules`.
+const NODE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
 /// Tools fill these, but someone may also patch a library or leave a file there.
 const TOOL_FOLDERS: &[&str] = &["node_modules", ".tox", ".nox", ".next", ".nuxt"];
 /// File times come from a coarser clock than the hub's.
 const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(20);
+/// A tool writes at least this many files within `BURST_TIME` of one of them, and a person does not.
+const BURST_FILES: usize = 20;
+const BURST_TIME: SignedDuration = SignedDuration::from_secs(1);
+
+/// Whether removing it costs next to nothing.
+fn is_light_cache(path: &Path) -> bool {
+    let is_named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
+    is_named(CACHE_FOLDERS)
+        || (is_named(NODE_CACHES) && path.parent().is_some_and(|parent| parent.ends_with("node_modules")))
+        || path.extension().is_some_and(|ending| ending == "pyc")
+}
 
 fn is_cache(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default();
-    CACHE_FOLDERS.iter().chain(&["CACHEDIR.TAG", ".rustc_info.json"]).any(|cache| name == *cache)
-        || path.extension().is_some_and(|ending| ending == "pyc")
+    is_light_cache(path)
+        || ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|name| path.ends_with(name))
         || path.join(".fingerprint").is_dir()
 }
 
@@ -55,7 +68,7 @@ fn sift(worktree: &Worktree, record: &Record, with_tool_folders: bool) -> Result
     let mut found = listed(worktree)?;
     found.extend(record.copied.iter().map(PathBuf::from));
     let mut pending: Vec<_> = found.into_iter().map(|path| (is_in_build_output(&worktree.path, &path), path)).collect();
-    let mut precious = Vec::new();
+    let (mut precious, mut in_doubt) = (Vec::new(), Vec::new());
     while let Some((is_built, path)) = pending.pop() {
         let full = worktree.path.join(&path);
         let Ok(file) = full.symlink_metadata() else { continue };
@@ -69,10 +82,15 @@ fn sift(worktree: &Worktree, record: &Record, with_tool_folders: bool) -> Result
             for entry in fs::read_dir(&full).with_context(|| format!("Cannot list {}", full.display()))? {
                 pending.push((is_built, path.join(entry?.file_name())));
             }
-        } else if !(is_placed || (is_built && is_by_tool(&file, record))) {
-            precious.push(path);
+        } else if !(is_placed || (is_built && is_of_first_set_up(written_at(&file), record))) {
+            match is_built && ran_at(record, written_at(&file)) {
+                true if is_compiled(&full, &file) => {}
+                true => in_doubt.push((written_at(&file), path)),
+                false => precious.push(path),
+            }
         }
     }
+    precious.extend(split_off_bursts(in_doubt).1);
     precious.sort();
     precious.dedup();
     Ok(precious)
@@ -83,16 +101,62 @@ pub fn loose(worktree: &Worktree, record: &Record) -> Result<Vec<PathBuf>> {
     sift(worktree, record, false)
 }
 
-/// Whether it was last written while a worker, the set-up or a hook ran. Package managers link files to their store,
-/// and each further link counts as a change, so for such a file only a change of its content does.
-fn is_by_tool(file: &Metadata, record: &Record) -> bool {
-    let Some(times) = &record.tool_times else { return true };
-    let (seconds, nanos) = match file.nlink() {
-        1 => (file.ctime(), file.ctime_nsec()),
-        _ => (file.mtime(), file.mtime_nsec()),
-    };
-    let written = Timestamp::new(seconds, nanos as i32).unwrap_or_default();
-    times.first().is_some_and(|[first, _]| written < *first) || ran_at(record, written)
+/// Package managers link files to their store, and each further link counts as a change, so for such a file only a
+/// change of its content does.
+fn written_at(file: &Metadata) -> Timestamp {
+    if file.nlink() == 1 { changed_at(file) } else { modified_at(file) }
+}
+
+fn changed_at(file: &Metadata) -> Timestamp {
+    Timestamp::new(file.ctime(), file.ctime_nsec() as i32).unwrap_or_default()
+}
+
+fn modified_at(file: &Metadata) -> Timestamp {
+    Timestamp::new(file.mtime(), file.mtime_nsec() as i32).unwrap_or_default()
+}
+
+/// Whether it is no later than the moment at which the new worktree was ready.
+fn is_of_first_set_up(time: Timestamp, record: &Record) -> bool {
+    record.tool_times.iter().flatten().next().is_some_and(|[_, ready]| time <= *ready)
+}
+
+/// A build may write one large program and nothing else.
+fn is_compiled(path: &Path, file: &Metadata) -> bool {
+    let mut start = [0; 4];
+    file.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok() && start == *b"\x7fELF"
+}
+
+/// The files that were written in a burst, and the others. The user may write one while a worker runs.
+fn split_off_bursts(mut files: Vec<(Timestamp, PathBuf)>) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    files.sort();
+    let written_before = |end: Timestamp| files.partition_point(|(time, _)| *time < end);
+    let is_in_burst =
+        |time: Timestamp| written_before(time + BURST_TIME) - written_before(time - BURST_TIME) >= BURST_FILES;
+    let paths =
+        |wanted| files.iter().filter(|(time, _)| is_in_burst(*time) == wanted).map(|(_, path)| path.clone()).collect();
+    (paths(true), paths(false))
+}
+
+/// Whether all ignored files are as the first set-up left them. Only then can a hook run no code that the diff hides.
+/// Light caches do not count, and are removed if the answer is yes.
+pub fn hold_no_unseen_code(worktree: &Worktree, record: &Record) -> Result<bool> {
+    let mut pending = listed(worktree)?;
+    pending.extend(record.left_out(&worktree.path).into_iter().map(PathBuf::from));
+    let mut caches = Vec::new();
+    while let Some(path) = pending.pop() {
+        let full = worktree.path.join(&path);
+        let Ok(file) = full.symlink_metadata() else { continue };
+        if path.ancestors().any(is_light_cache) {
+            caches.push(full);
+        } else if file.is_dir() {
+            for entry in fs::read_dir(&full).with_context(|| format!("Cannot list {}", full.display()))? {
+                pending.push(path.join(entry?.file_name()));
+            }
+        } else if !path.ends_with(".gitignore") && !is_of_first_set_up(changed_at(&file), record) {
+            return Ok(false);
+        }
+    }
+    Ok(caches.iter().all(|cache| disk::remove(cache).is_ok()))
 }
 
 /// The ignored files and folders, also those in submodules, of which `git status` says nothing.
@@ -129,25 +193,29 @@ pub fn in_the_way(worktree: &Worktree, record: &Record, tree: Oid) -> Result<Vec
     Ok(files)
 }
 
-/// The caches in a folder of kept files, and what a worker or the set-up wrote below `build` or `dist`.
+/// The caches in a folder of kept files, and what a worker or the set-up built below `build` or `dist`.
 pub fn rebuildable(kept: &Path, record: &Record) -> Vec<PathBuf> {
     if kept.join(".git").exists() {
         // A whole worktree is kept here, and its source may lie below `build` too.
         return Vec::new();
     }
-    let (mut pending, mut found) = (disk::entries(kept), Vec::new());
+    let (mut pending, mut found, mut in_doubt) = (disk::entries(kept), Vec::new(), Vec::new());
     while let Some(path) = pending.pop() {
         let Ok(file) = path.symlink_metadata() else { continue };
         let folder = path.strip_prefix(kept).ok().and_then(Path::parent);
         let is_built = folder.is_some_and(|folder| folder.iter().any(|it| it == "build" || it == "dist"));
         // Moving it here has reset its time of change.
-        let written = Timestamp::new(file.mtime(), file.mtime_nsec() as i32).unwrap_or_default();
-        if is_cache(&path) || (file.is_file() && is_built && ran_at(record, written)) {
+        let written = modified_at(&file);
+        let is_in_doubt = is_built && file.is_file() && ran_at(record, written);
+        if is_cache(&path) || (is_in_doubt && is_compiled(&path, &file)) {
             found.push(path);
         } else if file.is_dir() {
             pending.extend(disk::entries(&path));
+        } else if is_in_doubt {
+            in_doubt.push((written, path));
         }
     }
+    found.extend(split_off_bursts(in_doubt).0);
     found
 }
 

@@ -44,11 +44,7 @@ pub fn commit(context: &mut JobContext, tree: Oid, message: &str) -> Result<Outc
     // Staging the tree, not the files, leaves no moment in which a later edit could slip in.
     worktree.git(["read-tree", "--reset", &tree.to_string()]).run()?;
     let message_path = message_file.path().to_string_lossy();
-    let ran = worktree.run_with_hooks(
-        &worktree.hooks_dir(),
-        context.has_own_ok,
-        ["commit", "--quiet", "--file", &message_path],
-    );
+    let ran = context.run_with_hooks(&worktree, ["commit", "--quiet", "--file", &message_path]);
     if let Some(outcome) = judge(context, &worktree, tree, &parents)? {
         return Ok(outcome);
     }

@@ -13,6 +13,7 @@ use muster_protocol::paths::WorkspaceDir;
 
 use crate::forge::{self, Forge, destination};
 use crate::git::base::{self, Base};
+use crate::git::ignored;
 use crate::git::record::{Record, lock_repository};
 use crate::git::worktree::Worktree;
 use crate::project::trials::Elsewhere;
@@ -103,6 +104,13 @@ impl JobContext {
             bail!("The worktree is on {current}, not on {branch}. Run `git switch {branch}` in {path}, then retry.");
         }
         Ok(worktree)
+    }
+
+    /// Runs git with the worktree's hooks. The user's own OK lets them out of the sandbox, but covers no ignored file.
+    pub fn run_with_hooks<'a>(&self, worktree: &Worktree, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
+        let hooks = worktree.hooks_dir();
+        let has_a_choice = self.has_own_ok && worktree.could_contain(&hooks);
+        worktree.run_with_hooks(&hooks, has_a_choice && ignored::hold_no_unseen_code(worktree, &self.record)?, args)
     }
 
     pub fn branch(&self) -> Result<String> {

@@ -64,7 +64,7 @@ pub fn push(context: &mut JobContext, tree: Oid, commit: Oid) -> Result<Outcome>
     let submodules =
         if worktree.has_foreign_repository()? { "--recurse-submodules=no" } else { "--recurse-submodules=check" };
     let push = ["push", "--no-follow-tags", submodules, "--", &remote, &refspec];
-    if let Err(error) = worktree.run_with_hooks(&worktree.hooks_dir(), context.has_own_ok, push) {
+    if let Err(error) = context.run_with_hooks(&worktree, push) {
         if theirs.is_some_and(|theirs| !contains(&worktree.repo, commit, theirs)) {
             bail!("{}\n{}", take_their_commits(&worktree, &remote, &branch), describe(&error));
         }

@@ -79,21 +79,22 @@ impl Worktree {
         }
     }
 
-    /// Runs git with the hooks in `hooks`. They may call what an agent wrote, so only the user's own OK lets them out of
-    /// the sandbox.
+    /// Runs git with the hooks in `hooks`. They may call what an agent wrote, so they run in the sandbox unless `as_user`.
     pub fn run_with_hooks<'a>(
         &self,
         hooks: &Path,
-        has_own_ok: bool,
+        as_user: bool,
         args: impl IntoIterator<Item = &'a str>,
     ) -> Result<String> {
-        let is_contained =
-            !has_own_ok && self.shell.settings.sandbox.enabled && hook_shims::active(hooks).next().is_some();
-        let entrance = is_contained.then(|| self.entrance_for(hooks)).transpose()?;
+        let entrance = (!as_user && self.could_contain(hooks)).then(|| self.entrance_for(hooks)).transpose()?;
         let shims = hook_shims::make(hooks, self.repo.path(), entrance.as_ref())?;
         let (name, value) = self.stay_out_of_foreign_repositories()?;
         let git = self.git(["-c", &format!("core.hooksPath={}", shims.path().display())]).args(args).env(name, value);
         git.run().map_err(|failure| hook_shims::blame(&shims, failure))
+    }
+
+    pub fn could_contain(&self, hooks: &Path) -> bool {
+        self.shell.settings.sandbox.enabled && hook_shims::active(hooks).next().is_some()
     }
 
     fn entrance_for(&self, hooks: &Path) -> Result<Entrance> {

@@ -262,3 +262,24 @@ fn build_output_is_no_part_of_a_change_even_without_a_gitignore() {
     assert_eq!(paths_of(&bench.edit(&mut task, &files).files), written);
     assert_eq!(bench.git_in(&task, &["status", "--porcelain", "-uall"]).lines().count(), written.len());
 }
+
+#[test]
+fn the_users_ok_lets_no_ignored_file_of_a_workers_out_of_the_sandbox() {
+    let bench = Bench::new();
+    let world = &bench.world;
+    world.commit("Ignore", &[(".gitignore", "node_modules\n__pycache__\n")]);
+    world.git(&["push"]);
+    world.add_config("[team]\nsetup_command = 'mkdir node_modules; echo true > node_modules/lint'");
+    bench.hook("pre-commit", "sh node_modules/lint; ls -d __pycache__ > ~/ran; true");
+    let ran = world.home().join("ran");
+
+    let mut task = bench.fixed(1);
+    bench.edit(&mut task, &[("node_modules/lint", "touch ~/escaped")]);
+    unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
+    assert!(!ran.exists() && !world.home().join("escaped").exists());
+
+    let mut task = bench.fixed(2);
+    bench.edit(&mut task, &[("__pycache__/planted.pyc", "code")]);
+    unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
+    assert_eq!(world.read(ran), "");
+}

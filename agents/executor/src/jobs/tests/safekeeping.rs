@@ -130,7 +130,7 @@ fn gc_frees_only_what_is_safe() {
 
 #[test]
 fn ignored_files_outlast_a_restore_and_the_removal_of_their_submodule() {
-    let bench = Bench::new();
+    let bench = Bench::of(World::builder().without_shared_root());
     let world = &bench.world;
     world.commit("Ignore", &[(".gitignore", "*.local\n")]);
     world.git(&["push"]);
@@ -158,4 +158,29 @@ fn a_stash_in_a_submodule_keeps_the_worktree() {
     bench.world.git_in(&library, &["stash"]);
     bench.run(&mut task, clean_up);
     assert_eq!(bench.world.git_in(&library, &["show", "stash:README.md"]), "only here");
+}
+
+#[test]
+fn a_file_that_is_written_by_hand_while_a_worker_runs_is_told_from_what_its_tools_write() {
+    let bench = Bench::new();
+    let world = &bench.world;
+    world.commit("Ignore", &[(".gitignore", "node_modules\ndist\n")]);
+    world.git(&["push"]);
+    let (task, started) = (bench.fixed(1), jiff::Timestamp::now());
+    let write = |file: String| world.write(worktree(&task).join(file), "text");
+    let by_hand = ["dist/notes.md", "node_modules/x/patched.js"];
+    by_hand.into_iter().for_each(|file| write(file.into()));
+    muster_kit::wait_until("a pause after it", || {
+        (jiff::Timestamp::now().duration_since(started).as_millis() > 1500).then_some(())
+    });
+    (0..30).for_each(|number| write(format!("node_modules/y/{number}.js")));
+    (0..30).for_each(|number| write(format!("dist/{number}.js")));
+    write("node_modules/.vite/results.json".into());
+
+    let order = bench.order(&task, Work::CleanUp, CancellationToken::new());
+    carry_out(JobRequest { worker_times: vec![[started, jiff::Timestamp::now()]], ..order });
+    let kept = || world.sh(&format!("cd {}; find * -type f | sort", bench.store().kept().join("t-1").display()));
+    assert_eq!(kept().lines().count(), 32);
+    garbage::collect(&world.repo(), &bench.store(), &bench.shell(), &[], true).unwrap();
+    assert_eq!(kept().lines().collect::<Vec<_>>(), by_hand);
 }
