@@ -94,7 +94,7 @@ fn a_merge_of_the_base_stays_out_of_a_nested_repository() {
     assert_eq!(run_task(&world, &coder)["column"], "to_push");
     world.commit("Move on", &[("other.txt", "")]);
     world.muster(&["task", "land", "T-1"]).ok();
-    assert_says(&log(&world, "T-1"), &["was merged into the branch"]);
+    assert_says(&log(&world, "T-1"), &["the branch took it in"]);
     assert_eq!(escapes(&world), "");
 }
 

@@ -72,7 +72,7 @@ fn record(tx: &mut Transaction, key: TaskKey, work: &Work, outcome: &Outcome) {
             if is_unasked {
                 life::advance(tx, key, Trigger::NeedsPush, "the base was merged in");
             }
-            "The base had moved, and was merged into the branch without conflict".to_owned()
+            "The base had moved, and the branch took it in without conflict".to_owned()
         }
         Outcome::Conflicted { change, files } => {
             let done = format!("The base has moved, and conflicts in {}", text::some_of(&files));

@@ -64,7 +64,7 @@ pub struct Record {
     pub pushed: Vec<String>,
     /// The last push or opening of the pull request, after which checks take a while to appear.
     pub published_at: Option<Timestamp>,
-    pub had_checks: bool,
+
     /// The forge may be set to merge the pull request by itself.
     pub armed: Option<Armed>,
     /// When the forge last refused the merge for a cause that it does not show otherwise, and that cause.

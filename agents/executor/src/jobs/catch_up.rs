@@ -1,5 +1,9 @@
 //! Merges a base that has moved into a task's branch, so that a task lands only on the base that it was tested with.
 
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+
 use anyhow::Result;
 use git2::{Oid, Repository};
 use muster_protocol::messages::Outcome;
@@ -41,8 +45,13 @@ pub fn catch_up(
     if context.record.merging == Some(context.job) {
         // This job began the merge before a crash.
         let head = repo.find_commit(worktree.head()?)?;
-        if (head.parent_count() == 2 && head.parent_id(0)? == commit) || !worktree.unmerged()?.is_empty() {
-            return base_merged(context, worktree, tree, tip).map(Some);
+        let is_done = match head.parent_ids().collect::<Vec<_>>()[..] {
+            [ours, _] => ours == commit,
+            [theirs] => contains(repo, tip, theirs) && !contains(repo, commit, theirs),
+            _ => false,
+        };
+        if is_done || !worktree.unmerged()?.is_empty() {
+            return base_merged(context, worktree, tree, commit, tip).map(Some);
         }
         abort_merge(context, worktree)?;
     }
@@ -64,14 +73,13 @@ pub fn catch_up(
     let plainly = ["rerere.enabled=false", &format!("branch.{branch}.mergeOptions=")];
     let merge = ["merge", "--no-ff", "--no-edit", "--no-autostash", "--no-overwrite-ignore", "-m", &message];
     let args = plainly.iter().flat_map(|setting| ["-c", setting]).chain(merge);
-    if let Err(error) =
-        worktree.run_with_hooks(&worktree.hooks_dir(), context.has_own_ok, args.chain([tip.to_string().as_str()]))
+    if let Err(error) = context.run_with_hooks(worktree, args.chain([tip.to_string().as_str()]))
         && worktree.unmerged()?.is_empty()
     {
         abort_merge(context, worktree)?;
         return Err(error.context("The base has moved, and could not be merged into the task's branch"));
     }
-    base_merged(context, worktree, tree, tip).map(Some)
+    base_merged(context, worktree, tree, head, tip).map(Some)
 }
 
 /// For a merge that has no conflicts and yet no commit, as when a hook or the signer refuses.
@@ -88,7 +96,7 @@ fn abort_merge(context: &JobContext, worktree: &Worktree) -> Result<()> {
     Ok(())
 }
 
-fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, tip: Oid) -> Result<Outcome> {
+fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, ours: Oid, tip: Oid) -> Result<Outcome> {
     context.lock_repository().and_then(|_lock| worktree.update_submodules(inspect::base_commit(context, worktree)?))?;
     let (base, built_on) = (context.base()?, inspect::base_commit(context, worktree)?);
     context.record.footing.note(&worktree.repo, &base, built_on);
@@ -98,9 +106,9 @@ fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, tip
     Ok(if !files.is_empty() {
         Outcome::Conflicted { change, files }
     } else if change.tree == TreeId::new(worktree.tree_of(head)?)
-        && is_plain_merge(&worktree.repo, head, approved, tip).unwrap_or(false)
+        && is_plain_merge(&worktree.repo, head, approved, ours, tip).unwrap_or(false)
     {
-        Outcome::BaseMerged { change, commit: CommitId::new(head) }
+        Outcome::BaseMerged { change, commit: CommitId::new(straighten(context, worktree, head)?) }
     } else {
         Outcome::Changed { change }
     })
@@ -108,12 +116,45 @@ fn base_merged(context: &mut JobContext, worktree: &Worktree, approved: Oid, tip
 
 /// Whether `head` is the approved tree, the base, and nothing else. Only then may the review and the OKs stand: a
 /// hook, a merge driver, or someone who concluded the merge while the hub was down can have put anything in it.
-fn is_plain_merge(repo: &Repository, head: Oid, approved: Oid, tip: Oid) -> Result<bool> {
+fn is_plain_merge(repo: &Repository, head: Oid, approved: Oid, ours: Oid, tip: Oid) -> Result<bool> {
     let head = repo.find_commit(head)?;
-    let [ours, theirs] = &head.parents().collect::<Vec<_>>()[..] else { return Ok(false) };
+    let (ours, theirs) = match head.parent_ids().collect::<Vec<_>>()[..] {
+        [ours, theirs] => (ours, theirs),
+        // It has been straightened.
+        [theirs] => (ours, theirs),
+        _ => return Ok(false),
+    };
+    let (ours, theirs) = (&repo.find_commit(ours)?, &repo.find_commit(theirs)?);
     if ours.tree_id() != approved || !contains(repo, tip, theirs.id()) {
         return Ok(false);
     }
     let mut plain = repo.merge_commits(ours, theirs, None)?;
     Ok(!plain.has_conflicts() && plain.write_tree_to(repo)? == head.tree_id())
+}
+
+/// Replaces a merge with one commit on the base, if the branch is a single commit that was never pushed. Landing the
+/// merge would turn the base's own history into a side line.
+fn straighten(context: &JobContext, worktree: &Worktree, head: Oid) -> Result<Oid> {
+    let (repo, branch, merge) = (&worktree.repo, context.branch()?, worktree.repo.find_commit(head)?);
+    let [ours, theirs] = &merge.parents().collect::<Vec<_>>()[..] else { return Ok(head) };
+    let is_single = ours.parent_count() == 1 && contains(repo, theirs.id(), ours.parent_id(0)?);
+    let is_pushed = !context.record.pushed.is_empty()
+        || repo.references_glob(&format!("refs/remotes/*/{branch}"))?.next().is_some();
+    if !is_single || is_pushed || merge.tree_id() == theirs.tree_id() {
+        return Ok(head);
+    }
+    let mut message = tempfile::NamedTempFile::new()?;
+    message.write_all(ours.message_raw_bytes())?;
+    let (author, sign) = (ours.author(), repo.extract_signature(&head, None).is_ok().then_some("--gpg-sign"));
+    let commit = worktree
+        .git(["commit-tree", "-p", &theirs.id().to_string(), "-F"])
+        .arg(message.path())
+        .args(sign)
+        .arg(merge.tree_id().to_string())
+        .env("GIT_AUTHOR_NAME", OsStr::from_bytes(author.name_bytes()))
+        .env("GIT_AUTHOR_EMAIL", OsStr::from_bytes(author.email_bytes()))
+        .run()?;
+    let reference = format!("refs/heads/{branch}");
+    worktree.git(["update-ref", "-m", "muster: moved onto the base", &reference, &commit, &head.to_string()]).run()?;
+    Ok(commit.parse()?)
 }

@@ -48,8 +48,9 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
         }
         queue::follow(context, &pull)?;
         pull_request::follow_remotes(context)?;
-        context.record.had_checks |= !pull.checks.is_empty();
-        context.save()?;
+        pull_request::note_checks(context, &pull)?;
+        // Read before the checks, so that a wait which they begin is not given up as it ends.
+        let is_just_published = pull_request::is_just_published(context);
         let (worktree, mut checks) =
             (context.worktree_on_branch()?, pull_request::checks_before_merge(context, &pull)?);
         if (told.is_none() || checks.pending.is_empty())
@@ -74,7 +75,7 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
                 None => context.shell().pause(QUICK_PAUSE.min(context.settings.timeouts.pr_poll))?,
             }
             continue;
-        } else if checks.pending.is_empty() || !(is_rerun || pull_request::is_just_published(context)) {
+        } else if checks.pending.is_empty() || !(is_rerun || is_just_published) {
             return Ok(Outcome::Held { checks, is_armed: context.record.armed.is_some() });
         }
         pull_request::unless_overdue(context, since.elapsed(), &checks.pending)?;

@@ -1,5 +1,6 @@
 //! How a task's pull request stands, and what its end means for the task.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ use muster_protocol::text::{one_line, visible};
 
 use super::context::JobContext;
 use crate::forge::{self, Pull, State, Verdict, destination};
+use crate::git::record::state_dir;
 use crate::git::{base, cautions, some_of};
 
 /// How long after a push "no checks" may only mean "none yet", in a project that is known to have some.
@@ -35,7 +37,7 @@ pub fn checks(pull: &Pull) -> Checks {
 /// As `checks`, and soon after a push also those that may be about to start.
 pub fn checks_before_merge(context: &JobContext, pull: &Pull) -> Result<Checks> {
     let mut checks = checks(pull);
-    let is_expected = pull.checks.is_empty() && (context.record.had_checks || configures_ci(context)?);
+    let is_expected = pull.checks.is_empty() && (had_checks(context).exists() || configures_ci(context)?);
     if checks.pending.is_empty()
         && (is_just_published(context) || (is_expected && published_within(context, CHECKS_APPEAR_WITHIN)))
     {
@@ -45,6 +47,18 @@ pub fn checks_before_merge(context: &JobContext, pull: &Pull) -> Result<Checks> 
         checks.pending.push(format!("{} to look at it", context.task.forge().name()));
     }
     Ok(checks)
+}
+
+/// A CI service may need no file in the repository. Once it has been seen, every later merge waits for it.
+pub fn note_checks(context: &JobContext, pull: &Pull) -> Result<()> {
+    if !pull.checks.is_empty() {
+        std::fs::write(had_checks(context), "").context("Cannot note that the project has checks")?;
+    }
+    Ok(())
+}
+
+fn had_checks(context: &JobContext) -> PathBuf {
+    state_dir(&context.main.repo).join("had-checks")
 }
 
 pub fn is_just_published(context: &JobContext) -> bool {

@@ -71,8 +71,10 @@ pub fn start_commit(repo: &Repository, base: &Base, containing: &[CommitId], not
         && let (ahead @ 1.., _) = repo.graph_ahead_behind(head, start)?
     {
         let commits = if ahead == 1 { "1 commit".into() } else { format!("{ahead} commits") };
+        let from =
+            base.remote.as_ref().filter(|_| remote == Some(start)).map_or(name.clone(), |it| format!("{it}/{name}"));
         notices.push(format!(
-            "Your checkout has {commits} that the base {name} lacks. The task starts without that work."
+            "Your checkout has {commits} that the base {from} lacks. The task starts without that work."
         ));
     }
     Ok(start)

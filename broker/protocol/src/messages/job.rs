@@ -169,7 +169,7 @@ pub enum Outcome {
     LocalOnly {
         why: String,
     },
-    /// The base had moved, and merged into the branch without conflict as `commit`.
+    /// The base had moved, and the branch took it in without conflict, as `commit`.
     BaseMerged {
         change: Change,
         commit: CommitId,

@@ -265,3 +265,30 @@ fn landing_a_fix_locally_spares_the_branch_of_the_open_pull_request() {
     assert!(matches!(&notices[..], [only] if only.contains("landed only locally")), "{notices:?}");
     assert_eq!(Some(&*world.git_in(world.origin(), &["rev-parse", "muster/t-1"])), pushed.as_deref());
 }
+
+#[test]
+fn a_commit_that_was_never_pushed_lands_on_a_moved_base_without_a_merge() {
+    let bench = Bench::of(World::builder().without_origin());
+    let (world, mut task) = (&bench.world, bench.committed(1));
+    for title in ["Other", "Third"] {
+        world.commit(title, &[(title, "")]);
+        let first = bench.run_unheard(&task, land);
+        assert_eq!(bench.run(&mut task, land), first);
+        unpack!(first, Outcome::BaseMerged { .. } => ());
+    }
+    unpack!(bench.run(&mut task, land), Outcome::Merged { .. } => ());
+    assert_eq!(world.git(&["log", "-3", "--format=%s"]), "Fix the average\nThird\nOther");
+    assert_eq!(world.git(&["rev-list", "--merges", "main"]), "");
+    assert_eq!(bench.run(&mut task, clean_up), Outcome::CleanedUp { notices: Vec::new() });
+    assert_eq!(world.git(&["branch", "--list", "muster/*"]), "");
+}
+
+#[test]
+fn checks_that_one_pull_request_had_are_awaited_for_the_next() {
+    let bench = Bench::new();
+    let held = |task: &Task| unpack!(bench.run_unheard(task, merge), Outcome::Held { checks, .. } => checks.pending);
+    bench.world.github.set_checks(Checks::Pending);
+    assert_eq!(held(&bench.opened(1)), ["ci"]);
+    bench.world.github.set_checks(Checks::None);
+    assert_eq!(held(&bench.opened(2)), ["any checks that have yet to start"]);
+}

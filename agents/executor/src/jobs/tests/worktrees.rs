@@ -17,7 +17,7 @@ fn a_task_starts_from_the_fetched_default_branch_and_says_what_that_lacks() {
     let first = prepared(bench.run_unheard(&task(1), prepare));
     let notices = [
         "Your checkout has uncommitted changes. The task starts without them.",
-        "Your checkout has 1 commit that the base trunk lacks. The task starts without that work.",
+        "Your checkout has 1 commit that the base origin/trunk lacks. The task starts without that work.",
     ];
     let expected = Prepared {
         destination: Some(Box::new(Destination {
