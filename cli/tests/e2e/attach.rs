@@ -77,6 +77,22 @@ fn codex_is_handed_over_and_back() {
 }
 
 #[test]
+fn a_new_thread_in_codex_is_counted_too() {
+    let (world, id) = busy_coder(Harness::Codex);
+    world.model.on("coder", "Start afresh", |_| vec![say("A clean slate.").usage(EACH_CALL)]);
+    let mut terminal = attach(&world, &id);
+    terminal.choose("Use existing model", "2");
+    terminal.wait_for("On my way.");
+    let before = output_tokens(&wait_agent(&world, &id, |coder| coder["attachment"]["kind"] == "attached"));
+    terminal.enter("/new");
+    terminal.choose("Use current Git worktree", "1");
+    wait_until("the new thread", || (!terminal.screen().contains("On my way.")).then_some(()));
+    terminal.enter("Start afresh");
+    terminal.wait_for("A clean slate.");
+    wait_agent(&world, &id, |coder| output_tokens(coder) >= before + 50);
+}
+
+#[test]
 fn gemini_is_handed_over_and_back() {
     is_handed_over_and_back(Harness::Gemini, "/quit");
 }

@@ -1,6 +1,7 @@
 //! Codex: one `codex exec --json` process for each turn.
 
 mod launch;
+mod other_threads;
 mod reset_time;
 mod rollout;
 
@@ -13,8 +14,9 @@ use muster_protocol::messages::{Ending, Launch, Session, Usage};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use self::other_threads::OtherThreads;
 use self::rollout::Rollout;
-use crate::adapter::tokens::{RunningTotal, unpriced};
+use crate::adapter::tokens::RunningTotal;
 use crate::adapter::{Adapter, Event, Exit, Input, Json, Outcome, Port, Steering, failure, permissions, tool};
 
 const NAME: &str = "Codex";
@@ -25,6 +27,8 @@ pub struct Codex {
     thread: Option<String>,
     rollout: Rollout,
     tokens: RunningTotal,
+    /// While the user has it in a terminal.
+    other_threads: Option<OtherThreads>,
     turn: Turn,
 }
 
@@ -48,6 +52,7 @@ impl Codex {
             rollout: Rollout::new(&launch),
             tokens: RunningTotal::from_memo(resume.as_ref().map_or("", |session| &session.memo)),
             thread: resume.map(|session| session.id),
+            other_threads: None,
             turn: Turn::default(),
             launch,
             port,
@@ -90,12 +95,12 @@ impl Codex {
 
     fn logged(&mut self, record: &Value) {
         let payload = &record["payload"];
-        match payload["type"].as_str().unwrap_or(record["type"].text()) {
+        rollout::total(record).into_iter().for_each(|total| self.tokens.update(total));
+        match rollout::kind(record) {
             // The first is the user's message.
             "item_completed" => self.port.emit(Event::Held(self.turn.last_message)),
-            "token_usage_record" => self.count(&payload["thread_token_usage"]),
+
             "token_count" => {
-                self.count(&payload["info"]["total_token_usage"]);
                 let windows = ["primary", "secondary"].map(|window| &payload["rate_limits"][window]);
                 let full = windows.into_iter().filter(|window| window["used_percent"].as_f64() >= Some(100.0));
                 let seconds = full.filter_map(|window| window["resets_at"].as_i64()).max();
@@ -116,12 +121,6 @@ impl Codex {
             return;
         }
         self.port.notice(format!("A call was blocked: {}.", failure::quote(output)));
-    }
-
-    fn count(&mut self, total: &Value) {
-        let cached = total["cached_input_tokens"].count();
-        let input = total["input_tokens"].count().saturating_sub(cached);
-        self.tokens.update(unpriced(input, cached, total["output_tokens"].count()));
     }
 
     fn failure(&self, said: &str) -> Ending {
@@ -157,6 +156,7 @@ impl Adapter for Codex {
     fn terminal_command(&mut self) -> anyhow::Result<Command> {
         let thread = self.thread.as_deref().unwrap_or_default();
         self.rollout.skip_to_end(thread);
+        self.other_threads = Some(OtherThreads::from_now(&self.launch, thread));
         Ok(launch::terminal_command(&self.launch, thread))
     }
 
@@ -172,7 +172,7 @@ impl Adapter for Codex {
             "item.started" => self.item(&event["item"], false),
             "item.completed" => self.item(&event["item"], true),
             "turn.completed" => {
-                self.count(&event["usage"]);
+                self.tokens.update(rollout::usage(&event["usage"]));
                 self.port.emit(Event::Held(self.turn.last_message));
                 self.turn.result = Some(Ok(()));
             }
@@ -186,6 +186,7 @@ impl Adapter for Codex {
         while let Some(record) = self.thread.as_ref().and_then(|thread| self.rollout.next_record(thread)) {
             self.logged(&record);
         }
+        self.other_threads.iter_mut().for_each(OtherThreads::poll);
     }
 
     fn exited(&mut self, exit: &Exit) -> Outcome {
@@ -204,7 +205,7 @@ impl Adapter for Codex {
     }
 
     fn usage(&self) -> Usage {
-        self.tokens.usage()
+        self.other_threads.iter().map(OtherThreads::usage).chain([self.tokens.usage()]).sum()
     }
 
     fn how_to_allow(&self) -> &'static str {
