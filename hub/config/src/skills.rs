@@ -36,3 +36,20 @@ pub fn compose(RoleFile { role, prompt, .. }: &RoleFile, is_slot: bool) -> Strin
     }
     skill
 }
+
+/// Without the git-coder's section on conflicts, for a launch that cannot edit files.
+pub fn for_reader(prompt: &str) -> String {
+    let sections = prompt.split("\n## ").filter(|section| !section.starts_with("A merge conflict\n"));
+    sections.collect::<Vec<_>>().join("\n## ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_git_coder_that_only_writes_texts_is_not_told_about_conflicts() {
+        let (_, own) = super::BUILT_IN.iter().find(|(role, _)| *role == "git-coder").unwrap();
+        let prompt = super::for_reader(&format!("{own}\n{}", super::WORKER));
+        let headings: Vec<_> = prompt.lines().filter(|line| line.starts_with("## ")).collect();
+        assert_eq!(headings, ["## Commit and pull request texts", "## For every worker"]);
+    }
+}

@@ -20,6 +20,7 @@ pub fn describe(
     copy: Option<&Path>,
 ) -> Result<(Launch, Vec<String>), Refusal> {
     let RunnerIntent { agent, root, mode, access, resume, budget, port, slot, package, .. } = intent.clone();
+    let prompt = if access == Access::Edit { prompt } else { skills::for_reader(&prompt) };
     let skill = prompt + copy.map_or("", |_| skills::IN_COPY);
     let is_yolo = slot.as_ref().is_some_and(|slot| slot.yolo);
     let program = machine.harness(&agent.harness)?;

@@ -39,7 +39,7 @@ pub fn main() -> ExitCode {
         // The hub may be restarting. Then the tools are listed by role, and the login is checked at the first call.
         let bus = Bus::connect(&paths).await.ok();
         let role = variable::<Role>("MUSTER_ROLE").filter(|_| bus.as_ref().is_none_or(is_agent));
-        let audience = match role {
+        let audience = match &role {
             Some(role) if role.is_coordinator() => Audience::Coordinator,
             Some(_) => match variable::<String>(SLOT_VARIABLE) {
                 Some(seat) => Audience::Slot { manager: seat == MANAGER },
@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
             },
             None => Audience::Onlooker,
         };
-        let gateway = Gateway { paths, audience, bus: OnceCell::new_with(bus) };
+        let gateway = Gateway { paths, audience, role, bus: OnceCell::new_with(bus) };
         gateway.serve(rmcp::transport::stdio()).await?.waiting().await?;
         Ok(())
     })
@@ -56,6 +56,7 @@ pub fn main() -> ExitCode {
 struct Gateway {
     paths: Paths,
     audience: Audience,
+    role: Option<Role>,
     bus: OnceCell<Bus>,
 }
 
@@ -113,7 +114,7 @@ impl ServerHandler for Gateway {
         _request: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::offered(self.audience)))
+        Ok(ListToolsResult::with_all_items(tools::listed(self.audience, self.role.as_ref())))
     }
 
     async fn call_tool(

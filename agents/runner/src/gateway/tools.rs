@@ -1,7 +1,9 @@
 //! The tools as a model sees them: who gets which, and with what arguments.
 
+use std::sync::Arc;
+
 use muster_protocol::messages::{Category, Column, GitStep, Priority, ReportStatus, Severity};
-use muster_protocol::{Code, Refusal};
+use muster_protocol::{Code, Refusal, Role};
 use rmcp::model::{Tool, ToolAnnotations};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -26,6 +28,24 @@ pub fn offered(audience: Audience) -> Vec<Tool> {
         Audience::Onlooker => only_reads(name),
     };
     all().into_iter().filter(|tool| is_offered(&tool.name)).collect()
+}
+
+/// As `offered`, but `report` names only the fields that `role` has use for. It takes the others all the same.
+pub fn listed(audience: Audience, role: Option<&Role>) -> Vec<Tool> {
+    let fields: &[&str] = match role.map(Role::as_str) {
+        Some(Role::CODER) => &["tests", "assumptions"],
+        Some(Role::REVIEWER) => &["findings"],
+        Some(Role::GIT_CODER) => &["commit_message", "pr_title", "pr_body", "assumptions"],
+        Some(Role::SCOUT) => &["setup_command", "test_command"],
+        _ => &["tests", "assumptions", "findings"],
+    };
+    let mut tools = offered(audience);
+    for report in tools.iter_mut().filter(|tool| tool.name == "report") {
+        if let Some(Value::Object(all)) = Arc::make_mut(&mut report.input_schema).get_mut("properties") {
+            all.retain(|name, _| ["status", "summary"].iter().chain(fields).any(|field| field == name));
+        }
+    }
+    tools
 }
 
 pub fn only_reads(tool: &str) -> bool {
@@ -179,19 +199,19 @@ fn all() -> Vec<Tool> {
         ),
         tool(
             "report",
-            "Your last act: tells Muster how the work went. A review with `done` and no findings is clean.",
+            "Your last act: tells Muster how the work went.",
             &["status", "summary"],
             json!({
                 "status": one_of(ReportStatus::ALL),
                 "summary": text("What you did, or what stops you, in a few sentences."),
                 "tests": text("Which tests you ran, and what they showed."),
                 "assumptions": {"type": "array", "items": {"type": "string"}, "description": "What you decided that the user might want otherwise, a line each."},
-                "findings": {"type": "array", "items": finding, "description": "For a review."},
-                "commit_message": text("For the git-coder."),
-                "pr_title": text("For the git-coder."),
-                "pr_body": text("For the git-coder."),
-                "setup_command": text("For the scout."),
-                "test_command": text("For the scout."),
+                "findings": {"type": "array", "items": finding, "description": "For a review. None means that it is clean."},
+                "commit_message": {"type": "string"},
+                "pr_title": {"type": "string"},
+                "pr_body": {"type": "string"},
+                "setup_command": {"type": "string"},
+                "test_command": {"type": "string"},
             }),
         ),
     ]
@@ -212,11 +232,21 @@ fn one_of(values: &[impl Serialize]) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
 
     fn check(name: &str, arguments: Value) -> Result<Value, String> {
         let tool = all().into_iter().find(|tool| tool.name == name).unwrap();
         check_arguments(&tool, arguments).map_err(|refusal| refusal.message)
+    }
+
+    #[test]
+    fn a_role_is_told_only_of_its_own_fields_of_a_report() {
+        let report = listed(Audience::Worker, Some(&Role::reviewer())).pop().unwrap();
+        let fields: BTreeSet<_> =
+            report.input_schema["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+        assert_eq!(fields, BTreeSet::from(["findings", "status", "summary"]));
     }
 
     #[test]
