@@ -4,7 +4,7 @@ use base64::prelude::*;
 
 use crate::platform;
 use crate::prelude::*;
-use crate::state::{Pasted, use_draft};
+use crate::state::{PastedImages, use_draft};
 
 /// Without `to` it writes to the Coordinator. `working` is the agent, while it can be interrupted. In a `pane`,
 /// which is one of several, it bears that name and does not take the focus.
@@ -13,13 +13,11 @@ pub fn Composer(to: Option<AgentId>, working: Option<AgentId>, pane: Option<Stri
     let app = use_app();
     let name = to.as_ref().map_or("coordinator", AgentId::as_str);
     let draft = use_draft(name);
-    let mut images = use_hook(|| {
-        let (mut pasted, chat) = (app.pasted, (app.here(), name.to_owned()));
-        *pasted.write().entry(chat).or_insert_with(|| Signal::new_in_scope(Vec::new(), ScopeId::ROOT))
-    });
+    let pasted = use_hook(|| PastedImages::of(app, name));
+    let images = use_memo(move || pasted.paths());
     let mut sending = use_signal(|| false);
     let mut refused = use_signal(|| None::<Refusal>);
-    let is_empty = use_memo(move || draft.text.read().trim().is_empty() && images.is_empty());
+    let is_empty = use_memo(move || draft.text.read().trim().is_empty() && images.read().is_empty());
     let label =
         format!("Message {}", pane.as_deref().unwrap_or(if to.is_some() { "this worker" } else { "the Coordinator" }));
     use_effect(move || {
@@ -32,18 +30,14 @@ pub fn Composer(to: Option<AgentId>, working: Option<AgentId>, pane: Option<Stri
             return;
         }
         let text = draft.text.cloned();
-        let say = Say {
-            to: to.clone(),
-            text: text.trim().into(),
-            images: images.iter().map(|image| image.path.clone()).collect(),
-        };
-        let (remove_sent, sent_images) = (draft.remover(text), say.images.clone());
+        let say = Say { to: to.clone(), text: text.trim().into(), images: images() };
+        let (remove_sent, remove_images) = (draft.remover(text), pasted.remover(images()));
         let scroller = to.as_ref().map_or(".timeline".into(), super::timeline::scroller);
         spawn_forever(async move {
             let result = app.ask(say).await;
             if result.is_ok() {
                 remove_sent();
-                images.retain(|image| !sent_images.contains(&image.path));
+                remove_images();
             }
             if sending.try_write().map(|mut sending| *sending = false).is_err() {
                 // The chat was left meanwhile.
@@ -58,10 +52,10 @@ pub fn Composer(to: Option<AgentId>, working: Option<AgentId>, pane: Option<Stri
     });
     let paste = move |()| async move {
         let Some((media_type, bytes)) = platform::clipboard_image().await else { return };
-        let base64 = BASE64_STANDARD.encode(bytes);
+        let (base64, add) = (BASE64_STANDARD.encode(bytes), pasted.adder());
         let data_url = format!("data:{media_type};base64,{base64}");
         match app.ask(AttachImage { media_type: media_type.into(), base64 }).await {
-            Ok(Attached { path }) => images.push(Pasted { path, data_url }),
+            Ok(Attached { path }) => add(path, data_url),
             Err(refusal) => refused.set(Some(refusal)),
         }
     };
@@ -70,12 +64,16 @@ pub fn Composer(to: Option<AgentId>, working: Option<AgentId>, pane: Option<Stri
             Problem { refusal }
         }
         div { class: "composer",
-            if !images.is_empty() {
+            if !images.read().is_empty() {
                 div { class: "pasted",
-                    for (index, image) in images.cloned().into_iter().enumerate() {
+                    for path in images() {
                         div {
-                            img { src: image.data_url, alt: "Pasted image" }
-                            IconButton { glyph: Glyph::Close, label: "Remove the image", onclick: move |()| _ = images.remove(index) }
+                            if let Some(preview) = pasted.preview(&path) {
+                                img { src: preview, alt: "Pasted image" }
+                            } else {
+                                span { class: "line-of muted", Icon { glyph: Glyph::Image } "Pasted earlier" }
+                            }
+                            IconButton { glyph: Glyph::Close, label: "Remove the image", onclick: move |()| pasted.remover(vec![path.clone()])() }
                         }
                     }
                 }

@@ -18,6 +18,7 @@ pub struct Memory {
     /// The first-launch check has been made.
     pub checked: bool,
     drafts: BTreeMap<String, String>,
+    pub(super) images: BTreeMap<String, Vec<PathBuf>>,
     pub reviews: BTreeMap<WorkspaceId, BTreeMap<TaskKey, ReviewNotes>>,
     /// How far the user last chose to ship, by the goal's id.
     pub goals: BTreeMap<WorkspaceId, String>,

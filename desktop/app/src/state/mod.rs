@@ -25,7 +25,7 @@ pub use notes::{Comment, LinePlace, ReviewNotes, Version};
 pub use shipments::{Consent, Shipment};
 use tabs::Tabs;
 use toast::Toast;
-pub use unsent::{Pasted, PastedImages};
+pub use unsent::PastedImages;
 
 use crate::foreign::*;
 
@@ -86,7 +86,7 @@ pub struct App {
     pub carried: CopyValue<Option<TaskKey>>,
     pub columns_in_view: Signal<BTreeSet<Column>>,
     /// The images of each chat's unsent message.
-    pub pasted: CopyValue<BTreeMap<(WorkspaceId, String), PastedImages>>,
+    previews: unsent::Previews,
     /// What the views on screen add to the palette, by their scope.
     pub offers: CopyValue<BTreeMap<usize, Callback<(), Vec<Command>>>>,
     pub tabs: Signal<Tabs>,
@@ -218,7 +218,7 @@ impl App {
             refused: Signal::default(),
             carried: CopyValue::new(None),
             columns_in_view: Signal::default(),
-            pasted: CopyValue::default(),
+            previews: Signal::default(),
             offers: CopyValue::default(),
             tabs: Signal::default(),
             memory: CopyValue::new(memory),

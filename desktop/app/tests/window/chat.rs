@@ -142,6 +142,13 @@ fn a_chat_streams_and_follows_its_end_until_the_user_scrolls_up() {
     window.switch_to("Board");
     window.switch_to("Chat");
     window.find(".pasted img", "");
+    let mut window = window;
+    window.press("ctrl+q");
+    assert!(wait_until("the app to end", || window.app.try_wait().unwrap()).success());
+    drop(window);
+    let window = Window::open(&world, &["."]);
+    window.see(".pasted", "Pasted earlier");
+    window.screenshot("pasted-earlier");
     window.see_focused(".composer textarea");
     window.press("Return");
     window.see(".message", "1 image");
