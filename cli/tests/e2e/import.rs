@@ -55,6 +55,12 @@ fn an_export_adds_nothing_to_its_own_board_and_rebuilds_it_on_another() {
     assert_eq!(elsewhere.muster(&["task", "import", &file]).ok().stderr, "");
     assert_eq!(board(&elsewhere), board(&world));
     assert_eq!(board(&world)[0], json!([title, description, "urgent", null, []]));
+
+    world.muster(&["task", "details", "T-3", "# Plan\nSplit it."]).ok();
+    world.muster(&["task", "export"]).ok();
+    let third = builder().without_claude().build();
+    third.muster(&["task", "import", &file]).ok();
+    assert!(board(&third).iter().any(|task| task[1] == "The second\n\nDetails:\n# Plan\nSplit it."));
 }
 
 #[test]

@@ -65,6 +65,9 @@ fn item(task: &Task) -> String {
         let indent = "&nbsp;".repeat(line.chars().take_while(|c| c.is_whitespace()).count());
         format!("  > {indent}{}\n", literal(line.trim()))
     };
-    let description: String = task.description.lines().map(quoted).collect();
+    let details = (!task.details.is_empty()).then(|| format!("Details:\n{}", task.details));
+    let issue = task.origin.as_ref().filter(|origin| origin.closes.is_some()).map(|it| format!("Issue: {}", it.from));
+    let parts = Some(task.description.clone()).filter(|it| !it.is_empty()).into_iter().chain(details).chain(issue);
+    let description: String = parts.collect::<Vec<_>>().join("\n\n").lines().map(quoted).collect();
     format!("- [{tick}] **{}** {}{notes}\n{description}", task.key, literal(&task.title))
 }
