@@ -15,6 +15,8 @@ pub enum Rule {
     Tokens,
     Window,
     Text,
+    /// A host and a port, or nothing.
+    Address,
     List,
     Choice(&'static [&'static str]),
     Harness,
@@ -65,7 +67,13 @@ impl Rule {
             (Self::Harness, Text(_)) => Some(Text(harness_id(typed))),
             (Self::Model, Text(_)) => model_name(typed).map(Text),
             (Self::Text, Text(_)) => Some(Text(typed.replace("\r\n", "\n"))).filter(|_| !typed.contains('\0')),
-            (Self::Choice(_) | Self::Harness | Self::Model | Self::Text, _) => None,
+            (Self::Address, Text(_)) => {
+                let is_whole = typed.rsplit_once(':').is_some_and(|(host, port)| {
+                    !host.is_empty() && !host.contains(['/', ' ']) && port.parse::<u16>().is_ok()
+                });
+                (is_whole || typed.is_empty()).then(|| Text(typed.into()))
+            }
+            (Self::Choice(_) | Self::Harness | Self::Model | Self::Text | Self::Address, _) => None,
         }
     }
 
@@ -77,6 +85,7 @@ impl Rule {
             Self::Tokens => "Use a whole number of tokens such as 4000000, or 0 for no cap.".into(),
             Self::Window => "Use 0, or a whole number from 100000 to 1000000.".into(),
             Self::Text | Self::Harness => "Use text in quotes.".into(),
+            Self::Address => "Use an address and a port, such as \"0.0.0.0:7422\".".into(),
             Self::List => "Use a list such as [\"one\", \"two\"], with no item that starts with a dash.".into(),
             Self::Choice(choices) => format!("Use one of {}.", choices.join(", ")),
             Self::Model => "Use a model's name without spaces, such as \"sonnet\".".into(),
@@ -88,9 +97,21 @@ impl Rule {
             Self::Switch => SettingKind::Switch,
             Self::Whole(..) | Self::Tokens | Self::Window => SettingKind::Whole,
             Self::Dollars => SettingKind::Number,
-            Self::Text | Self::Harness | Self::Model => SettingKind::Text,
+            Self::Text | Self::Address | Self::Harness | Self::Model => SettingKind::Text,
             Self::List => SettingKind::List,
             Self::Choice(choices) => SettingKind::Choice(choices.iter().map(|&choice| choice.into()).collect()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_needs_a_host_and_a_port() {
+        let is_taken = |typed: &str| Rule::Address.read(SettingValue::Text(typed.into())).is_ok();
+        assert_eq!([" 0.0.0.0:7422 ", "[::]:7422", "box:0", ""].map(is_taken), [true; 4]);
+        assert_eq!(["7422", ":7422", "box", "box:70000", "tls://box:7422"].map(is_taken), [false; 5]);
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use muster_protocol::messages::{AnalyzerBackend, ForgeKind, GitStep};
 
 use crate::key::{FromSetting, Key, MergeMethod, Names, table};
-use crate::rule::Rule::{Choice, Dollars, List, Switch, Text, Tokens, Whole};
+use crate::rule::Rule::{Address, Choice, Dollars, List, Switch, Text, Tokens, Whole};
 
 const YEAR: i64 = 365 * 24 * 3600;
 
@@ -146,7 +146,7 @@ table!(NotifySettings = "notify" {
 
 table!(MachineSettings = "machines" {
     /// Where other machines reach this hub, such as 0.0.0.0:7422. Unset, nothing listens.
-    listen: Option<String> = Text, "";
+    listen: Option<String> = Address, "";
     /// The host and port that an invitation names, if that is another, as behind a router.
     address: Option<String> = Text, "";
     /// How many tasks this machine runs at once. 0 leaves all workers and tests to other machines.
