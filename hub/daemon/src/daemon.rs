@@ -39,19 +39,21 @@ pub async fn run(paths: Paths, muster: PathBuf) -> Result<()> {
     let registry = machines::Registry::load(&host);
     notifier::start(bus.clone(), host.clone(), muster.with_file_name("muster-desktop")).await?;
     let mut board = tokio::spawn(opened.serve(bus.clone(), host.clone(), runners, winding_down.clone()).await?);
-    let mut requests = bus.serve(&["hub"]).await?;
-    chats::start(bus.clone(), paths.clone()).await?;
     host::start(bus.clone(), host.clone()).await?;
-    crate::analyzer::start(bus.clone(), host.clone()).await?;
-
-    records::start(bus.clone(), host.paths.clone()).await?;
-    records::export::start(bus.clone()).await?;
-    advisor::start(bus.clone(), host.clone()).await?;
-    scheduler::start(bus.clone(), host.clone()).await?;
-    night::start(bus.clone(), host.clone()).await?;
-    muster_executor::start(bus.clone(), host.machine.clone()).await?;
-    web::start(bus.clone(), host.clone(), broker.device_logins()).await?;
-    push::start(bus.clone(), host.clone()).await?;
+    // Each waits for the broker to confirm its subscriptions.
+    let (mut requests, ..) = tokio::try_join!(
+        bus.serve(&["hub"]),
+        chats::start(bus.clone(), paths.clone()),
+        crate::analyzer::start(bus.clone(), host.clone()),
+        records::start(bus.clone(), host.paths.clone()),
+        records::export::start(bus.clone()),
+        advisor::start(bus.clone(), host.clone()),
+        scheduler::start(bus.clone(), host.clone()),
+        night::start(bus.clone(), host.clone()),
+        muster_executor::start(bus.clone(), host.machine.clone()),
+        web::start(bus.clone(), host.clone(), broker.device_logins()),
+        push::start(bus.clone(), host.clone()),
+    )?;
     machines::start(bus.clone(), host.clone(), broker.machine_logins(), registry).await?;
     broker.open().await?;
     tracing::info!("The hub is up, with its data in {}", paths.data.display());

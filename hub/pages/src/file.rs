@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,6 +18,16 @@ pub struct Spot(u64, u64, u32);
 
 /// The payload with which the thread unwinds when a page cannot be read. Its owner must build the state anew.
 pub struct Damaged;
+
+impl Damaged {
+    /// `None` if `work` met a damaged page. Any other panic goes on.
+    pub fn catch<T>(work: impl FnOnce() -> T) -> Option<T> {
+        match catch_unwind(AssertUnwindSafe(work)) {
+            Err(panic) if !panic.is::<Self>() => resume_unwind(panic),
+            done => done.ok(),
+        }
+    }
+}
 
 impl Spot {
     pub(crate) fn read(self, file: Option<&File>) -> Option<Vec<u8>> {

@@ -12,7 +12,7 @@ mod tests;
 
 use muster_pages::{Damaged, HasPages, PageFile};
 use std::fs::{File, TryLockError};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -97,12 +97,7 @@ impl<R: Serialize + DeserializeOwned, S: Serialize + DeserializeOwned + Default 
 
     /// The state as it is on disk, for a caller that applied records and then failed to append them.
     pub fn reload(&mut self) -> Result<S, StoreError> {
-        catch_unwind(AssertUnwindSafe(|| self.load())).unwrap_or_else(|panic| {
-            if !panic.is::<Damaged>() {
-                resume_unwind(panic);
-            }
-            self.rebuild()
-        })
+        Damaged::catch(|| self.load()).unwrap_or_else(|| self.rebuild())
     }
 
     /// The state from the journal alone, for when a page of the snapshot has proved damaged.

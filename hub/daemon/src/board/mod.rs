@@ -12,7 +12,7 @@ mod place;
 mod workspaces;
 
 use std::collections::{BTreeMap, HashMap};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ use jiff::{Timestamp, Zoned};
 use muster_broker::Runners;
 use muster_bus::{Bus, Incoming};
 use muster_config::Settings;
-use muster_pages::{HasPages, Pages};
+use muster_pages::{Damaged, HasPages, Pages};
 use muster_protocol::messages::{Orders, Process};
 use muster_protocol::paths::WorkspaceDir;
 use muster_protocol::{AgentId, Kind, Refusal, WorkspaceId};
@@ -99,7 +99,7 @@ impl Opened {
     pub fn open(data: DataDirLock) -> Result<Self, StoreError> {
         let (mut store, mut saved) = Store::open(data, Saved::replay, muster_platform::process::THIS_PROGRAM.into())?;
         // `runners` reads these pages before anyone could start the hub again.
-        if catch_unwind(AssertUnwindSafe(|| saved.runners().count())).is_err() {
+        if Damaged::catch(|| saved.runners().count()).is_none() {
             saved = store.rebuild()?;
         }
         Ok(Self { store, saved })
@@ -173,6 +173,7 @@ impl Board {
                         self.snapshot();
                         self.saved.forget_saved_pages();
                     }
+                    self.saved.answered.compact();
                     muster_platform::memory::give_back();
                     has_rested = true;
                 }

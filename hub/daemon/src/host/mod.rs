@@ -14,6 +14,7 @@ mod service;
 mod team_snapshot;
 mod watcher;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -152,7 +153,7 @@ impl Host {
     /// Each value and its source. Without a `root`, the user's own settings alone.
     pub fn view(&self, root: Option<&Path>) -> SettingsView {
         let (layers, settings) = self.resolve(root);
-        layers.view(&|harness| self.is_installed(&layers, harness), settings.warnings)
+        layers.view(&self.is_installed(&layers), settings.warnings)
     }
 
     /// What `doctor` says of the web pages or a push service from now on. `None` for one that is off.
@@ -193,7 +194,7 @@ impl Host {
             tracing::warn!("The project's settings were not copied: {error}");
         }
         let layers = self.defined_layers(root);
-        let mut settings = layers.resolve(&|harness| self.is_installed(&layers, harness));
+        let mut settings = layers.resolve(&self.is_installed(&layers));
         if !lock(&self.lenders).is_empty() {
             let mut at_home = layers.resolve(&|harness| self.is_at_home(harness)).roles;
             settings.roles.extend(at_home.remove_entry(&Role::coordinator()));
@@ -232,12 +233,12 @@ impl Host {
     }
 
     /// A role falls back on another machine's harness only if no worker can run here.
-    fn is_installed(&self, layers: &Layers, harness: &Harness) -> bool {
-        let is_lent = || lock(&self.lenders).iter().any(|lender| lender.harnesses.contains(harness));
-        let runs_nothing = || {
+    fn is_installed(&self, layers: &Layers) -> impl Fn(&Harness) -> bool {
+        let runs_nothing = LazyCell::new(|| {
             layers.machines().local_slots == Some(0) || layers.resolve(&|it| self.is_at_home(it)).installed.is_empty()
-        };
-        self.is_at_home(harness) || (is_lent() && runs_nothing())
+        });
+        let is_lent = |harness: &Harness| lock(&self.lenders).iter().any(|lender| lender.harnesses.contains(harness));
+        move |harness| self.is_at_home(harness) || (is_lent(harness) && *runs_nothing)
     }
 }
 

@@ -27,9 +27,7 @@ impl Host {
     }
 
     pub fn set_role(&self, root: Option<&Path>, request: &SetRole) -> Result<SettingsView, Refusal> {
-        self.save(root, request.scope, |layers| {
-            layers.role_edits(request, &|harness| self.is_installed(layers, harness))
-        })
+        self.save(root, request.scope, |layers| layers.role_edits(request, &self.is_installed(layers)))
     }
 
     pub fn set_mcp_server(&self, root: Option<&Path>, request: &SetMcpServer) -> Result<SettingsView, Refusal> {
