@@ -13,6 +13,7 @@ use crate::output::{self, indent, table};
 use crate::session::Session;
 
 const OUTPUT_LINES: usize = 30;
+pub const CHECKING: &str = "Setting up and testing a fresh checkout of the base…";
 
 #[derive(Args)]
 #[group(multiple = false)]
@@ -34,7 +35,7 @@ pub async fn run(session: &Session, SetupCommand { propose, accept, decline }: S
     if accept || decline {
         session.request(&AnswerProposal { accept }).await?;
     }
-    output::aside("Setting up and testing a fresh checkout of the base…");
+    output::aside(CHECKING);
     let setup = check(session, accept || decline, propose, Duration::MAX).await?.setup;
     session.output.show(&setup, describe)?;
     if setup.check.state == SetupState::Failed && setup.acceptable().is_none() {

@@ -1,5 +1,6 @@
 //! `muster start`, `pause`, `resume` and `reset`.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,6 +20,9 @@ const STOP_PATIENCE: Duration = Duration::from_secs(30);
 pub async fn start(session: &Session) -> Result<()> {
     let mut workspace = get_ready(session, true).await?;
     if workspace.untrusted.is_empty() {
+        if std::io::stderr().is_terminal() && workspace.setup.check.commit.is_none() {
+            output::aside(setup::CHECKING);
+        }
         // A broken configuration has been warned of, and holds the check back.
         workspace = setup::check(session, true, false, SETUP_PATIENCE).await.unwrap_or(workspace);
     }

@@ -1,7 +1,7 @@
 //! The verdicts on a change, in a tone and a line.
 
 use muster_protocol::MachineId;
-use muster_protocol::messages::{TestResult, TestStatus};
+use muster_protocol::messages::{ReadyTask, TestResult, TestStatus, WithoutChange};
 
 use crate::tone::Tone;
 use crate::words;
@@ -28,4 +28,10 @@ pub fn of_review(findings: usize, is_whole: bool) -> (Tone, String) {
         0 => (Tone::Caution, "No findings in the part that the reviewer could read".into()),
         _ => (Tone::Bad, format!("The review has {}", words::count(findings, "finding"))),
     }
+}
+
+/// What to weigh before shipping a task that is ready.
+pub fn cautions(task: &ReadyTask) -> Vec<String> {
+    let unproven = task.without_change.filter(|result| *result == WithoutChange::Passes);
+    unproven.map(|result| format!("The suite {}.", result.label())).into_iter().chain(task.cautions.clone()).collect()
 }

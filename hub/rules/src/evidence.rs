@@ -190,7 +190,13 @@ pub fn take_tests(tx: &mut Transaction, key: TaskKey, mut result: TestResult) {
         return;
     }
     life::advance(tx, key, Trigger::TestsFailed, "the tests failed");
-    fail_attempt(tx, key, &format!("{verdict}:\n{}", text::test_gist(&result.output)), &briefs::red_tests(&result));
+    let base = if result.base_red == Some(true) { ", as on the base itself" } else { "" };
+    fail_attempt(
+        tx,
+        key,
+        &format!("{verdict}{base}:\n{}", text::test_gist(&result.output)),
+        &briefs::red_tests(&result),
+    );
 }
 
 /// A fresh coder tries again, told `feedback` or else `cause`, until the attempts are used up.

@@ -177,7 +177,9 @@ pub fn scout_ended(tx: &mut Transaction, scout: &Agent, end: &End) {
         return;
     }
     tx.info.setup.wants_scout = matches!(end, End::CutOff { .. });
-    let Some(report) = scout.report.as_ref().filter(|report| report.status.is_finished()) else { return };
+    let Some(report) = scout.report.as_ref().filter(|report| report.status.is_finished()) else {
+        return note_failed_scout(tx, scout, end);
+    };
     let given = |command: &Option<String>| command.as_ref().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
     let (setup_command, test_command) = (given(&report.setup_command), given(&report.test_command));
     if setup_command.is_some() || test_command.is_some() {
@@ -186,7 +188,20 @@ pub fn scout_ended(tx: &mut Transaction, scout: &Agent, end: &End) {
         let trial = BaseCheck { state: SetupState::Checking, commands: commands.clone(), ..BaseCheck::default() };
         (tx.info.setup.proposed, tx.info.setup.shown.proposal) = (Some(proposed), Some(trial));
         start_job(tx, commands);
+    } else {
+        note_failed_scout(tx, scout, end);
     }
+}
+
+fn note_failed_scout(tx: &mut Transaction, scout: &Agent, end: &End) {
+    let why = match end {
+        End::Reported => scout.report.as_ref().map(|report| report.summary.as_str()).unwrap_or_default(),
+        End::Failed(why) | End::Unusable(why) => why,
+        End::CutOff { .. } | End::Stopped => return,
+    };
+    let text = format!("{} found no other commands: {}", scout.id, text::shorten(&text::first_line(why), 300));
+    tx.info.setup.shown.check.output += &format!("\n[{text}]");
+    tx.announcements.push(Fact::Alert { task: None, title: PROPOSAL_TITLE.into(), text });
 }
 
 /// Declining with no proposal at hand gives up the one that was accepted.

@@ -192,6 +192,9 @@ pub enum Wait {
         tasks: Vec<TaskKey>,
         in_backlog: Vec<TaskKey>,
         are_subtasks: bool,
+        /// It starts as soon as they are reviewed.
+        #[serde(default)]
+        will_stack: bool,
     },
     /// It is built on these tasks' changes, and takes no git step before they have landed.
     Stacked {

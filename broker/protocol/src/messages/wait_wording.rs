@@ -98,10 +98,11 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::WipLimit { limit } => format!("Waiting for another task to finish (`wip_limit` is {limit})."),
             Self::WorkerLimit { limit } => format!("Waiting for a worker to finish ({limit} may run at once)."),
             Self::TurnToLand { first } => format!("Tasks land one at a time, and {first} is first."),
-            Self::Dependencies { tasks, in_backlog, are_subtasks } => {
+            Self::Dependencies { tasks, in_backlog, are_subtasks, will_stack } => {
                 let name = |key| format!("{key}{}", if in_backlog.contains(key) { " (still in Backlog)" } else { "" });
                 let what = if *are_subtasks { "its subtasks: " } else { "" };
-                format!("It waits for the merge of {what}{}.", some_of(tasks.iter().map(name)))
+                let event = if *will_stack { "review" } else { "merge" };
+ format!("It waits for the {event} of {what}{}.", some_of(tasks.iter().map(name)))
             }
             Self::Stacked { tasks } => format!("It is built on {}, which must land first.", some_of(tasks)),
             Self::Worktree => "Its worktree is not ready yet.".into(),

@@ -94,7 +94,7 @@ fn OfWorkspace(workspace: ReadSignal<WorkspaceId>, summary: Summary) -> Element 
                         span { class: "hint", {words::count(task.files, "file")} }
                         DiffStat { added: task.added, removed: task.removed }
                     })}
-                    {remarks("", &task.cautions)}
+                    {remarks("", &muster_views::evidence::cautions(task))}
                     {remarks("Assumed: ", &task.assumptions)}
                 }
                 if to_ship.len() > 1 {

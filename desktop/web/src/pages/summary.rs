@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use muster_protocol::TaskKey;
 use muster_protocol::messages::{GetSummary, Summary};
 use muster_protocol::text::one_line;
-use muster_views::{links, words};
+use muster_views::{evidence, links, words};
 
 use super::frame::{Frame, Tab};
 use super::inbox;
@@ -25,8 +25,13 @@ pub async fn page(Extension(visitor): Extension<Visitor>, Path(workspace): Path<
         }
     };
     let ready = ready.iter().map(|it| {
-        let size =
-            format!("{}, +{} −{}. {}", words::count(it.files, "file"), it.added, it.removed, it.cautions.join(" "));
+        let size = format!(
+            "{}, +{} −{}. {}",
+            words::count(it.files, "file"),
+            it.added,
+            it.removed,
+            evidence::cautions(it).join(" ")
+        );
         row(it.key, &it.title, size, &it.assumptions)
     });
     let unfinished = unfinished

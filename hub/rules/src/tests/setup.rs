@@ -89,6 +89,17 @@ fn only_the_user_brings_a_second_scout() {
 }
 
 #[test]
+fn a_scout_that_finds_nothing_is_told_of_where_the_task_waits() {
+    let mut bench = checking();
+    bench.finish_check(SetupState::Failed, true);
+    let scout = setup(&bench).scout.clone().unwrap();
+    let report = Report { summary: "It needs Oracle.".into(), ..reporting(ReportStatus::Failed) };
+    bench.send(&Who::Agent(scout.clone()), report).unwrap();
+    bench.end(&scout, Ending::Completed);
+    assert_says(&bench.task(T1).waiting.as_ref().unwrap().why, "found no other commands: It needs Oracle.");
+}
+
+#[test]
 fn a_red_base_or_one_without_tests_holds_no_coder() {
     for (state, told) in [(SetupState::Red, "The base's output: the tests fail"), (SetupState::NoTests, "Do it.")] {
         let mut bench = checking();

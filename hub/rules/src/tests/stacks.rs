@@ -9,6 +9,7 @@ fn stacked() -> Bench {
     bench.task_in(Column::Review);
     queue_after(&mut bench, T1);
     assert_eq!(bench.place(T2), (Column::Queue, Some(WaitingOn::Task)));
+    assert_eq!(bench.task(T2).waiting.as_ref().unwrap().why, "It waits for the review of T-1.");
     bench.carry(T1, Column::ToCommit, "a");
     bench.carry(T2, Column::ToCommit, "b");
     assert_eq!(bench.task(T2).stacked_on.iter().map(|it| (it.key, &*it.tree)).collect::<Vec<_>>(), [(T1, "a")]);
