@@ -72,10 +72,20 @@ pub async fn run(command: HubCommand, paths: &Paths, output: Output) -> Result<(
             output.show(&serde_json::json!({ "pid": null }), |_| "No hub is running.".into())
         }
         (HubCommand::Stop, bus) => {
-            let status = bus?.request(&all, &StopHub {}).await?;
-            if let Some(hub) = Process::of(status.pid) {
-                hub.exited().await;
+            let bus = bus?;
+            let status = bus.request(&all, &GetHub {}).await?;
+            let hub = Process::of(status.pid);
+            let ended = async || {
+                if let Some(hub) = hub {
+                    hub.exited().await;
+                }
+            };
+            // A busy hub can end before it has passed its own answer on.
+            tokio::select! {
+                answer = bus.request(&all, &StopHub {}) => drop(answer?),
+                () = ended(), if hub.is_some() => {}
             }
+            ended().await;
             output.show(&status, |_| "The hub has stopped.".into())
         }
         (_, bus) => output.show(&bus?.request(&all, &GetHub {}).await?, |status| {
