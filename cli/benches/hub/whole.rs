@@ -1,7 +1,8 @@
 //! A whole task, from Queue to Done, beside the bare git commands that it needs.
 
+use std::collections::BTreeMap;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use muster_kit::wait_until;
@@ -19,6 +20,13 @@ cd ../bare && date +%N >>src/part-0/file-0.txt && git add --all && git diff --ca
 git checkout-index --force --prefix=../fresh/ src/part-0/file-0.txt
 git commit -qm 'Mend it' && cd - >/dev/null && git merge -q --ff-only bare";
 
+const BETWEEN: &str = "between steps";
+
+fn step_of(task: &Task) -> &'static str {
+    let worker = task.worker.as_ref().map(|_| "three workers, from launch to end");
+    worker.or(task.job.as_ref().map(|job| job.work.doing())).unwrap_or(BETWEEN)
+}
+
 pub fn task() {
     const DONE: &str = r#"mcp report '{"status":"done","summary":"Done.","commit_message":"Mend it"}'"#;
     let world = world_on_agy();
@@ -28,12 +36,23 @@ pub fn task() {
     ["reviewer", "git-coder"].iter().for_each(|role| world.run_role_on_agy(role, DONE));
     let hub = Hub::start(world);
     hub.muster(&["setup"]);
-    let ours = async |number| {
+    let mut steps = BTreeMap::<&str, Vec<Duration>>::new();
+    let mut ours = async |number| {
         let mut events = hub.bus.events(Some(&hub.workspace)).await.unwrap();
         let create = CreateTask { details: "Mend it.".into(), queue: true, ..new_task(number) };
+        let (mut spent, mut present) = (BTreeMap::<_, Duration>::new(), (BETWEEN, Instant::now()));
         let key = hub.bus.request(&hub.workspace, &create).await.unwrap().key;
         let mut wait_for = async |is_so: fn(&Task) -> bool| {
-            while !matches!(events.next().await.unwrap().fact, Fact::Task(task) if task.key == key && is_so(&task)) {}
+            loop {
+                let Fact::Task(task) = events.next().await.unwrap().fact else { continue };
+                if task.key == key {
+                    let (step, since) = std::mem::replace(&mut present, (step_of(&task), Instant::now()));
+                    *spent.entry(step).or_default() += since.elapsed();
+                    if is_so(&task) {
+                        return;
+                    }
+                }
+            }
         };
         wait_for(|task| task.waiting.as_ref().is_some_and(|it| matches!(it.cause, Wait::Approval { .. }))).await;
         hub.bus
@@ -41,6 +60,7 @@ pub fn task() {
             .await
             .unwrap();
         wait_for(|task| task.column == Column::Done).await;
+        spent.into_iter().for_each(|(step, time)| steps.entry(step).or_default().push(time));
     };
     let [mut muster, mut bare, mut warm] = [(); 3].map(|()| Times(Vec::new()));
     for number in 0..7 {
@@ -57,4 +77,5 @@ pub fn task() {
     show("Bare git", &bare, "");
     show("The same, with both folders made beforehand, as Muster does", &warm, "");
     show("Queue to Done", format!("{muster}; {:.2} x", muster.median() / bare.median()), "1.5 x");
+    steps.into_iter().for_each(|(step, times)| show(&format!("Of that, {step}"), Times(times), ""));
 }
