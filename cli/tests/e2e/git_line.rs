@@ -71,8 +71,14 @@ fn the_switches_carry_a_task_to_the_first_that_is_off_and_failed_checks_go_to_a_
     world.github.set_checks(Checks::Failed);
     stands(&world, "T-1", "to_merge", "Checks failed: ci");
 
-    world.model.script("coder", [write("README.md", "Averages are right.\n"), report("done", "Said so.")]);
+    let fixing = Gate::new();
+    world
+        .model
+        .script("coder", [write("README.md", "Averages are right.\n").held_by(&fixing), report("done", "Said so.")]);
     task(&world, "fix T-1");
+    fixing.wait_reached();
+    world.github.set_checks(Checks::Pending);
+    fixing.release();
     stands(&world, "T-1", "to_merge", "needs your OK");
     let fixer = world.model.conversations_of("coder").pop().unwrap();
     assert!(fixer.contains(FAILED_CHECK_LOG) && fixer.contains("Say so in the README."), "{}", fixer.prompt());

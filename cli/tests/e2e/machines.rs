@@ -140,8 +140,9 @@ fn a_task_goes_on_from_its_last_files_when_its_machine_is_given_up_removed_or_st
     a.reconnect();
     wait_until("the late report", hub.on_change(|| log(hub, "T-1").contains("counts for nothing").then_some(())));
     let checkpoints = items(hub.muster_json(&["task", "checkpoints", "T-1"]));
-    let late =
-        checkpoints.iter().find(|it| text(&it["label"]).starts_with("late, from coder-1 on a")).expect("it is kept");
+    // A hand-in from before the cut may come first.
+    let late = checkpoints.iter().filter(|it| text(&it["label"]).starts_with("late, from coder-1 on a"));
+    let late = late.max_by_key(|it| it["number"].as_u64()).expect("it is kept");
     assert_eq!(hub.git(&["show", &format!("{}:second-T-1", text(&late["tree"]))]), "coder-1");
     assert!(!worktree(&began).join("second-T-1").exists());
     assert_eq!(said(hub, &began["worker"]), ["Half done.", "All done."]);

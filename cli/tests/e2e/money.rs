@@ -123,7 +123,7 @@ fn paid_overage_stops_the_team_until_the_user_allows_it() {
     world.model.script("coder", [write("new.txt", "new").as_overage(reset), report("done", "Done.").as_overage(reset)]);
     queue_briefed(&world, "Go over");
     assert_says(text(&wait_for_user(&world, "T-1", "working")["waiting"]["why"]), &["extra usage", "usage allow"]);
-    assert_eq!(world.model.requests_of("coder").len(), 1);
+    assert_eq!(world.model.conversations_of("coder").len(), 1);
     world.muster(&["usage", "allow"]).ok();
     wait_for_user(&world, "T-1", "to_commit");
 }
