@@ -70,9 +70,8 @@ fn run_hook(
     }
     if !passed {
         eprintln!(
-            "[The hook ran in Muster's sandbox. If it needs a file of yours, add that to `[sandbox] readable`. A hook \
-             runs as you only after your own OK, and only if no ignored file has been written since the set-up: \
-             `git clean -ndX` in the worktree lists those.]"
+            "[The hook ran in Muster's sandbox. If it needs a file of yours, add that to `[sandbox] readable`. Only \
+             your own OK can let a hook run as you.]"
         );
     }
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -19,8 +19,16 @@ use super::worktree::Worktree;
 /// Nothing in these is of use to a person.
 const CACHE_FOLDERS: &[&str] =
     &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".gradle", ".turbo", ".parcel-cache"];
-/// The same, directly in `node_modules`.
-const NODE_CACHES: &[&str] = &[".cache", ".vite", ".vite-temp", ".vitest"];
+const TEST_CACHES: &[&str] = &[
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    "node_modules/.cache",
+    "node_modules/.vite",
+    "node_modules/.vite-temp",
+    "node_modules/.vitest",
+];
 /// Tools fill these, but someone may also patch a library or leave a file there.
 const TOOL_FOLDERS: &[&str] = &["node_modules", ".tox", ".nox", ".next", ".nuxt"];
 /// File times come from a coarser clock than the hub's.
@@ -29,18 +37,17 @@ const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(20);
 const BURST_FILES: usize = 20;
 const BURST_TIME: SignedDuration = SignedDuration::from_secs(1);
 
-/// Whether removing it costs next to nothing.
-fn is_light_cache(path: &Path) -> bool {
-    let is_named = |names: &[&str]| names.iter().any(|name| path.ends_with(name));
-    is_named(CACHE_FOLDERS)
-        || (is_named(NODE_CACHES) && path.parent().is_some_and(|parent| parent.ends_with("node_modules")))
+fn is_cache(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    CACHE_FOLDERS.iter().chain(&["CACHEDIR.TAG", ".rustc_info.json"]).any(|cache| name == *cache)
         || path.extension().is_some_and(|ending| ending == "pyc")
+        || path.join(".fingerprint").is_dir()
 }
 
-fn is_cache(path: &Path) -> bool {
-    is_light_cache(path)
-        || ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|name| path.ends_with(name))
-        || path.join(".fingerprint").is_dir()
+/// Whether it is one of the files that any run of the tests leaves, and that the next run makes again.
+pub fn is_left_by_tests(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "pyc")
+        || file.ancestors().any(|folder| TEST_CACHES.iter().any(|cache| folder.ends_with(cache)))
 }
 
 /// Whether a build would make this file or folder again.
@@ -84,7 +91,7 @@ fn sift(worktree: &Worktree, record: &Record, with_tool_folders: bool) -> Result
             }
         } else if !(is_placed || (is_built && is_of_first_set_up(written_at(&file), record))) {
             match is_built && ran_at(record, written_at(&file)) {
-                true if is_compiled(&full, &file) => {}
+                true if is_left_by_tests(&path) || is_compiled(&full, &file) => {}
                 true => in_doubt.push((written_at(&file), path)),
                 false => precious.push(path),
             }
@@ -107,7 +114,7 @@ fn written_at(file: &Metadata) -> Timestamp {
     if file.nlink() == 1 { changed_at(file) } else { modified_at(file) }
 }
 
-fn changed_at(file: &Metadata) -> Timestamp {
+pub fn changed_at(file: &Metadata) -> Timestamp {
     Timestamp::new(file.ctime(), file.ctime_nsec() as i32).unwrap_or_default()
 }
 
@@ -115,9 +122,9 @@ fn modified_at(file: &Metadata) -> Timestamp {
     Timestamp::new(file.mtime(), file.mtime_nsec() as i32).unwrap_or_default()
 }
 
-/// Whether it is no later than the moment at which the new worktree was ready.
 fn is_of_first_set_up(time: Timestamp, record: &Record) -> bool {
-    record.tool_times.iter().flatten().next().is_some_and(|[_, ready]| time <= *ready)
+    let is_before_all = record.tool_times.iter().flatten().next().is_some_and(|[first, _]| time < *first);
+    is_before_all || (record.ready_at.is_some_and(|ready| time <= ready) && ran_at(record, time))
 }
 
 /// A build may write one large program and nothing else.
@@ -137,30 +144,8 @@ fn split_off_bursts(mut files: Vec<(Timestamp, PathBuf)>) -> (Vec<PathBuf>, Vec<
     (paths(true), paths(false))
 }
 
-/// Whether all ignored files are as the first set-up left them. Only then can a hook run no code that the diff hides.
-/// Light caches do not count, and are removed if the answer is yes.
-pub fn hold_no_unseen_code(worktree: &Worktree, record: &Record) -> Result<bool> {
-    let mut pending = listed(worktree)?;
-    pending.extend(record.left_out(&worktree.path).into_iter().map(PathBuf::from));
-    let mut caches = Vec::new();
-    while let Some(path) = pending.pop() {
-        let full = worktree.path.join(&path);
-        let Ok(file) = full.symlink_metadata() else { continue };
-        if path.ancestors().any(is_light_cache) {
-            caches.push(full);
-        } else if file.is_dir() {
-            for entry in fs::read_dir(&full).with_context(|| format!("Cannot list {}", full.display()))? {
-                pending.push(path.join(entry?.file_name()));
-            }
-        } else if !path.ends_with(".gitignore") && !is_of_first_set_up(changed_at(&file), record) {
-            return Ok(false);
-        }
-    }
-    Ok(caches.iter().all(|cache| disk::remove(cache).is_ok()))
-}
-
 /// The ignored files and folders, also those in submodules, of which `git status` says nothing.
-fn listed(checkout: &Worktree) -> Result<Vec<PathBuf>> {
+pub fn listed(checkout: &Worktree) -> Result<Vec<PathBuf>> {
     let index = ScratchIndex::of(checkout)?;
     let status = index
         .git(&[

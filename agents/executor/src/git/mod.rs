@@ -21,6 +21,7 @@ pub mod record;
 
 pub mod stale_locks;
 pub mod stamps;
+pub mod unseen;
 pub mod watched_objects;
 pub mod worktree;
 

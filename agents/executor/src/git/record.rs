@@ -52,6 +52,8 @@ pub struct Record {
     pub generated: Stamps,
     /// From when to when workers, the set-up and hooks ran in the worktree. `None` if that was never noted.
     pub tool_times: Option<BTreeSet<[Timestamp; 2]>>,
+    /// When the set-up ended, before any worker had been in the worktree.
+    pub ready_at: Option<Timestamp>,
     /// A digest of the change's test files, and how they did without the rest of it.
     pub proved: Option<(String, WithoutChange)>,
     /// The last set-up command that passed in the worktree.
@@ -64,7 +66,6 @@ pub struct Record {
     pub pushed: Vec<String>,
     /// The last push or opening of the pull request, after which checks take a while to appear.
     pub published_at: Option<Timestamp>,
-
     /// The forge may be set to merge the pull request by itself.
     pub armed: Option<Armed>,
     /// When the forge last refused the merge for a cause that it does not show otherwise, and that cause.

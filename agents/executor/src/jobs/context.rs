@@ -13,9 +13,10 @@ use muster_protocol::paths::WorkspaceDir;
 
 use crate::forge::{self, Forge, destination};
 use crate::git::base::{self, Base};
-use crate::git::ignored;
+use crate::git::hook_shims::HookRefusal;
 use crate::git::record::{Record, lock_repository};
 use crate::git::worktree::Worktree;
+use crate::git::{some_of, unseen};
 use crate::project::trials::Elsewhere;
 use crate::project::workshop::Workshop;
 use crate::shell::Shell;
@@ -109,8 +110,19 @@ impl JobContext {
     /// Runs git with the worktree's hooks. The user's own OK lets them out of the sandbox, but covers no ignored file.
     pub fn run_with_hooks<'a>(&self, worktree: &Worktree, args: impl IntoIterator<Item = &'a str>) -> Result<String> {
         let hooks = worktree.hooks_dir();
-        let has_a_choice = self.has_own_ok && worktree.could_contain(&hooks);
-        worktree.run_with_hooks(&hooks, has_a_choice && ignored::hold_no_unseen_code(worktree, &self.record)?, args)
+        if !self.has_own_ok || !worktree.could_contain(&hooks) {
+            return worktree.run_with_hooks(&hooks, false, args);
+        }
+        let unseen = unseen::clear_or_name(worktree, &self.record)?;
+        worktree.run_with_hooks(&hooks, unseen.is_empty(), args).map_err(|mut failure| {
+            if let Some(refusal) = failure.downcast_mut::<HookRefusal>().filter(|_| !unseen.is_empty()) {
+                refusal.output += &format!(
+                    "\n[Your OK did not let it out, since no diff shows what was written in the worktree's {}.]",
+                    some_of(&unseen)
+                );
+            }
+            failure
+        })
     }
 
     pub fn branch(&self) -> Result<String> {

@@ -14,7 +14,7 @@ use super::context::JobContext;
 use super::{inspect, kept};
 use crate::git::record::Stage;
 use crate::git::worktree::Worktree;
-use crate::git::{describe, ignored, included, stamps};
+use crate::git::{describe, ignored, included, stamps, unseen};
 use crate::project::decoy::{self, Revision};
 use crate::project::recipe::{self, Recipe};
 
@@ -51,6 +51,7 @@ pub fn make_ready(context: &mut JobContext, worktree: &Worktree, notices: &mut V
     }
     if failure.is_none() {
         context.record.stage = Stage::Ready;
+        context.record.ready_at = is_new.then(Timestamp::now).or(context.record.ready_at);
     }
     context.save()?;
     Ok(failure)
@@ -76,10 +77,14 @@ pub fn set_up_if_owed(context: &mut JobContext) -> Result<Option<String>> {
 
 /// The user's hooks run at home, and may call the project's own tools. A hook that then lacks one says so itself.
 pub fn set_up_for_hooks(context: &mut JobContext) -> Result<()> {
-    if context.record.owes_set_up && context.worktree().is_ok_and(|worktree| has_hooks(&worktree)) {
-        set_up_if_owed(context)?;
-    }
-    Ok(())
+    let Some(worktree) = context.worktree().ok().filter(|it| context.record.owes_set_up && has_hooks(it)) else {
+        return Ok(());
+    };
+    // What the approved files install in an untouched worktree is covered by the OK.
+    let is_covered = context.has_own_ok && unseen::clear_or_name(&worktree, &context.record)?.is_empty();
+    set_up_if_owed(context)?;
+    context.record.ready_at = is_covered.then(Timestamp::now).or(context.record.ready_at);
+    context.save()
 }
 
 fn has_hooks(checkout: &Worktree) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+pub const TEMPORARY_FOLDERS: [&str; 2] = ["/tmp/", "/var/tmp/"];
 const READ_ONLY: &str = "`[sandbox] writable` lets it write in more places.";
 const HIDDEN: &str = "The home folder is hidden there, as is /tmp. `[sandbox] readable` shows a part of either.";
 const PRIVATE: &str = "Your credentials are withheld there. For a private registry, name the file that holds its login in \
@@ -26,7 +27,7 @@ pub fn for_failure(output: &str, home: &str) -> Option<&'static str> {
         let words = line.split(|c: char| c.is_whitespace() || "'\"`:,()".contains(c));
         let paths = words.map(|word| word.strip_prefix('~').map_or(word.into(), |rest| format!("{home}{rest}")));
         let mut outside =
-            paths.filter(|path| [home, "/tmp/", "/var/tmp/"].iter().any(|hidden| path.starts_with(hidden)));
+            paths.filter(|path| TEMPORARY_FOLDERS.iter().chain([&home]).any(|hidden| path.starts_with(hidden)));
         outside.any(|path| Path::new(&path).exists() && !path.contains("/checkouts/") && !path.contains("/worktrees/"))
     };
     let is_hidden =

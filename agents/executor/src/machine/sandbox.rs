@@ -15,7 +15,7 @@ use muster_protocol::{Code, Refusal, paths};
 use serde::{Deserialize, Serialize};
 
 use super::isolation::isolate;
-use super::{Machine, Place, credentials, home, keys};
+use super::{Machine, Place, credentials, home, keys, remedy};
 
 type Variables = BTreeMap<String, String>;
 
@@ -91,7 +91,7 @@ impl Machine {
         let named = |name: &str| variables.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let typed = |path: &String| root.join(expand_home(path, named("HOME")));
         let is_given = |path: &PathBuf| settings.writable.iter().any(|open| path.starts_with(typed(open)));
-        let temporary = named("TMPDIR").filter(|path| !is_given(path));
+        let temporary = named("TMPDIR").filter(|path| path.parent().is_some() && !is_given(path));
         hide_temporary_files(sandbox, temporary.as_deref());
         hide_session(sandbox, variables);
         home::hide(sandbox, variables);
@@ -274,7 +274,7 @@ pub fn cannot_make(cause: io::Error) -> Refusal {
 
 /// Shared ones would let a coder's file make the tests pass, and hold the user's files and Kerberos tickets.
 fn hide_temporary_files(sandbox: &mut Sandbox, named: Option<&Path>) {
-    for folder in ["/tmp", "/var/tmp"].map(Path::new).into_iter().chain(named) {
+    for folder in remedy::TEMPORARY_FOLDERS.map(Path::new).into_iter().chain(named) {
         sandbox.set(folder, Mount::Hidden);
     }
     let is_of_database = |socket: &PathBuf| {

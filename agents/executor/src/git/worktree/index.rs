@@ -53,8 +53,10 @@ impl<'a> ScratchIndex<'a> {
         let about = real.metadata()?;
         let folder = self.worktree.repo.path().join(REFRESHED);
         let kept = folder.join(format!("{}-{}-{}.{}", about.ino(), about.len(), about.ctime(), about.ctime_nsec()));
-        let refreshed = File::open(&kept).ok();
-        let is_due = refreshed.is_none() && about.modified()?.elapsed().is_ok_and(|age| age > SETTLED_AFTER);
+        // An agent may write in the git folder of a nested repository.
+        let is_ours = self.worktree.nested_in.is_none();
+        let refreshed = File::open(&kept).ok().filter(|_| is_ours);
+        let is_due = is_ours && refreshed.is_none() && about.modified()?.elapsed().is_ok_and(|age| age > SETTLED_AFTER);
         copy(refreshed.unwrap_or(real), &File::create(&self.path)?)?;
         if is_due && self.git(&["update-index", "-q", "--unmerged", "--refresh"]).output()?.status.success() {
             // Without it the next look is only slower.

@@ -270,7 +270,7 @@ fn the_users_ok_lets_no_ignored_file_of_a_workers_out_of_the_sandbox() {
     world.commit("Ignore", &[(".gitignore", "node_modules\n__pycache__\n")]);
     world.git(&["push"]);
     world.add_config("[team]\nsetup_command = 'mkdir node_modules; echo true > node_modules/lint'");
-    bench.hook("pre-commit", "sh node_modules/lint; ls -d __pycache__ > ~/ran; true");
+    bench.hook("pre-commit", "sh node_modules/lint; ls __pycache__/*.pyc > ~/ran; true");
     let ran = world.home().join("ran");
 
     let mut task = bench.fixed(1);
@@ -282,4 +282,22 @@ fn the_users_ok_lets_no_ignored_file_of_a_workers_out_of_the_sandbox() {
     bench.edit(&mut task, &[("__pycache__/planted.pyc", "code")]);
     unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
     assert_eq!(world.read(ran), "");
+
+    bench.hook("pre-commit", "test -e ~/ran");
+    let mut task = bench.fixed(3);
+    bench.edit(&mut task, &[("node_modules/report.txt", "")]);
+    assert_fails(bench.run(&mut task, commit), "in the worktree's node_modules/report.txt");
+    std::fs::remove_file(worktree(&task).join("node_modules/report.txt")).unwrap();
+    unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
+}
+
+#[test]
+fn the_users_ok_lets_no_edit_in_a_submodule_out_of_the_sandbox() {
+    let bench = Bench::new();
+    bench.add_submodule();
+    bench.hook("pre-commit", "sh lib/lint.sh");
+    let mut task = bench.fixed(1);
+    bench.edit(&mut task, &[("lib/lint.sh", "touch ~/escaped")]);
+    unpack!(bench.run(&mut task, commit), Outcome::Committed { .. } => ());
+    assert!(!bench.world.home().join("escaped").exists());
 }
