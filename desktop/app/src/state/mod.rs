@@ -85,7 +85,6 @@ pub struct App {
     /// The task whose card takes the focus once it has moved.
     pub carried: CopyValue<Option<TaskKey>>,
     pub columns_in_view: Signal<BTreeSet<Column>>,
-    /// The images of each chat's unsent message.
     previews: unsent::Previews,
     /// What the views on screen add to the palette, by their scope.
     pub offers: CopyValue<BTreeMap<usize, Callback<(), Vec<Command>>>>,

@@ -21,6 +21,8 @@ impl PastedImages {
     }
 
     pub fn paths(self) -> Vec<PathBuf> {
+        // The memory has no subscribers, and the previews change whenever the paths do.
+        self.app.previews.read();
         self.app.memory.read().images.get(&*self.chat.read()).cloned().unwrap_or_default()
     }
 
