@@ -137,6 +137,6 @@ pub fn blocker(tx: &Transaction, key: TaskKey) -> Option<Wait> {
     let others = if are_subtasks { subtasks } else { dependencies };
     let in_backlog = others.iter().filter(|other| other.column == Column::Backlog).map(|other| other.key).collect();
     let tasks = others.iter().map(|other| other.key).collect();
-    let will_stack = stack::is_on(tx) && task.branch.is_none() && others.iter().any(|it| it.column < Column::ToCommit);
+    let will_stack = stack::may_stack(tx, task) && others.iter().any(|it| it.column < Column::ToCommit);
     (!others.is_empty()).then_some(Wait::Dependencies { tasks, in_backlog, are_subtasks, will_stack })
 }

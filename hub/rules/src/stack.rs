@@ -17,12 +17,14 @@ pub fn is_on(tx: &Transaction) -> bool {
     tx.settings.team.stack || away::is_on(tx)
 }
 
+pub fn may_stack(tx: &Transaction, task: &Task) -> bool {
+    let is_briefed_and_new = task.branch.is_none() && !task.details.is_empty();
+    is_on(tx) && is_briefed_and_new && task.after.iter().all(|other| !tx.task(*other).deleted)
+}
+
 /// The layers for a task's first worktree. Empty if it starts from the base, or has to wait.
 pub fn to_start_on(tx: &Transaction, key: TaskKey) -> Vec<Layer> {
-    let task = tx.task(key);
-    let may_stack = is_on(tx) && task.branch.is_none() && !task.details.is_empty();
-    let may_stack = may_stack && task.after.iter().all(|other| !tx.task(*other).deleted);
-    may_stack.then(|| wanted(tx, key)).flatten().unwrap_or_default()
+    may_stack(tx, tx.task(key)).then(|| wanted(tx, key)).flatten().unwrap_or_default()
 }
 
 /// The open tasks below this one as they are now, lowest first. `None` while one of them is not fit to build on.

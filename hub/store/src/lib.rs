@@ -12,7 +12,6 @@ mod tests;
 
 use muster_pages::{Damaged, HasPages, PageFile};
 use std::fs::{File, TryLockError};
-
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 

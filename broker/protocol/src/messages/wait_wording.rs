@@ -102,7 +102,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
                 let name = |key| format!("{key}{}", if in_backlog.contains(key) { " (still in Backlog)" } else { "" });
                 let what = if *are_subtasks { "its subtasks: " } else { "" };
                 let event = if *will_stack { "review" } else { "merge" };
- format!("It waits for the {event} of {what}{}.", some_of(tasks.iter().map(name)))
+                format!("It waits for the {event} of {what}{}.", some_of(tasks.iter().map(name)))
             }
             Self::Stacked { tasks } => format!("It is built on {}, which must land first.", some_of(tasks)),
             Self::Worktree => "Its worktree is not ready yet.".into(),

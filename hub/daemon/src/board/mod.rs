@@ -12,7 +12,6 @@ mod place;
 mod workspaces;
 
 use std::collections::{BTreeMap, HashMap};
-
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;

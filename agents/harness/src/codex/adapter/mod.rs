@@ -99,7 +99,6 @@ impl Codex {
         match rollout::kind(record) {
             // The first is the user's message.
             "item_completed" => self.port.emit(Event::Held(self.turn.last_message)),
-
             "token_count" => {
                 let windows = ["primary", "secondary"].map(|window| &payload["rate_limits"][window]);
                 let full = windows.into_iter().filter(|window| window["used_percent"].as_f64() >= Some(100.0));

@@ -9,7 +9,7 @@ use super::rollout;
 
 pub struct OtherThreads {
     sessions: PathBuf,
-    /// Without a sandbox the user's own sessions lie there too. They are told apart by their folder.
+    /// The agent's folder, if the user's own sessions lie there too and must be told apart.
     folder: Option<PathBuf>,
     own: String,
     logs: HashMap<PathBuf, Log>,
@@ -34,7 +34,8 @@ impl OtherThreads {
         let sessions = rollout::sessions(launch);
         let known = |path: PathBuf| (path.clone(), Log { start: length(&path), ..Log::default() });
         let logs = rollout::logs(&sessions).map(known).collect();
-        let folder = launch.sandbox.is_none().then(|| launch.folder.canonicalize().unwrap_or_default());
+        let folder = (!sessions.starts_with(launch.paths.agent_dir(&launch.agent)))
+            .then(|| launch.folder.canonicalize().unwrap_or_default());
         Self { sessions, folder, own: own.into(), logs }
     }
 
