@@ -37,17 +37,26 @@ const CLOCK_LAG: SignedDuration = SignedDuration::from_millis(20);
 const BURST_FILES: usize = 20;
 const BURST_TIME: SignedDuration = SignedDuration::from_secs(1);
 
-fn is_cache(path: &Path) -> bool {
+pub fn is_cache(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     CACHE_FOLDERS.iter().chain(&["CACHEDIR.TAG", ".rustc_info.json"]).any(|cache| name == *cache)
         || path.extension().is_some_and(|ending| ending == "pyc")
         || path.join(".fingerprint").is_dir()
 }
 
-/// Whether it is one of the files that any run of the tests leaves, and that the next run makes again.
-pub fn is_left_by_tests(file: &Path) -> bool {
+/// Whether it is one of the files that a run of the tests leaves, and that the next run makes again.
+pub fn is_left_by_tests(root: &Path, file: &Path) -> bool {
+    let is_theirs =
+        |up: &Path| TEST_CACHES.iter().any(|cache| up.ends_with(cache)) || is_coverage_report(&root.join(up));
     file.extension().is_some_and(|ending| ending == "pyc")
-        || file.ancestors().any(|folder| TEST_CACHES.iter().any(|cache| folder.ends_with(cache)))
+        || file.ancestors().filter(|up| up.file_name().is_some()).any(is_theirs)
+}
+
+fn is_coverage_report(path: &Path) -> bool {
+    let holds_one =
+        || ["lcov.info", "coverage-final.json", "index.html", "tmp"].iter().any(|it| path.join(it).exists());
+    [".coverage", "coverage.xml", "htmlcov", ".nyc_output"].iter().any(|name| path.ends_with(name))
+        || (path.ends_with("coverage") && holds_one())
 }
 
 /// Whether a build would make this file or folder again.
@@ -55,6 +64,7 @@ fn is_build_output(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let has_beside = |manifest| path.with_file_name(manifest).exists();
     is_cache(path)
+        || is_coverage_report(path)
         || TOOL_FOLDERS.iter().any(|folder| name == *folder)
         || (name == ".bundle" && path.join("gems").is_dir())
         || path.extension().is_some_and(|ending| ["o", "class", "egg-info"].iter().any(|built| ending == *built))
@@ -91,7 +101,7 @@ fn sift(worktree: &Worktree, record: &Record, with_tool_folders: bool) -> Result
             }
         } else if !(is_placed || (is_built && is_of_first_set_up(written_at(&file), record))) {
             match is_built && ran_at(record, written_at(&file)) {
-                true if is_left_by_tests(&path) || is_compiled(&full, &file) => {}
+                true if is_left_by_tests(&worktree.path, &path) || is_compiled(&full, &file) => {}
                 true => in_doubt.push((written_at(&file), path)),
                 false => precious.push(path),
             }
@@ -204,6 +214,6 @@ pub fn rebuildable(kept: &Path, record: &Record) -> Vec<PathBuf> {
     found
 }
 
-fn ran_at(record: &Record, time: Timestamp) -> bool {
+pub fn ran_at(record: &Record, time: Timestamp) -> bool {
     record.tool_times.iter().flatten().any(|&[from, to]| from - CLOCK_LAG <= time && time <= to)
 }

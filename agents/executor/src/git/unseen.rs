@@ -13,8 +13,8 @@ use super::worktree::Worktree;
 /// Enough to name the cause.
 const MAX_FILES: usize = 20;
 
-/// Some of the files outside the change that were written after the worktree was set up. If there are only the caches of
-/// test runs, it removes those and gives none.
+/// Some of the files outside the change that were written after the worktree was set up. If there is only what test
+/// runs have left, it removes that and gives none.
 pub fn clear_or_name(worktree: &Worktree, record: &Record) -> Result<Vec<String>> {
     let mut unseen = Vec::new();
     for nested in worktree.nested_repositories(worktree.snapshot(&Default::default())?)? {
@@ -31,7 +31,10 @@ pub fn clear_or_name(worktree: &Worktree, record: &Record) -> Result<Vec<String>
                 pending.push(path.join(entry?.file_name()));
             }
         } else if !path.ends_with(".gitignore") && record.ready_at.is_none_or(|it| ignored::changed_at(&file) > it) {
-            match ignored::is_left_by_tests(&path) {
+            let is_not_the_users =
+                path.ancestors().any(|up| up.file_name().is_some() && ignored::is_cache(&worktree.path.join(up)))
+                    || ignored::ran_at(record, ignored::changed_at(&file));
+            match is_not_the_users && ignored::is_left_by_tests(&worktree.path, &path) {
                 true => caches.push(full),
                 false => unseen.push(path.display().to_string()),
             }

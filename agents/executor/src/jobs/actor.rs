@@ -81,6 +81,7 @@ async fn perform(
     let worker_times = match job.work {
         Work::Prepare { .. } if task.worktree.is_some() => worker_times(bus, workspace, key).await,
         Work::CleanUp | Work::Restore { .. } | Work::Rewind { .. } => worker_times(bus, workspace, key).await,
+        _ if job.has_own_ok => worker_times(bus, workspace, key).await,
         _ => Vec::new(),
     };
     // What a machine is handing in at this moment must be whole before the job reads it.

@@ -87,7 +87,7 @@ pub fn collect(root: &Path, store: &WorkspaceDir, shell: &Shell, tasks: &[Task],
         measure(&path, key, &|| {
             built.iter().filter(|_| free).try_for_each(|file| remove(file))?;
             Ok(match (built.is_empty(), free) {
-                (true, _) => "Files saved from a worktree. Only you can tell if they matter.",
+                (true, _) => "Files saved from a worktree. Delete the folder once you no longer need them.",
                 (false, false) => "Files saved from a worktree. Its caches and what its workers built can go.",
                 (false, true) => "Files saved from a worktree. Its caches and what its workers built are gone.",
             }

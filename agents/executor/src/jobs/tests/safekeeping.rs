@@ -164,7 +164,7 @@ fn a_stash_in_a_submodule_keeps_the_worktree() {
 fn a_file_that_is_written_by_hand_while_a_worker_runs_is_told_from_what_its_tools_write() {
     let bench = Bench::new();
     let world = &bench.world;
-    world.commit("Ignore", &[(".gitignore", "node_modules\ndist\n")]);
+    world.commit("Ignore", &[(".gitignore", "node_modules\ndist\ncoverage\n")]);
     world.git(&["push"]);
     let (task, started) = (bench.fixed(1), jiff::Timestamp::now());
     let write = |file: String| world.write(worktree(&task).join(file), "text");
@@ -176,6 +176,7 @@ fn a_file_that_is_written_by_hand_while_a_worker_runs_is_told_from_what_its_tool
     (0..30).for_each(|number| write(format!("node_modules/y/{number}.js")));
     (0..30).for_each(|number| write(format!("dist/{number}.js")));
     write("node_modules/.vite/results.json".into());
+    write("coverage/lcov.info".into());
 
     let order = bench.order(&task, Work::CleanUp, CancellationToken::new());
     carry_out(JobRequest { worker_times: vec![[started, jiff::Timestamp::now()]], ..order });
