@@ -12,13 +12,14 @@ use crate::agents::{add_files, world_on_agy};
 use crate::hub::{Hub, new_task};
 use crate::measure::{Times, run, show, time};
 
-/// A worktree for the coder, and a checkout for the tests. On neither side is their removal timed.
+/// A worktree for the coder, and a checkout for the tests. Muster keeps the latter for the next task.
 const FOLDERS: &str = "git worktree add -q -b bare ../bare && git checkout-index --all --prefix=../fresh/";
-/// The edit, its diff for the reviewer and its copy for the tests, the commit and the merge.
+/// The edit, its diff for the reviewer and its copy for the tests, the commit, the merge and the clean-up.
 const REST: &str = "
 cd ../bare && date +%N >>src/part-0/file-0.txt && git add --all && git diff --cached >/dev/null
 git checkout-index --force --prefix=../fresh/ src/part-0/file-0.txt
-git commit -qm 'Mend it' && cd - >/dev/null && git merge -q --ff-only bare";
+git commit -qm 'Mend it' && cd - >/dev/null && git merge -q --ff-only bare
+git worktree remove ../bare && git branch -qd bare";
 
 const BETWEEN: &str = "between steps";
 
@@ -72,7 +73,7 @@ pub fn task() {
             [FOLDERS, REST].map(|script| time(|| run(hub.world.command("sh").args(["-ec", script]), "")));
         bare.0.push(folders + rest);
         warm.0.push(rest);
-        hub.world.sh("git worktree remove ../bare; git branch -d bare; rm -r ../fresh");
+        hub.world.sh("rm -r ../fresh");
     }
     show("Bare git", &bare, "");
     show("The same, with both folders made beforehand, as Muster does", &warm, "");
