@@ -40,6 +40,9 @@ pub async fn collect_garbage(session: &Session, dry_run: bool) -> Result<()> {
             [it.key.map(|key| key.to_string()).unwrap_or_default(), it.name.clone(), size(it.bytes), it.note.clone()]
         });
         let (used, freed) = (uses.iter().map(|it| it.bytes).sum(), uses.iter().map(|it| it.freed).sum());
-        format!("{}Freed {} of {}.", table(rows), size(freed), size(used))
+        match dry_run {
+            true => format!("{}These take {}. Nothing was freed.", table(rows), size(used)),
+            false => format!("{}Freed {} of {}.", table(rows), size(freed), size(used)),
+        }
     })
 }

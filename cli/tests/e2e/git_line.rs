@@ -211,7 +211,7 @@ fn secrets_and_hooks_wait_for_the_user_whatever_the_switches_say() {
     assert_eq!(world.task("T-1")["commit"], Value::Null);
 
     let caution = "The test configuration Makefile is changed.";
-    assert_mentions(&stands(&world, "T-2", "to_commit", "changes a git hook")["change"]["cautions"], caution);
+    assert_mentions(&stands(&world, "T-2", "to_commit", "A git hook has changed")["change"]["cautions"], caution);
     assert!(world.model.requests_of("reviewer").iter().any(|request| request.contains(caution)));
     assert_eq!(remote_branches(&world), "main");
 

@@ -20,7 +20,9 @@ pub fn of(id: &WorkspaceId, team: &Team, since: Option<Timestamp>, context: &Con
     let spent_before = leaving.map(|it| it.spent).or_else(minute_before).unwrap_or_default();
 
     let tasks = || team.tasks.values().map(|record| &record.task).filter(|task| !task.deleted);
-    let is_open = |task: &&Task| !matches!(task.column, Column::Backlog | Column::Done);
+    let is_tidying_up =
+        |task: &Task| task.merged.is_some() && task.job.as_ref().is_some_and(|it| it.work == Work::CleanUp);
+    let is_open = |task: &&Task| !matches!(task.column, Column::Backlog | Column::Done) && !is_tidying_up(task);
     let ready = ready_in_order(team, (context.folder)() == Folder::RepositoryWithRemote);
     let is_ready = |key| ready.iter().any(|task| task.key == key);
     let mut needs_you = views::inbox(id, team);
@@ -30,12 +32,15 @@ pub fn of(id: &WorkspaceId, team: &Team, since: Option<Timestamp>, context: &Con
         let cause = task.waiting.as_ref().map(|waiting| waiting.cause.clone());
         UnfinishedTask { key: task.key, title: title(task), column: task.column, cause }
     });
-    let is_landed = |task: &&Task| task.column == Column::Done && task.merged.is_some() && task.moved_at >= since;
+    let is_landed = |task: &&Task| {
+        is_tidying_up(task) || (task.column == Column::Done && task.merged.is_some() && task.moved_at >= since)
+    };
     let landed = tasks().filter(is_landed).map(|task| {
         let base = task.base.clone().unwrap_or_default();
         LandedTask { key: task.key, title: title(task), base, assumptions: remarks(&task.assumptions) }
     });
-    let worked_on = tasks().filter(|task| task.branch.is_some() && (is_open(task) || task.moved_at >= since));
+    let worked_on =
+        tasks().filter(|task| task.branch.is_some() && (is_open(task) || is_landed(task) || task.moved_at >= since));
     let was_fixed = |task: &&Task| !team.tasks[&task.key].progress.stall.auto_fix.has_stopped;
     let fixed_unasked = worked_on.filter(was_fixed).flat_map(|task| unasked_fixes(team, task.key, since));
 

@@ -55,7 +55,7 @@ impl Change {
     /// All that its reader should take note of, a sentence each, but for the alarms.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let unresolved = self.unresolved.iter().map(|file| format!("{file} still holds conflict markers."));
-        let hooks = self.touches_hooks.then(|| "It changes a git hook.".into());
+        let hooks = self.touches_hooks.then(|| "A git hook has changed.".into());
         unresolved.chain(hooks).chain([&self.unread, &self.untested, &self.cautions].into_iter().flatten().cloned())
     }
 

@@ -19,7 +19,7 @@ impl Wait {
                 let forge = Destination::forge_of(destination.as_deref());
                 let (step, noun) = (forge.step_label(*step), forge.request_noun());
                 let place = destination.as_ref().map(|it| format!(" Its {noun} goes to {it}.")).unwrap_or_default();
-                let hook = touches_hooks.then_some(" It changes a git hook, which will run as you.");
+                let hook = touches_hooks.then_some(" A git hook has changed, and may run as you.");
                 let switch = overrules_switch.then_some(" No switch acts on it.");
                 let gaps: String = gaps.iter().map(|gap| format!(" {gap}")).collect();
                 format!("It needs your OK to {step}.{}{}{gaps}{place}", hook.unwrap_or(""), switch.unwrap_or(""))
@@ -123,7 +123,7 @@ Self::CoordinatorLooping => "The Coordinator has set workers going several times
             Self::PipelinePaused => "Its pipeline is paused.".into(),
             Self::WorkspaceRemoved => "The workspace is removed.".into(),
             Self::Checks { checks } => format!("The merge waits for: {}.", some_of(checks)),
-            Self::BaseCheck => "The hub first sets up and tests the base, once.".into(),
+            Self::BaseCheck => "The hub first sets up and tests the base.".into(),
             Self::Scout => "The set-up or the tests fail on the base. A scout is looking for other commands.".into(),
             Self::SetupAnswer => "Commands to set up and test the project await your answer.".into(),
         }

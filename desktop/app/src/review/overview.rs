@@ -34,7 +34,7 @@ pub fn Overview(review: Review) -> Element {
             }
             section { aria_label: "The work",
                 if let Some(result) = task.results.iter().rfind(is_coder) {
-                    h2 { class: "section-title", "{words::name(&result.agent)} reports" }
+                    h2 { class: "section-title", "Report of {words::name(&result.agent)}" }
                     Markdown { text: &result.report.summary }
                 }
                 if !brief.trim().is_empty() {

@@ -73,7 +73,7 @@ pub async fn page(
         }
         section #words {
             @if let Some(result) = task.results.iter().rfind(|result| ![Role::reviewer(), Role::git_coder()].contains(&result.role)) {
-                details #report open { summary { (words::name(&result.agent)) " reports" } (markdown(id, &result.report.summary)) }
+                details #report open { summary { "Report of " (words::name(&result.agent)) } (markdown(id, &result.report.summary)) }
             }
             @for (heading, text) in [("Description", &task.description), ("Details", &task.details)] {
                 @if !text.is_empty() { details id=(heading) open[task.results.is_empty()] { summary { (heading) } (markdown(id, text)) } }

@@ -262,7 +262,7 @@ fn an_ok_does_not_cover_a_hook_that_turns_up_after_it() {
     bench.task_in(Column::ToPush);
     bench.user(through(GitStep::Merge, None));
     bench.finish(T1, Outcome::Changed { change: Change { touches_hooks: true, ..change("a") } });
-    assert_says(bench.why(T1), "It changes a git hook");
+    assert_says(bench.why(T1), "A git hook has changed");
 }
 
 #[test]

@@ -188,6 +188,17 @@ fn the_summary_has_assumptions_and_calls_nothing_ready_that_has_a_gap() {
 }
 
 #[test]
+fn a_task_counts_as_landed_while_its_worktree_is_still_being_removed() {
+    let mut bench = away();
+    bench.task_in(Column::ToMerge);
+    bench.user(ApproveTask::next_step(T1));
+    bench.finish(T1, Outcome::Merged { commit: "merged".into() });
+    assert_eq!(bench.work(T1), Some(&Work::CleanUp));
+    let Summary { landed, unfinished, .. } = bench.summary();
+    assert_eq!((landed[0].key, unfinished.len()), (T1, 0));
+}
+
+#[test]
 fn a_base_that_turns_red_or_cannot_be_merged_in_starts_no_coder() {
     let behind = || {
         let mut bench = Bench::with_team();
