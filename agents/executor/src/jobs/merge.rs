@@ -49,6 +49,7 @@ fn try_to_merge(context: &mut JobContext, tree: Oid, approved: Oid) -> Result<Ou
         queue::follow(context, &pull)?;
         pull_request::follow_remotes(context)?;
         pull_request::note_checks(context, &pull)?;
+        context.save()?;
         // Read before the checks, so that a wait which they begin is not given up as it ends.
         let is_just_published = pull_request::is_just_published(context);
         let (worktree, mut checks) =
