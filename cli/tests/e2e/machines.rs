@@ -134,7 +134,8 @@ fn a_task_goes_on_from_its_last_files_when_its_machine_is_given_up_removed_or_st
     hub.muster_json(&["machine", "remove", "b"]);
     assert_eq!(b.wait_for_exit(), Some(1));
     assert_says(&b.log(), &["The hub has removed b"]);
-    assert_eq!(b.world.processes_with("runner"), Vec::<i32>::new());
+    // A runner first tries to tell the hub of its end, which can outlast `join`.
+    wait_until("its runner to end", || b.world.processes_with("runner").is_empty().then_some(()));
     taken_up_on("c");
 
     a.reconnect();
